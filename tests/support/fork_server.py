@@ -74,7 +74,7 @@ async def _rehearse():
         model.script(together(say("Hello"), call("read")))
         connection = await ProviderConnection.open(ProviderEndpoint("test", "openai", model.base_url), 60)
         await (await connection.model_client("scripted")).reply(query, lambda _: None)
-        await connection.close()
+        await connection.aclose()
 
 
 def _serve(listener):

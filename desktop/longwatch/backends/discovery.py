@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import aclosing
+from itertools import compress
 from typing import Final
 from urllib.parse import urlsplit
 
@@ -23,27 +25,19 @@ _ADDRESS_VARIABLES: Final = {
 async def discover(
     environment: Mapping[str, str], presets: Sequence[Preset] = PRESETS
 ) -> tuple[FoundProvider, ...]:
-    servers = list(
-        _candidate_servers(environment, [preset for preset in presets if not preset.key_variables])
-    )
+    found = [
+        _as_found_provider(_with_address_override(preset, environment), variables[0])
+        for preset in presets
+        if (variables := [name for name in preset.key_variables if environment.get(name, "").strip()])
+    ]
+    servers = [*_candidate_servers(environment, [each for each in presets if not each.key_variables])]
     answers = await asyncio.gather(*map(_lists_models, servers))
-    running = (
-        _as_found_provider(server) for server, answered in zip(servers, answers, strict=True) if answered
-    )
-    return (*_providers_with_keys(environment, presets), *running)
+    return (*found, *map(_as_found_provider, compress(servers, answers)))
 
 
 def _as_found_provider(preset: Preset, variable: str | None = None) -> FoundProvider:
     provider = Provider(api=preset.api, base_url=preset.base_url, api_key_env=variable)
     return FoundProvider(name=preset.name, label=preset.label, provider=provider)
-
-
-def _providers_with_keys(
-    environment: Mapping[str, str], presets: Sequence[Preset]
-) -> Iterator[FoundProvider]:
-    for preset in presets:
-        if variables := [name for name in preset.key_variables if environment.get(name, "").strip()]:
-            yield _as_found_provider(_with_address_override(preset, environment), variables[0])
 
 
 def _with_address_override(preset: Preset, environment: Mapping[str, str]) -> Preset:
@@ -70,11 +64,9 @@ def _candidate_servers(environment: Mapping[str, str], usual: Sequence[Preset]) 
             label = f"Model server at {urlsplit(url).netloc}"
             yield by_url.get(url) or Preset(name=name, label=label, api="openai", base_url=url)
         return
+    moved = _parse_address(environment.get("OLLAMA_HOST", ""), default_port=11434)
     for preset in usual:
-        moved = preset.name == "ollama" and _parse_address(
-            environment.get("OLLAMA_HOST", ""), default_port=11434
-        )
-        yield preset.but(base_url=moved) if moved else preset
+        yield preset.but(base_url=moved) if moved and preset.name == "ollama" else preset
 
 
 def _parse_address(written: str, default_port: int = 80, api: Api = "openai") -> str | None:
@@ -96,14 +88,10 @@ def _parse_address(written: str, default_port: int = 80, api: Api = "openai") ->
 
 async def _lists_models(server: Preset) -> bool:
     """Return whether a list of models comes back. Any web server may sit on such a port."""
+    endpoint = ProviderEndpoint(server.name, server.api, server.base_url)
     try:
-        connection = await ProviderConnection.open(
-            ProviderEndpoint(server.name, server.api, server.base_url), _PROBE_SECONDS
-        )
-        try:
+        async with aclosing(await ProviderConnection.open(endpoint, _PROBE_SECONDS)) as connection:
             await asyncio.wait_for(connection.list_models(), _PROBE_SECONDS)
-        finally:
-            await connection.close()
     except (UserError, TimeoutError):
         return False
     return True

@@ -73,9 +73,8 @@ class ProviderEndpoint:
                 request.headers.update(self._auth_headers())
 
         transport = Transport(
-            verify=not (
-                is_local and self.url.startswith("http:")
-            ),  # With no TLS, certificates only cost time.
+            # With no TLS, certificates only cost time.
+            verify=not (is_local and self.url.startswith("http:")),
             # llama.cpp drops some requests that reuse a connection, and on loopback a new one is free.
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0 if is_local else 8),
         )

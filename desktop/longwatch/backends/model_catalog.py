@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Final
 from pydantic import JsonValue
 
 from longwatch.backends.endpoint import ProviderEndpoint
+from longwatch.backends.json_values import as_list, as_object
 from longwatch.backends.provider_errors import (
     ProviderFailure,
     describe_network_error,
@@ -17,6 +18,9 @@ from longwatch.backends.provider_errors import (
 )
 from longwatch.core.models import Effort, ModelInfo
 from longwatch.core.record import JsonObject
+
+if TYPE_CHECKING:
+    import httpx2
 
 LEVELS: Final = (Effort.LOW, Effort.MEDIUM, Effort.HIGH, Effort.MAX)
 
@@ -36,11 +40,10 @@ class Abilities:
     """Whether one user message may follow another."""
 
     def as_info(self, model: str) -> ModelInfo:
-        efforts = self.efforts or ()
         return ModelInfo(
             id=model,
             context_window=self.context_window,
-            efforts=efforts,
+            efforts=self.efforts or (),
             tools=self.tools,
             images=self.images,
             pdfs=self.pdfs,
@@ -75,9 +78,6 @@ _NO_IMAGES: Final = (
 )
 
 
-if TYPE_CHECKING:
-    import httpx2
-
 _SECONDS: Final = 15.0
 LOOKUP_SECONDS: Final = 5.0
 _NOT_FOR_CHAT: Final = re.compile(
@@ -107,10 +107,8 @@ class ModelCatalog:
         paths = {"anthropic": "/v1/models?limit=1000", "google": "/v1beta/models?pageSize=1000"}
         match await self.fetch_json(self.endpoint.url + paths.get(self.endpoint.api, "/models")):
             case {"data": list(entries)} | {"models": list(entries)} | list(entries):
-                described = [entry for entry in entries if isinstance(entry, dict)]
-                return {
-                    name: _listed_abilities(entry) for entry in described if (name := _chat_model_name(entry))
-                }
+                objects = map(as_object, entries)
+                return {name: _listed_abilities(each) for each in objects if (name := _chat_model_name(each))}
             case {"data": None}:  # Ollama, before any model is pulled.
                 return {}
             case _:
@@ -122,9 +120,8 @@ class ModelCatalog:
         with contextlib.suppress(ProviderFailure, TimeoutError):
             async with asyncio.timeout(LOOKUP_SECONDS):
                 if self.endpoint.is_preset("ollama"):
-                    return _ollama_abilities(
-                        await self.fetch_json(f"{self._root}/api/show", {"model": model})
-                    )
+                    shown = await self.fetch_json(f"{self._root}/api/show", {"model": model})
+                    return _ollama_abilities(as_object(shown))
                 return (await self.chat_models()).get(model, Abilities())
         return None
 
@@ -171,8 +168,7 @@ class ModelCatalog:
 
 
 def _objects_under(answer: JsonValue, key: str) -> list[JsonObject]:
-    listed = answer.get(key) if isinstance(answer, dict) else None
-    return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
+    return [as_object(each) for each in as_list(as_object(answer).get(key))]
 
 
 def _chat_model_name(entry: JsonObject) -> str | None:
@@ -181,19 +177,14 @@ def _chat_model_name(entry: JsonObject) -> str | None:
             return None
         case {"architecture": {"output_modalities": list(outputs)}} if "text" not in outputs:
             return None
-        case {"id": str(name)} if name.isprintable() and not _NOT_FOR_CHAT.search(name):
-            return name.removeprefix("models/")
-        case {"id": _}:
-            return None
-        case {"name": name}:
-            return _chat_model_name({"id": name})
-        case _:
-            return None
+    name = entry.get("id", entry.get("name"))
+    if isinstance(name, str) and name.isprintable() and not _NOT_FOR_CHAT.search(name):
+        return name.removeprefix("models/")
+    return None
 
 
 def _listed_abilities(entry: JsonObject) -> Abilities:
-    meta = entry.get("meta")
-    windows = [*map(entry.get, _WINDOW_FIELDS), meta.get("n_ctx") if isinstance(meta, dict) else None]
+    windows = [*map(entry.get, _WINDOW_FIELDS), as_object(entry.get("meta")).get("n_ctx")]
     abilities = Abilities(next((size for size in windows if isinstance(size, int) and size > 0), None))
     if isinstance(parameters := entry.get("supported_parameters"), list):
         efforts = (Effort.OFF, *LEVELS) if "reasoning" in parameters else ()
@@ -201,12 +192,11 @@ def _listed_abilities(entry: JsonObject) -> Abilities:
     match entry:
         case {"architecture": {"input_modalities": list(inputs)}}:
             return replace(abilities, images="image" in inputs, pdfs="file" in inputs)
-        case _:
-            return abilities
+    return abilities
 
 
-def _ollama_abilities(shown: JsonValue) -> Abilities:
-    if not isinstance(shown, dict) or not isinstance(able := shown.get("capabilities"), list):
+def _ollama_abilities(shown: JsonObject) -> Abilities:
+    if not isinstance(able := shown.get("capabilities"), list):
         return Abilities()
     # The length that a model was trained on says nothing: Ollama runs it with num_ctx.
     window = re.search(r"^num_ctx\s+(\d+)", str(shown.get("parameters")), re.MULTILINE)

@@ -110,10 +110,8 @@ class Models:
         else:
             endpoint = ProviderEndpoint.of(name, provider, self._keys.validate_key(key))
         connection = await ProviderConnection.open(endpoint, self._silence_seconds)
-        try:
+        async with contextlib.aclosing(connection):
             return await connection.list_models(prove_key=True)
-        finally:
-            await connection.close()
 
     def forget_key(self, provider: str) -> None:
         """Look for the provider's key again when it is next needed."""
@@ -123,7 +121,7 @@ class Models:
         async with contextlib.AsyncExitStack() as closing:
             closing.push_async_callback(self._engine.close)
             for connection in self._connections.values():
-                closing.push_async_callback(connection.close)
+                closing.push_async_callback(connection.aclose)
 
     def _is_built_in(self, provider: str, name: str) -> bool:
         """`local` is also a natural name for a server of one's own, and the two can share it."""
@@ -147,9 +145,8 @@ class Models:
             endpoint = await self._endpoint_with_stored_key(name, provider)
             self._endpoints[name] = provider, endpoint
         if endpoint not in self._connections:
-            self._connections.setdefault(
-                endpoint, await ProviderConnection.open(endpoint, self._silence_seconds)
-            )
+            connection = await ProviderConnection.open(endpoint, self._silence_seconds)
+            self._connections.setdefault(endpoint, connection)
         return self._connections[endpoint]
 
     async def _endpoint_with_stored_key(self, name: str, provider: Provider) -> ProviderEndpoint:
@@ -162,9 +159,8 @@ class Models:
                 "or enter the key in Settings."
             )
         value = key.value and self._keys.validate_key(key.value)
-        endpoint = ProviderEndpoint.of(
-            name, provider, value, variable if key.source == "environment" else None
-        )
+        variable = variable if key.source == "environment" else None
+        endpoint = ProviderEndpoint.of(name, provider, value, variable)
         if endpoint.needs_key and not value:
             raise UserError(f"The provider {name} has no API key. Enter one in Settings.")
         return endpoint

@@ -1,6 +1,6 @@
 """What replies cost, by list prices. It needs no SDK, so a budget can be checked before one is loaded."""
 
-from collections.abc import Iterator
+import contextlib
 from typing import TYPE_CHECKING
 
 from genai_prices import calc_price
@@ -10,28 +10,22 @@ from genai_prices.types import Usage as PricedUsage
 from longwatch.backends.endpoint import ProviderEndpoint
 from longwatch.core.usage import Usage
 
-
-def list_price(endpoint: ProviderEndpoint, name: str) -> PriceCalculation | None:
-    return next(_candidate_prices(PricedUsage(), endpoint, name), None)
-
-
-def _candidate_prices(
-    used: AbstractUsage, endpoint: ProviderEndpoint, name: str
-) -> Iterator[PriceCalculation]:
-    """Yield the price at this address, then the maker's own, which a gateway in front of it passes on."""
-    places: list[tuple[str | None, str | None]] = [(endpoint.url, None)]
-    # Anyone can serve a model whose weights are open, at any price and with any context.
-    if "gpt-oss" not in name and "gemma" not in name:
-        places.append((None, endpoint.api.removesuffix("-responses")))
-    for url, maker in places:
-        try:
-            yield calc_price(used, name, provider_api_url=url, provider_id=maker)  # type: ignore[call-overload]
-        except (LookupError, ValueError):
-            continue
-
-
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelResponse
+
+
+def list_price(
+    endpoint: ProviderEndpoint, name: str, used: AbstractUsage | None = None
+) -> PriceCalculation | None:
+    """Return the price at this address, or else the maker's own, which a gateway in front of it passes on."""
+    used = PricedUsage() if used is None else used
+    with contextlib.suppress(LookupError, ValueError):
+        return calc_price(used, name, provider_api_url=endpoint.url)
+    # Anyone can serve a model whose weights are open, at any price and with any context.
+    if "gpt-oss" not in name and "gemma" not in name:
+        with contextlib.suppress(LookupError, ValueError):
+            return calc_price(used, name, provider_id=endpoint.api.removesuffix("-responses"))
+    return None
 
 
 def usage_of(response: "ModelResponse", endpoint: ProviderEndpoint, name: str) -> Usage:
@@ -57,6 +51,5 @@ def _reply_cost(response: "ModelResponse", endpoint: ProviderEndpoint, name: str
         return float(billed)
     if not response.usage.input_tokens and not response.usage.output_tokens:
         return None
-    return next(
-        (float(price.total_price) for price in _candidate_prices(response.usage, endpoint, name)), None
-    )
+    price = list_price(endpoint, name, response.usage)
+    return float(price.total_price) if price else None

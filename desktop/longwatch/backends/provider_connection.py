@@ -33,7 +33,7 @@ class ProviderConnection:
                 "Check its address in Settings, and the proxy and certificate variables."
             ) from None
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._http.aclose()
 
     async def list_models(self, *, prove_key: bool = False) -> tuple[ModelInfo, ...]:

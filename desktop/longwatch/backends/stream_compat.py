@@ -9,6 +9,7 @@ from typing import Any, Final, TypeAlias
 
 import httpx2
 
+from longwatch.backends.json_values import parse_object
 from longwatch.backends.provider_errors import UNREADABLE, ProviderFailure
 
 _Json: TypeAlias = dict[str, Any]
@@ -78,9 +79,8 @@ class _MessagesRepairer(_EventRepairer):
         kind = event.get("type", "error" if "error" in event else None)
         if kind in ("message_start", "message_delta"):
             counted = event.get("message", event)
-            counted["usage"] = counted.get("usage") or (
-                _NO_USAGE if "message" in event else {"output_tokens": 0}
-            )
+            nothing = _NO_USAGE if "message" in event else {"output_tokens": 0}
+            counted["usage"] = counted.get("usage") or nothing
         return (f"event: {kind}\n".encode() if kind else b"") + super().encode_event(event)
 
     def as_events(self, whole: _Json) -> list[_Json]:
@@ -137,25 +137,14 @@ class _RepairedStream(httpx2.AsyncByteStream):
             return line
         if data.strip() == b"[DONE]":
             return self._repairer.missing_final_event() + line
-        event = _parse_object(data)
+        if (event := parse_object(data)) is None:
+            return line
         # Its own line end stays, since the other half of a CRLF may be in the next chunk.
-        return (
-            line
-            if event is None
-            else self._repairer.encode_event(event)[:-1] + line[len(line.rstrip(b"\r\n")) :]
-        )
+        return self._repairer.encode_event(event)[:-1] + line[len(line.rstrip(b"\r\n")) :]
 
     def _stream_whole_body(self, body: bytes) -> Iterator[bytes]:
-        whole = _parse_object(body) or {}
+        whole = parse_object(body) or {}
         events = [whole] if whole.get("error") else self._repairer.as_events(whole)
         if not events:
             raise ProviderFailure(UNREADABLE, body.decode(errors="replace"))
         return (self._repairer.encode_event(event) + b"\n" for event in events)
-
-
-def _parse_object(text: bytes) -> _Json | None:
-    try:
-        value = json.loads(text)
-    except ValueError:
-        return None
-    return value if isinstance(value, dict) else None

@@ -69,6 +69,10 @@ AGENT_PRESETS: Final = (
 _RUNNERS: Final = frozenset({"npx", "bunx", "pnpx", "node", "bun"})
 
 
+def program_of(agent: Agent) -> str:
+    return agent.command or "claude"
+
+
 def preset_of(agent: Agent) -> AgentPreset | None:
     if agent.kind == "claude-code":
         return CLAUDE_CODE

@@ -32,9 +32,8 @@ def not_found(command: str, looked_in: str, trouble: str = "") -> ServerFailure:
     elif os.sep in command:
         fix = "Check the command's path."
     else:
-        fix = (
-            f"Install {_PART_OF.get(command, 'it')} and restart the server, or give the command's whole path."
-        )
+        package = _PART_OF.get(command, "it")
+        fix = f"Install {package} and restart the server, or give the command's whole path."
     where = "" if Path(command).is_absolute() else f"Longwatch looked in: {places}. {trouble}"
     return ServerFailure("not_found", f"The command {command} was not found. {where}".rstrip(), fix)
 

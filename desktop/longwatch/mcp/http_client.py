@@ -22,11 +22,8 @@ _CHECK_URL: Final = "Check its url. Most end in /mcp or /sse."
 
 class WebClient(httpx2.AsyncClient):
     def __init__(self, on_no_response: Callable[[], None] = lambda: None, **options: Any) -> None:
-        super().__init__(
-            transport=Transport(_certificates()),
-            headers={"User-Agent": f"Longwatch/{__version__}"},
-            **options,
-        )
+        headers = {"User-Agent": f"Longwatch/{__version__}"}
+        super().__init__(transport=Transport(_certificates()), headers=headers, **options)
         self._on_no_response = on_no_response
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
@@ -60,11 +57,9 @@ def network_failure(url: str, error: BaseException) -> ServerFailure:
             f"No secure connection to {place} could be made: {failures.describe_error(error)}.",
             "Check its url. A server on localhost may want http:// instead.",
         )
-    cause = (
-        f"Nothing answers at {place}."
-        if isinstance(error, ConnectionRefusedError)
-        else f"{place} cannot be reached: {failures.describe_error(error)}."
-    )
+    cause = f"{place} cannot be reached: {failures.describe_error(error)}."
+    if isinstance(error, ConnectionRefusedError):
+        cause = f"Nothing answers at {place}."
     return ServerFailure("unreachable", cause, "Check its url, your network, and that the server is running.")
 
 
@@ -79,12 +74,9 @@ def response_failure(response: httpx2.Response | None, message: str) -> ServerFa
             "other", f"The server redirects to {target}.", "If you trust that, make that its url."
         )
     if not response.is_error:
-        is_page = response.headers.get("Content-Type", "").startswith("text/html")
-        return (
-            ServerFailure("other", "The server answered with a web page, not with MCP.", _CHECK_URL)
-            if is_page
-            else None
-        )
+        if response.headers.get("Content-Type", "").startswith("text/html"):
+            return ServerFailure("other", "The server answered with a web page, not with MCP.", _CHECK_URL)
+        return None
     head = f"The server answered with HTTP {status} {httpx2.codes.get_reason_phrase(status)}".rstrip()
     cause = f"{head}: {message}." if message else f"{head}."
     if status in DENIALS:

@@ -29,12 +29,7 @@ from longwatch.system.keys import KeyChain
 
 _GOODBYE_SECONDS: Final = 1
 _OTHER_TRANSPORT: Final = frozenset({400, 404, 405, 406, 415})
-_NETWORK_FAULTS: Final = (
-    httpx2.NetworkError,
-    httpx2.ProtocolError,
-    httpx2.ProxyError,
-    httpx2.TimeoutException,
-)
+_NETWORK_FAULTS: Final = httpx2.NetworkError, httpx2.ProtocolError, httpx2.ProxyError, httpx2.TimeoutException
 _STAND_INS: Final = frozenset({"Not Found", "Server returned an error response", "Session terminated"})
 """The messages that the SDK makes up when a server gave only a status."""
 
@@ -42,9 +37,8 @@ _STAND_INS: Final = frozenset({"Not Found", "Server returned an error response",
 def transports_for(config: McpServer) -> tuple[Transport, ...]:
     if config.transport != "auto":
         return (config.transport,)
-    return (
-        ("sse", "http") if urlsplit(config.url or "").path.rstrip("/").endswith("/sse") else ("http", "sse")
-    )
+    seems_sse = urlsplit(config.url or "").path.rstrip("/").endswith("/sse")
+    return ("sse", "http") if seems_sse else ("http", "sse")
 
 
 class HttpTransport(ClientTransport):

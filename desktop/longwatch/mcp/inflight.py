@@ -6,7 +6,7 @@ to be the newest.
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Final
@@ -69,31 +69,24 @@ class InflightRequests:
     async def elicit(
         self, context: object, params: types.ElicitRequestParams
     ) -> types.ElicitResult | types.ErrorData:
-        response = await self._answer_question(
-            lambda inputs: inputs.respond(types.ElicitRequest(params=params))
-        )
+        response = await self._answer(types.ElicitRequest(params=params))
         assert isinstance(response, types.ElicitResult | types.ErrorData)
         return response
 
     async def sample(
         self, context: object, params: types.CreateMessageRequestParams
     ) -> types.CreateMessageResult | types.ErrorData:
-        response = await self._answer_question(
-            lambda inputs: inputs.respond(types.CreateMessageRequest(params=params))
-        )
+        response = await self._answer(types.CreateMessageRequest(params=params))
         assert isinstance(response, types.CreateMessageResult | types.ErrorData)
         return response
 
-    async def _answer_question(
-        self, respond: Callable[[InputResponder], Awaitable[types.InputResponse]]
-    ) -> types.InputResponse | types.ErrorData:
+    async def _answer(self, request: types.InputRequest) -> types.InputResponse | types.ErrorData:
         inflight = self._request_asked_about()
         if len(inflight.questions) >= _MOST_QUESTIONS:
             return types.ErrorData(code=types.INVALID_REQUEST, message="Too many requests are waiting.")
-        # A task of its own, so that the end of the errand can withdraw the question.
-        question = asyncio.ensure_future(
-            respond(InputResponder(self._server, inflight.requester, self.roots.folders))
-        )
+        inputs = InputResponder(self._server, inflight.requester, self.roots.folders)
+        # A task of its own, so that the end of the request can withdraw the question.
+        question = asyncio.create_task(inputs.respond(request))
         inflight.questions.add(question)
         try:
             with self.idle_timeouts.paused():
@@ -109,7 +102,6 @@ class InflightRequests:
         return question.result()
 
     def _request_asked_about(self) -> InflightRequest:
-        if (known := CURRENT.get()) in self._under_way:
-            assert known
+        if (known := CURRENT.get()) and known in self._under_way:
             return known
         return min(reversed(self._under_way), key=lambda each: len(each.questions), default=self._unprompted)

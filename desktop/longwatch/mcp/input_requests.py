@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Final
@@ -18,19 +18,15 @@ from longwatch.core.limits import MESSAGE_CHARACTERS
 from longwatch.core.messages import Attachment, Blob, Message, Reply, Text, UserMessage
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import JsonObject, new_id
-from longwatch.mcp.requester import Requester, Sampling
+from longwatch.mcp.requester import GivenInput, Requester, Sampling
 from longwatch.mcp.result_conversion import ResultBuilder
-from longwatch.mcp.results import GivenInput, ServerError
+from longwatch.mcp.results import ServerError
 from longwatch.system.hostnames import is_loopback
 
 _TITLE_CHARACTERS: Final = 16 * 1024
 _MOST_FIELDS: Final = 200
 _URL_CHARACTERS: Final = 8192
-_STOP_REASONS: Final[Mapping[str | None, str]] = {
-    None: "endTurn",
-    "length": "maxTokens",
-    "context": "maxTokens",
-}
+_STOP_REASONS: Final = {None: "endTurn", "length": "maxTokens", "context": "maxTokens"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,7 @@ class InputResponder:
         needed = types.InputRequiredResult.model_validate(opaque)
         asked = needed.input_requests or {}
         responses = {key: await self.respond(request, key) for key, request in asked.items()}
-        return GivenInput(responses or None, needed.request_state)
+        return GivenInput(input_responses=responses or None, request_state=needed.request_state)
 
     async def respond(self, request: types.InputRequest, key: str = "") -> types.InputResponse:
         match request.params:
@@ -67,16 +63,13 @@ class InputResponder:
         prompt = await self._ask_user(
             key, "confirm", page.message, options, detail=page.url, url=page.url, caution=caution
         )
-        return types.ElicitResult.model_validate(
-            {"action": {"yes": "accept", "no": "decline"}.get(str(prompt.answer), "cancel")}
-        )
+        action = {"yes": "accept", "no": "decline"}.get(str(prompt.answer), "cancel")
+        return types.ElicitResult.model_validate({"action": action})
 
     async def _ask_form(self, form: types.ElicitRequestFormParams, key: str) -> types.ElicitResult:
         fields = fields_of(form.requested_schema)
-        if len(fields) > _MOST_FIELDS:
-            raise ServerError(
-                f"{self.server} sent a form of {len(fields)} fields. The limit is {_MOST_FIELDS}."
-            )
+        if (count := len(fields)) > _MOST_FIELDS:
+            raise ServerError(f"{self.server} sent a form of {count} fields. The limit is {_MOST_FIELDS}.")
         options = Option(value="decline", label="Decline"), Option(value="cancel", label="Cancel")
         answer = (await self._ask_user(key, "form", form.message, options, fields=fields)).answer
         if isinstance(answer, dict):
@@ -89,12 +82,8 @@ class InputResponder:
         if wanted.tools:
             raise ServerError(f"{self.server} asked for sampling with tools, which Longwatch does not offer.")
         sampling = _parse_sampling(self.server, wanted)
-        shown = "\n\n".join(
-            [
-                *filter(None, [sampling.system and f"System: {sampling.system}"]),
-                *map(_message_preview, sampling.messages),
-            ]
-        )
+        system = [f"System: {sampling.system}"] if sampling.system else []
+        shown = "\n\n".join([*system, *map(_message_preview, sampling.messages)])
         if len(shown) > MESSAGE_CHARACTERS:
             raise ServerError(f"{self.server} asked for sampling of over {MESSAGE_CHARACTERS:,} characters.")
         options = Option(value="allow", label="Allow once"), Option(value="deny", label="Deny")

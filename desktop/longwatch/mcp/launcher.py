@@ -6,18 +6,18 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 from collections.abc import AsyncIterator, Iterator
 from itertools import takewhile
 from pathlib import Path
+from subprocess import PIPE
 from typing import Final
 
 from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError
-from longwatch.core.limits import MIB, SERVER_LOG_CHARACTERS
+from longwatch.core.limits import MIB
 from longwatch.mcp import failures
 from longwatch.mcp.failures import ServerFailure
-from longwatch.mcp.log_buffer import LogBuffer
+from longwatch.mcp.log_buffer import LogBuffer, quote_last_lines
 from longwatch.sandbox.boundary import why_forbidden
 from longwatch.sandbox.engines.host import HostRunner
 from longwatch.sandbox.engines.protocol import CommandRunner, Launch
@@ -28,10 +28,6 @@ from longwatch.system.files import make_private_folder
 from longwatch.system.login_shell import LoginShell
 from longwatch.system.paths import Paths, real_path
 
-_LAST_LINES: Final = 15
-_CHUNK_BYTES: Final = 4 * MIB
-_PAUSE_SECONDS: Final = 0.02
-_KEPT_BYTES: Final = 2 * SERVER_LOG_CHARACTERS
 _LAST_WORDS_SECONDS: Final = 1
 _NO_PROGRAM: Final = r"(bwrap: execvp|sh: .*:) %s: (not found|No such file or directory)"
 """What bubblewrap says, or the shell that starts a command in a container."""
@@ -57,7 +53,7 @@ class ServerLauncher:
                 process = await self._spawn(config, log, stack)
                 assert process.stdout
                 assert process.stderr
-                readers.append(asyncio.create_task(_log_stderr(process.stderr, log)))
+                readers.append(asyncio.create_task(log.read_from(process.stderr)))
                 try:
                     yield process
                 finally:
@@ -65,10 +61,10 @@ class ServerLauncher:
         except ServerFailure as failure:
             if readers:
                 await asyncio.wait(readers, timeout=_LAST_WORDS_SECONDS)
-            if output := [line for line in log.since(began).splitlines() if line.strip()]:
+            if output := log.lines_since(began):
                 if config.sandbox and re.fullmatch(_NO_PROGRAM % re.escape(config.command or ""), output[-1]):
                     raise await self._missing_command_failure(config, output[-1]) from None
-                failure.cause += " It said:\n" + "\n".join(line[:300] for line in output[-_LAST_LINES:])
+                failure.cause += quote_last_lines(output)
             raise
         finally:
             for reader in readers:
@@ -77,27 +73,25 @@ class ServerLauncher:
     async def _spawn(
         self, config: McpServer, log: LogBuffer, stack: contextlib.AsyncExitStack
     ) -> asyncio.subprocess.Process:
-        shell, command = self._login_shell, config.command or ""
-        path = config.env.get("PATH") or await shell.path()
+        command, path = config.command or "", await self._path_for(config)
         place: CommandRunner = HostRunner(self._children, path)
         try:
-            folder = _existing_start_folder(config)
+            if not (folder := start_folder(config)).is_dir():
+                fix = "Create it, or change the server's cwd."
+                raise ServerFailure("other", f"Its folder {folder} does not exist.", fix)
             if config.sandbox:
                 opened, own = await self._open_sandbox(config)
                 # Repositories are reviewed around each call: a server lives too long to be blamed for it all.
                 stack.callback(_restore_protected_files, opened.area, log)
                 place, folder = opened.runner, folder if folder.is_relative_to(own) else own
             else:
-                command = _find_program(command, path, folder, await shell.path_warning())
-            launch = Launch(
-                [command, *config.args], folder, config.env, subprocess.PIPE, stderr=subprocess.PIPE
-            )
+                command = await self._find_program(command, path, folder)
+            launch = Launch([command, *config.args], folder, config.env, stdin=PIPE, stderr=PIPE)
             return await stack.enter_async_context(place.spawn(launch))
         except (OSError, ValueError) as error:
             cause = f"The command {config.command} cannot be run: {error}."
-            raise ServerFailure(
-                "other", cause, "Check that it is a program and that you may run it."
-            ) from None
+            fix = "Check that it is a program and that you may run it."
+            raise ServerFailure("other", cause, fix) from None
 
     async def _open_sandbox(self, config: McpServer) -> tuple[OpenSandbox, Path]:
         """Return a server's sandbox and folder. It can also read its own program and its path arguments."""
@@ -111,31 +105,35 @@ class ServerLauncher:
             if not (situation := await sandboxes.describe(folder)).engine.confines:
                 raise UserError(situation.lost or "It is to run in the sandbox, and there is none.")
             named = [*named_paths(config, folder, sandboxes.paths)]
-            return await sandboxes.open(
-                folder, also=named, programs=[Path(program).parent] if program else []
-            ), folder
+            programs = [Path(program).parent] if program else []
+            return await sandboxes.open(folder, also=named, programs=programs), folder
         except UserError as error:
-            raise ServerFailure(
-                "other", str(error), "Fix the sandbox, or take the server out of it."
-            ) from None
+            fix = "Fix the sandbox, or take the server out of it."
+            raise ServerFailure("other", str(error), fix) from None
 
     async def _missing_command_failure(self, config: McpServer, output: str) -> ServerFailure:
         """Explain a missing command. Bubblewrap has the host's programs, so it may need installing."""
-        shell, command = self._login_shell, config.command or ""
+        command = config.command or ""
         try:
-            _find_program(
-                command,
-                config.env.get("PATH") or await shell.path(),
-                start_folder(config),
-                await shell.path_warning(),
-            )
+            await self._find_program(command, await self._path_for(config), start_folder(config))
         except ServerFailure as outside:
-            return (
-                outside
-                if output.startswith("bwrap")
-                else failures.not_in_the_sandbox(command, exists_outside=False)
-            )
+            if output.startswith("bwrap"):
+                return outside
+            return failures.not_in_the_sandbox(command, exists_outside=False)
         return failures.not_in_the_sandbox(command, exists_outside=True)
+
+    async def _path_for(self, config: McpServer) -> str:
+        return config.env.get("PATH") or await self._login_shell.path()
+
+    async def _find_program(self, command: str, path: str, folder: Path) -> str:
+        if os.sep in command or "/" in command:
+            whole = folder / command
+            if shutil.which(whole) or whole.exists():
+                return shutil.which(str(whole)) or str(whole)
+            raise failures.not_found(command, str(whole.parent))
+        if found := shutil.which(command, path=path):
+            return found
+        raise failures.not_found(command, path, await self._login_shell.path_warning())
 
 
 def sandbox_folder(config: McpServer, paths: Paths) -> Path:
@@ -187,39 +185,7 @@ def start_folder(config: McpServer) -> Path:
     return real_path(config.cwd or ".", real_path(config.folder or "~", Path.home()))
 
 
-def _existing_start_folder(config: McpServer) -> Path:
-    folder = start_folder(config)
-    if not folder.is_dir():
-        raise ServerFailure(
-            "other", f"Its folder {folder} does not exist.", "Create it, or change the server's cwd."
-        )
-    return folder
-
-
-def _find_program(command: str, path: str, folder: Path, trouble_with_path: str) -> str:
-    if os.sep in command or "/" in command:
-        whole = folder / command
-        if shutil.which(whole) or whole.exists():
-            return shutil.which(str(whole)) or str(whole)
-        raise failures.not_found(command, str(whole.parent))
-    if found := shutil.which(command, path=path):
-        return found
-    raise failures.not_found(command, path, trouble_with_path)
-
-
-async def _log_stderr(stderr: asyncio.StreamReader, log: LogBuffer) -> None:
-    """Log stderr in large chunks, keeping only what fits. Line by line, a flood would take all our time."""
-    unfinished = b""
-    while chunk := await stderr.read(_CHUNK_BYTES):
-        lines, _, unfinished = (unfinished + chunk)[-_KEPT_BYTES:].rpartition(b"\n")
-        if lines:
-            log.add(lines.decode(errors="replace"))
-        await asyncio.sleep(_PAUSE_SECONDS)
-    if unfinished:
-        log.add(unfinished.decode(errors="replace"))
-
-
 async def _drain_stdout(stdout: asyncio.StreamReader) -> None:
     """Discard output. A full pipe would keep the server from exiting, and asyncio from noticing the exit."""
-    while await stdout.read(_CHUNK_BYTES):
+    while await stdout.read(4 * MIB):
         pass

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from typing import Final, Protocol, TypeVar
+from typing import Final, TypeAlias, TypeVar
 
 from mcp import Client, MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError
@@ -12,15 +12,12 @@ from longwatch.core.mcp_servers import PromptArgument, Resource, ServerPrompt, S
 from longwatch.mcp.results import ServerError, ServerListing
 
 Page = TypeVar("Page", bound=types.PaginatedResult)
-Page_co = TypeVar("Page_co", bound=types.PaginatedResult, covariant=True)
 Item = TypeVar("Item")
+_Fetch: TypeAlias = Callable[..., Awaitable[Page]]
+"""Fetches the page at `cursor`."""
 
 MOST_PAGES: Final = 1000
 MOST_ITEMS: Final = 5000
-
-
-class _Fetch(Protocol[Page_co]):
-    def __call__(self, *, cursor: str | None) -> Awaitable[Page_co]: ...
 
 
 class _EndlessList(ServerError):
@@ -29,9 +26,7 @@ class _EndlessList(ServerError):
 
 async def fetch_listing(client: Client) -> ServerListing:
     can, info = client.server_capabilities, client.server_info
-    tools = (
-        [tool async for tool in _all_items(client.list_tools, lambda page: page.tools)] if can.tools else []
-    )
+    tools = [tool async for tool in _items(client.list_tools, lambda page: page.tools)] if can.tools else []
     prompts = await _optional_items(client.list_prompts, lambda page: page.prompts) if can.prompts else []
     return ServerListing(
         about=client.instructions or (info and info.description) or "",
@@ -53,7 +48,7 @@ async def fetch_resources(client: Client) -> tuple[Resource, ...]:
     return tuple({resource.uri: resource for resource in found}.values())
 
 
-async def _all_items(fetch: _Fetch[Page], items_of: Callable[[Page], Sequence[Item]]) -> AsyncIterator[Item]:
+async def _items(fetch: _Fetch[Page], items_of: Callable[[Page], Sequence[Item]]) -> AsyncIterator[Item]:
     cursor, count = None, 0
     for _ in range(MOST_PAGES):
         page = await fetch(cursor=cursor)
@@ -71,7 +66,7 @@ async def _optional_items(fetch: _Fetch[Page], items_of: Callable[[Page], Sequen
     items: list[Item] = []
     with contextlib.suppress(_EndlessList, ValidationError):
         try:
-            async for item in _all_items(fetch, items_of):
+            async for item in _items(fetch, items_of):
                 items.append(item)  # noqa: PERF401 - what came before a fault is kept
         except MCPError as error:
             if isinstance(error, ConnectionClosedError) or error.code == types.INVALID_REQUEST:

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from longwatch.core.errors import UserError
 
 _HEAD_SECONDS: Final = 10
+_REDIRECT: Final = "HTTP/1.0 302 Found\r\nCache-Control: no-store\r\nLocation: {address}\r\n\r\n"
 _PAGE: Final = """\
 <!doctype html><meta charset="utf-8"><meta name="color-scheme" content="light dark"><title>Longwatch</title>
 <body style="font: 16px/1.5 system-ui, sans-serif; max-width: 32em; margin: 20vh auto; padding: 0 1em">
@@ -41,9 +42,7 @@ class CallbackListener:
                 # A fixed port is for an address that was registered, and those say localhost by custom.
                 host = "localhost" if self._port else "127.0.0.1"
                 try:
-                    self._listener = await asyncio.start_server(
-                        self._serve_request, "127.0.0.1", self._port or 0
-                    )
+                    self._listener = await asyncio.start_server(self._serve, "127.0.0.1", self._port or 0)
                 except OSError as error:
                     raise UserError(
                         f"The sign-in cannot come back to port {self._port}: {error.strerror}. "
@@ -57,7 +56,7 @@ class CallbackListener:
             self._listener.close()
             self._listener = None
 
-    async def _serve_request(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         ignored = OSError, EOFError, asyncio.LimitOverrunError, asyncio.CancelledError
         with contextlib.closing(writer), contextlib.suppress(*ignored):
             head = await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), _HEAD_SECONDS)
@@ -69,19 +68,15 @@ class CallbackListener:
         try:
             if target == self._start_path:
                 address = quote(await self._begin(self._origin), safe="%/:?#[]@!$&'()*+,;=")
-                return (
-                    f"HTTP/1.0 302 Found\r\nCache-Control: no-store\r\nLocation: {address}\r\n\r\n".encode()
-                )
+                return _REDIRECT.format(address=address).encode()
             if not (target.startswith("/") and target.partition("?")[0].endswith("/callback")):
-                return _html_response("404 Not Found", "Nothing here", "Begin the sign-in in Longwatch.")
+                return _html_page("404 Not Found", "Nothing here", "Begin the sign-in in Longwatch.")
             await self._finish(self._origin + target)
         except UserError as error:
-            return _html_response("400 Bad Request", "The sign-in failed", str(error))
-        return _html_response(
-            "200 OK", "You are signed in", "You can close this tab and go back to Longwatch."
-        )
+            return _html_page("400 Bad Request", "The sign-in failed", str(error))
+        return _html_page("200 OK", "You are signed in", "You can close this tab and go back to Longwatch.")
 
 
-def _html_response(status: str, title: str, text: str) -> bytes:
+def _html_page(status: str, title: str, text: str) -> bytes:
     head = f"HTTP/1.0 {status}\r\nContent-Type: text/html; charset=utf-8\r\nCache-Control: no-store\r\n\r\n"
     return (head + _PAGE.format(title=title, text=html.escape(text))).encode(errors="replace")

@@ -79,9 +79,7 @@ class OAuthSignIn:
         self._mask = mask
         self._on_end = on_end
         self._tokens = tokens
-        self._listener = CallbackListener(
-            config.oauth.callback_port, self._start_authorization, self._finish_authorization
-        )
+        self._listener = CallbackListener(config.oauth.callback_port, self._begin, self._finish)
         self._session = secrets.token_hex(16)
         self._challenge: oauth.Challenge | None = None
         self._ended = asyncio.Event()
@@ -128,9 +126,8 @@ class OAuthSignIn:
 
     async def ask_user_to_sign_in(self, requester: Requester) -> None:
         """Return once the user has signed in, by way of this prompt or any other."""
-        await wait_for_first(
-            self.wait_until_finished(), self._prompt_and_wait(requester, await self.address())
-        )
+        address = await self.address()
+        await wait_for_first(self.wait_until_finished(), self._prompt_and_wait(requester, address))
 
     async def revoke(self) -> bool:
         """Revoke the tokens, and return whether there were any. A server that fails does not stop this."""
@@ -186,7 +183,7 @@ class OAuthSignIn:
             allow_fixed_redirect_uri=bool(config.client_id),
         )
 
-    async def _start_authorization(self, origin: str) -> str:
+    async def _begin(self, origin: str) -> str:
         async with self._reporting_errors():
             if self._client_id and not (await self.auth.get_settings()).client:
                 # The secret belongs to one authorization server, so the first one named is kept.
@@ -201,7 +198,7 @@ class OAuthSignIn:
             )
         return request.url
 
-    async def _finish_authorization(self, callback: str) -> None:
+    async def _finish(self, callback: str) -> None:
         async with self._reporting_errors():
             await self.auth.finish_authorization(callback, session_id=self._session)
         self._challenge = None

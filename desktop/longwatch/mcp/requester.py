@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, NamedTuple, Protocol, TypedDict
 
 from longwatch.core.events import InputRequested
 from longwatch.core.messages import Blob, Message, Reply
@@ -24,6 +24,20 @@ class Sampling:
 
     def read_blob(self, blob: Blob) -> bytes:
         return self.images[blob.hash]
+
+
+class InputNeeded(NamedTuple):
+    """A server's answer that it needs some input, after which the request is to be sent again."""
+
+    opaque: JsonObject
+    from_person: bool
+
+
+class GivenInput(TypedDict, total=False):
+    """The input that is sent with a repeated request, as the SDK's keywords."""
+
+    input_responses: dict[str, Any] | None
+    request_state: str | None
 
 
 class Requester(Protocol):

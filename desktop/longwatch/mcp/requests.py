@@ -7,17 +7,8 @@ from typing import TYPE_CHECKING, Final, TypeAlias, TypeVar
 
 from longwatch.core.mcp_servers import Resource, ServerTool
 from longwatch.core.record import JsonObject
-from longwatch.mcp.requester import Requester
-from longwatch.mcp.results import (
-    GivenInput,
-    InputNeeded,
-    McpResult,
-    NoAnswer,
-    NotTaken,
-    Outdated,
-    ServerError,
-    SignInNeeded,
-)
+from longwatch.mcp.requester import GivenInput, InputNeeded, Requester
+from longwatch.mcp.results import McpResult, NoAnswer, NotTaken, Outdated, ServerError, SignInNeeded
 from longwatch.mcp.server import ManagedServer
 from longwatch.system.lazy_import import load_module
 
@@ -47,34 +38,31 @@ async def call_tool(
         tool = await find_tool(server, name)
         return await session.call_tool(tool.name, arguments, given, requester, server.config.call_timeout)
 
-    return await _send_with_input_rounds(server, requester, send)
+    return await _run_rounds(server, requester, send)
 
 
 async def read_resource(server: ManagedServer, uri: str, requester: Requester) -> McpResult:
     seconds = server.config.call_timeout
-    return await _send_with_input_rounds(
+    return await _run_rounds(
         server, requester, lambda given, session: session.read_resource(uri, given, requester, seconds)
     )
 
 
 async def get_prompt(
-    server: ManagedServer, name: str, arguments: dict[str, str], requester: Requester
+    server: ManagedServer, name: str, values: dict[str, str], requester: Requester
 ) -> McpResult:
     seconds = server.config.call_timeout
-    return await _send_with_input_rounds(
-        server,
-        requester,
-        lambda given, session: session.get_prompt(name, arguments, given, requester, seconds),
+    return await _run_rounds(
+        server, requester, lambda given, session: session.get_prompt(name, values, given, requester, seconds)
     )
 
 
 async def list_resources(server: ManagedServer) -> tuple[Resource, ...]:
-    return await _send_with_retry(
-        server, None, lambda session: session.list_resources(server.config.call_timeout)
-    )
+    seconds = server.config.call_timeout
+    return await _send_with_retry(server, None, lambda session: session.list_resources(seconds))
 
 
-async def _send_with_input_rounds(server: ManagedServer, requester: Requester, send: Send) -> McpResult:
+async def _run_rounds(server: ManagedServer, requester: Requester, send: Send) -> McpResult:
     paused = requester.paused()
     given = await _collect_input(server, requester, paused.opaque, paused.id) if paused else GivenInput()
     for rounds in range(_MOST_ROUNDS):
@@ -88,7 +76,7 @@ async def _send_with_input_rounds(server: ManagedServer, requester: Requester, s
             return outcome
         stored_as = requester.pause(outcome.opaque) if outcome.from_person else None
         given = await _collect_input(server, requester, outcome.opaque, stored_as)
-        if not given.responses:
+        if not given.get("input_responses"):
             await asyncio.sleep(_POLL_SECONDS * (rounds + 1))
     raise ServerError(f"The server was still asking for input after {_MOST_ROUNDS} rounds.")
 

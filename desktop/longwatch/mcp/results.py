@@ -1,13 +1,12 @@
 """The results and errors of requests to a server, in our own types."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pydantic import JsonValue
 
 from longwatch.core.errors import UserError
 from longwatch.core.mcp_servers import ServerPrompt, ServerTool
-from longwatch.core.record import JsonObject
 
 
 class ResultFile(NamedTuple):
@@ -27,20 +26,6 @@ class McpResult(NamedTuple):
     files: tuple[ResultFile, ...] = ()
     structured: JsonValue = None
     is_error: bool = False
-
-
-class InputNeeded(NamedTuple):
-    """A server's answer that it needs some input, after which the request is to be sent again."""
-
-    opaque: JsonObject
-    from_person: bool
-
-
-class GivenInput(NamedTuple):
-    """The input that is sent with a repeated request."""
-
-    responses: dict[str, Any] | None = None
-    state: str | None = None
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Final
@@ -42,32 +43,24 @@ _STOP_SECONDS: Final = 1.5
 _CHANGED_IN_PLACE: Final = {"expose", "disabled_tools", "call_timeout"}
 
 
+@dataclass(eq=False, repr=False)
 class ManagedServer:
-    def __init__(
-        self,
-        name: str,
-        config: McpServer,
-        launcher: ServerLauncher,
-        login_shell: LoginShell,
-        keys: KeyChain,
-        token_folder: Path,
-        default_requester: Requester,
-        on_change: Callable[[], None],
-    ) -> None:
-        self.name = name
-        self.config = config
-        self.log = LogBuffer(keys.mask)
-        self.catalog = ServerCatalog(name, config, ServerListing())
-        self.state = ServerState(name=name, status="disabled")
+    name: str
+    config: McpServer
+    _launcher: ServerLauncher
+    _login_shell: LoginShell
+    _keys: KeyChain
+    _token_folder: Path
+    _default_requester: Requester
+    _on_change: Callable[[], None]
+
+    def __post_init__(self) -> None:
+        self.log = LogBuffer(self._keys.mask)
+        self.catalog = ServerCatalog(self.name, self.config, ServerListing())
+        self.state = ServerState(name=self.name, status="disabled")
         self.named_folders: list[Path] = []
         self.sign_in: OAuthSignIn | None = None
         """Set for a server with an address and no Authorization header of its own."""
-        self._launcher = launcher
-        self._login_shell = login_shell
-        self._keys = keys
-        self._token_folder = token_folder
-        self._default_requester = default_requester
-        self._on_change = on_change
         self._session: McpSession | None = None
         self._owner: asyncio.Task[None] | None = None
         self._stopping: set[asyncio.Task[None]] = set()

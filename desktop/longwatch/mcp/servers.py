@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
@@ -19,28 +19,16 @@ from longwatch.system.login_shell import LoginShell
 _PATIENCE_SECONDS: Final = 5
 
 
+@dataclass(eq=False, repr=False)
 class Servers:
-    def __init__(
-        self,
-        launcher: ServerLauncher,
-        login_shell: LoginShell,
-        keys: KeyChain,
-        token_folder: Path,
-        default_requester: Requester,
-        on_change: Callable[[tuple[ServerState, ...]], None],
-    ) -> None:
-        self._launcher = launcher
-        self._login_shell = login_shell
-        self._new_server = partial(
-            ManagedServer,
-            launcher=launcher,
-            login_shell=login_shell,
-            keys=keys,
-            token_folder=token_folder,
-            default_requester=default_requester,
-            on_change=self._schedule_announcement,
-        )
-        self._on_change = on_change
+    _launcher: ServerLauncher
+    _login_shell: LoginShell
+    _keys: KeyChain
+    _token_folder: Path
+    _default_requester: Requester
+    _on_change: Callable[[tuple[ServerState, ...]], None]
+
+    def __post_init__(self) -> None:
         self._servers: dict[str, ManagedServer] = {}
         self._removed: dict[str, ManagedServer] = {}
         """Kept so that a server which is added again waits for its old process to end."""
@@ -101,14 +89,17 @@ class Servers:
         for server in servers:
             server.retry_if_unreachable()
         for server in servers:
-            await server.wait_while_connecting(
-                None if server.config.expose == "direct" else _PATIENCE_SECONDS
-            )
+            is_direct = server.config.expose == "direct"
+            await server.wait_while_connecting(None if is_direct else _PATIENCE_SECONDS)
         return self.usable(allowed, folder)
 
     async def close(self) -> None:
         self.configure({})
         await asyncio.gather(*(server.wait_for_old_processes() for server in self._removed.values()))
+
+    def _new_server(self, name: str, config: McpServer) -> ManagedServer:
+        shared = self._launcher, self._login_shell, self._keys, self._token_folder, self._default_requester
+        return ManagedServer(name, config, *shared, self._schedule_announcement)
 
     def _schedule_announcement(self) -> None:
         if not self._announcing:

@@ -22,18 +22,9 @@ from longwatch.mcp import failures, listing
 from longwatch.mcp.connecting import ConnectionAttempt
 from longwatch.mcp.inflight import InflightRequests
 from longwatch.mcp.input_requests import InputResponder
-from longwatch.mcp.requester import Requester
-from longwatch.mcp.result_conversion import ResultBuilder
-from longwatch.mcp.results import (
-    GivenInput,
-    InputNeeded,
-    McpResult,
-    NoAnswer,
-    NotTaken,
-    Outdated,
-    ServerError,
-    ServerListing,
-)
+from longwatch.mcp.requester import GivenInput, InputNeeded, Requester
+from longwatch.mcp.result_conversion import SdkResult, convert_result
+from longwatch.mcp.results import McpResult, NoAnswer, NotTaken, Outdated, ServerError, ServerListing
 from longwatch.mcp.transport import ClientTransport, RepairedStream, TransportStreams
 from longwatch.system.timeouts import wait_for_first
 
@@ -146,44 +137,28 @@ class McpSession:
     async def call_tool(
         self, tool: str, arguments: JsonObject, given: GivenInput, requester: Requester, seconds: float
     ) -> McpResult | InputNeeded:
-        def send(progress: ProgressFnT) -> Awaitable[types.CallToolResult | types.InputRequiredResult]:
+        def send(progress: ProgressFnT) -> Awaitable[SdkResult]:
             return self.client.session.call_tool(
-                tool,
-                arguments,
-                progress_callback=progress,
-                input_responses=given.responses,
-                request_state=given.state,
-                allow_input_required=True,
+                tool, arguments, progress_callback=progress, allow_input_required=True, **given
             )
 
-        return self._convert_result(await self._send(send, requester, seconds))
+        return convert_result(self._attempt.name, await self._send(send, requester, seconds))
 
     async def read_resource(
         self, uri: str, given: GivenInput, requester: Requester, seconds: float
     ) -> McpResult | InputNeeded:
-        def send(_: ProgressFnT) -> Awaitable[types.ReadResourceResult | types.InputRequiredResult]:
-            return self.client.session.read_resource(
-                uri,
-                input_responses=given.responses,
-                request_state=given.state,
-                allow_input_required=True,
-            )
+        def send(_: ProgressFnT) -> Awaitable[SdkResult]:
+            return self.client.session.read_resource(uri, allow_input_required=True, **given)
 
-        return self._convert_result(await self._send(send, requester, seconds))
+        return convert_result(self._attempt.name, await self._send(send, requester, seconds))
 
     async def get_prompt(
         self, name: str, arguments: dict[str, str], given: GivenInput, requester: Requester, seconds: float
     ) -> McpResult | InputNeeded:
-        def send(_: ProgressFnT) -> Awaitable[types.GetPromptResult | types.InputRequiredResult]:
-            return self.client.session.get_prompt(
-                name,
-                arguments,
-                input_responses=given.responses,
-                request_state=given.state,
-                allow_input_required=True,
-            )
+        def send(_: ProgressFnT) -> Awaitable[SdkResult]:
+            return self.client.session.get_prompt(name, arguments, allow_input_required=True, **given)
 
-        return self._convert_result(await self._send(send, requester, seconds))
+        return convert_result(self._attempt.name, await self._send(send, requester, seconds))
 
     @property
     def _is_old_revision(self) -> bool:
@@ -229,11 +204,9 @@ class McpSession:
                 raise refusal or await self._as_server_error(error, inflight.requester) from None
 
     async def _as_server_error(self, error: Exception, requester: Requester) -> ServerError:
-        if not isinstance(error, MCPError):
-            return NoAnswer(f"The server's answer could not be read: {failures.describe_error(error)}.")
         if isinstance(error, ConnectionClosedError):
             return NoAnswer(self._transport.disconnect_reason())
-        if error.message.startswith(_UNREAD):
+        if not isinstance(error, MCPError) or error.message.startswith(_UNREAD):
             return NoAnswer(f"The server's answer could not be read: {failures.describe_error(error)}.")
         if error.code == types.HEADER_MISMATCH:
             return Outdated(error.message)
@@ -245,25 +218,3 @@ class McpSession:
                 then = "It was opened. Call again once they say so." if all(opened) else "They declined."
                 return ServerError(f"The user must first finish something on a web page. {then}")
         return ServerError(error.message[:TOOL_RESULT_BYTES])
-
-    def _convert_result(
-        self,
-        result: types.CallToolResult
-        | types.ReadResourceResult
-        | types.GetPromptResult
-        | types.InputRequiredResult,
-    ) -> McpResult | InputNeeded:
-        builder = ResultBuilder(self._attempt.name)
-        match result:
-            case types.CallToolResult():
-                return builder.from_tool_result(result)
-            case types.ReadResourceResult():
-                return builder.from_resource(result)
-            case types.GetPromptResult():
-                return builder.from_prompt(result)
-            case types.InputRequiredResult():
-                asked = (result.input_requests or {}).values()
-                from_person = any(not isinstance(each, types.ListRootsRequest) for each in asked)
-                return InputNeeded(
-                    result.model_dump(mode="json", by_alias=True, exclude_none=True), from_person
-                )

@@ -37,9 +37,8 @@ async def resolve_variables(config: McpServer, login_shell: LoginShell, keys: Ke
         try:
             web_address(config.url)
         except ValueError as error:
-            raise ServerFailure(
-                "other", f"With its variables filled in, its url is wrong: {error}."
-            ) from None
+            cause = f"With its variables filled in, its url is wrong: {error}."
+            raise ServerFailure("other", cause) from None
     return config
 
 

@@ -24,6 +24,5 @@ def api_adapter(
     sdk = AsyncAnthropic(
         api_key=STAND_IN_KEY, base_url=endpoint.url, http_client=client, timeout=client.timeout, max_retries=0
     )
-    return ApiAdapter(
-        AnthropicModel(name, provider=AnthropicProvider(anthropic_client=sdk)), lambda _: _CACHING
-    )
+    model = AnthropicModel(name, provider=AnthropicProvider(anthropic_client=sdk))
+    return ApiAdapter(model, lambda _: _CACHING)

@@ -32,9 +32,8 @@ def api_adapter(
     sdk = Client(vertexai=False, api_key=STAND_IN_KEY, http_options=options)
     if _close_with_request not in client.event_hooks["response"]:
         client.event_hooks["response"].append(_close_with_request)
-    return ApiAdapter(
-        GoogleModel(name, provider=GoogleProvider(client=sdk)), around_request=_closing_responses
-    )
+    model = GoogleModel(name, provider=GoogleProvider(client=sdk))
+    return ApiAdapter(model, around_request=_closing_responses)
 
 
 @asynccontextmanager

@@ -8,6 +8,7 @@ from typing import Final, Self, assert_never
 
 from pydantic_ai import messages as ai
 
+from longwatch.backends.json_values import fix_surrogates, json_text
 from longwatch.core.messages import (
     Blob,
     CallStatus,
@@ -42,9 +43,8 @@ class Opaque(Record):
 
     @classmethod
     def for_origin(cls, part: Part, origin: str) -> Self | None:
-        return (
-            cls.model_validate(part.opaque) if part.opaque and part.opaque.get("origin") == origin else None
-        )
+        is_ours = part.opaque and part.opaque.get("origin") == origin
+        return cls.model_validate(part.opaque) if is_ours else None
 
 
 def convert_parts(response: ai.ModelResponse, origin: str) -> Iterator[Part]:
@@ -64,7 +64,7 @@ def _converted_parts(response: ai.ModelResponse, origin: str) -> Iterator[Part]:
                 opaque = _provider_fields(part, origin, signature=part.signature)
                 yield Reasoning(text=fix_surrogates(part.content), opaque=opaque)
             case ai.ToolCallPart():
-                written = part.args if isinstance(part.args, str) else _json(part.args or {})
+                written = part.args if isinstance(part.args, str) else json_text(part.args or {})
                 yield ToolCall(
                     id=new_id(),
                     name=fix_surrogates(part.tool_name),
@@ -85,8 +85,7 @@ def delta_of(event: ai.ModelResponseStreamEvent) -> Delta | None:
             | ai.PartDeltaEvent(delta=ai.ThinkingPartDelta(content_delta=str(thought)))
         ) if thought:
             return Delta(kind="reasoning", text=fix_surrogates(thought))
-        case _:
-            return None
+    return None
 
 
 def _provider_fields(
@@ -95,17 +94,8 @@ def _provider_fields(
     fields = {"id": part.id, "details": part.provider_details, **more}
     if not (kept := {name: value for name, value in fields.items() if value}):
         return None
-    stored: JsonObject = json.loads(fix_surrogates(_json({"origin": origin, **kept})))
+    stored: JsonObject = json.loads(fix_surrogates(json_text({"origin": origin, **kept})))
     return stored
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
-
-
-def fix_surrogates(text: str) -> str:
-    """Join the halves of surrogate pairs that arrived apart, and replace lone ones. JSON can carry both."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 _IMAGE_TYPES: Final = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})

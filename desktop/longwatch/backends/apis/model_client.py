@@ -24,11 +24,11 @@ from longwatch.backends.apis.message_conversion import (
     HistoryTarget,
     convert_parts,
     delta_of,
-    fix_surrogates,
 )
 from longwatch.backends.apis.tool_definitions import ToolAdapter, ToolLimits
 from longwatch.backends.contract import Query, ToolsRefused
 from longwatch.backends.endpoint import ProviderEndpoint
+from longwatch.backends.json_values import fix_surrogates
 from longwatch.backends.model_catalog import LEVELS, LOOKUP_SECONDS, Abilities, ModelCatalog
 from longwatch.backends.pricing import listed_context_window, usage_of
 from longwatch.backends.provider_errors import (
@@ -98,9 +98,8 @@ class ModelClient:
         self._adapter = adapter
         self._name = adapter.model.model_name
         place = LOCAL if endpoint.built_in else endpoint.url  # The engine's port is new each time.
-        self._origin = hashlib.sha256(
-            f"{endpoint.name} {endpoint.api} {place} {self._name}".encode()
-        ).hexdigest()[:12]
+        identity = f"{endpoint.name} {endpoint.api} {place} {self._name}"
+        self._origin = hashlib.sha256(identity.encode()).hexdigest()[:12]
         self._histories: dict[str, ConvertedHistory] = {}
         self._tools = ToolAdapter(ToolLimits.of(endpoint))
         self.abilities = self._complete_abilities(listed or Abilities())
@@ -140,21 +139,17 @@ class ModelClient:
 
     async def _send(self, query: Query, on_delta: Callable[[Delta], None]) -> Reply:
         """Make one streamed request. Raises ProviderFailure."""
-        step_tools = self._tools.for_step(query.tools if self.abilities.tools else ())
-        parameters = ModelRequestParameters(
-            function_tools=step_tools.definitions,
-            instruction_parts=[
-                ai.InstructionPart(text) for text in (query.system, step_tools.remark) if text.strip()
-            ],
-        )
-        messages = self._converted_history(query, with_tools=bool(step_tools.definitions))
+        tools = self._tools.for_step(query.tools if self.abilities.tools else ())
+        instructions = [ai.InstructionPart(text) for text in (query.system, tools.remark) if text.strip()]
+        parameters = ModelRequestParameters(function_tools=tools.definitions, instruction_parts=instructions)
+        messages = self._converted_history(query, with_tools=bool(tools.definitions))
         stream = self._stream(messages, self._request_settings(query), parameters)
         async with self._adapter.around_request(), aclosing(stream) as pieces:
             while isinstance(piece := await anext(pieces), Delta):
                 on_delta(piece)
         reply = Reply(
             model=query.model,
-            parts=tuple(map(step_tools.restore_argument_names, convert_parts(piece, self._origin))),
+            parts=tuple(map(tools.restore_argument_names, convert_parts(piece, self._origin))),
             usage=usage_of(piece, self._endpoint, self._name),
         )
         return _apply_stop_reason(reply, piece, self._endpoint)
@@ -186,12 +181,12 @@ class ModelClient:
             efforts = LEVELS
         elif efforts is None:
             efforts = (Effort.OFF, *LEVELS) if profile.get("supports_thinking") else ()
+        takes_pdfs = listed.images and bool(re.search(_TAKE_PDFS[self._endpoint.api], self._name))
         return replace(
             listed,
             context_window=listed.context_window or listed_context_window(self._endpoint, self._name),
             efforts=efforts,
-            pdfs=listed.pdfs
-            or (listed.images and bool(re.search(_TAKE_PDFS[self._endpoint.api], self._name))),
+            pdfs=listed.pdfs or takes_pdfs,
             tools=listed.tools and profile.get("supports_tools", True),
         )
 
@@ -208,14 +203,9 @@ class ModelClient:
         return settings
 
     def _converted_history(self, query: Query, *, with_tools: bool) -> list[ai.ModelMessage]:
-        able = self.abilities
+        able, system = self.abilities, self._adapter.model.system
         target = HistoryTarget(
-            self._origin,
-            self._adapter.model.system,
-            with_tools,
-            able.images,
-            able.pdfs,
-            able.consecutive_user_messages,
+            self._origin, system, with_tools, able.images, able.pdfs, able.consecutive_user_messages
         )
         history = self._histories.pop(query.chat, None)
         if history is None or not history.is_prefix_of(target, query.history):
@@ -268,24 +258,19 @@ def _as_provider_failure(error: Exception) -> ProviderFailure:
         return ProviderFailure(None, "the stream was empty")
     if not isinstance(error, errors.ModelAPIError):
         # Only the frames: the message may quote the request.
-        _log.warning(
-            "%s in a model call:\n%s", type(error), "".join(traceback.format_tb(error.__traceback__))
-        )
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        _log.warning("%s in a model call:\n%s", type(error), frames)
         unsendable = isinstance(
             error, errors.UserError | NotImplementedError | UnicodeEncodeError | PydanticSerializationError
         )
         return ProviderFailure(400 if unsendable else UNREADABLE, f"{type(error).__name__}: {error}")
     status = 400 if isinstance(error, errors.ModelRequestRejectedError) else 500
-    if isinstance(error, errors.ModelHTTPError) and error.status_code >= 300:
-        status = error.status_code
+    detail, wait = error_message_in(error.body) if error.body else error.message, error.retry_after
+    if isinstance(error, errors.ModelHTTPError):
+        status = error.status_code if error.status_code >= 300 else status
+        detail = error_message_in(error.body)
+        if wait is None:  # pydantic-ai reads only whole seconds there.
+            wait = parse_retry_after((error.headers or {}).get("retry-after"))
     status = next((meant for kind, meant in _STATUSES if isinstance(error, kind)), status)
-    detail = (
-        error_message_in(error.body)
-        if error.body or isinstance(error, errors.ModelHTTPError)
-        else error.message
-    )
     code = f"{error.provider_error_code or ''} {error.provider_error_type or ''}"
-    headers = (error.headers if isinstance(error, errors.ModelHTTPError) else None) or {}
-    # pydantic-ai reads only whole seconds there.
-    wait = parse_retry_after(headers.get("retry-after")) if error.retry_after is None else error.retry_after
     return ProviderFailure(status, detail, code, wait)

@@ -5,12 +5,12 @@ to pass, and the rest is said in descriptions. A call is still checked against t
 """
 
 import contextlib
-import json
 from typing import Final, TypeAlias
 from urllib.parse import unquote
 
 from pydantic import JsonValue
 
+from longwatch.backends.json_values import as_list, as_object, json_text
 from longwatch.core.record import JsonObject
 from longwatch.core.wording import one_line
 
@@ -49,14 +49,14 @@ class SchemaReader:
         self._document = document
         self._left = _MOST_CHARACTERS
 
-    def count_characters(self, characters: int) -> None:
+    def count_size(self, characters: int) -> None:
         self._left -= characters
         if self._left < 0:
             raise TooLarge
 
     def flatten(self, schema: JsonValue, trail: Trail) -> tuple[JsonObject, Trail]:
         """Merge in a schema's reference and `allOf`. `oneOf` becomes `anyOf`, and `const` becomes `enum`."""
-        self.count_characters(_CHARACTERS_A_SCHEMA)
+        self.count_size(_CHARACTERS_A_SCHEMA)
         own: JsonObject = {"type": schema} if isinstance(schema, str) else dict(as_object(schema))
         if "const" in own:
             own["enum"] = [own.pop("const")]
@@ -86,12 +86,11 @@ class SchemaReader:
         }
         forms = dict.fromkeys(_describe_branch(branch) for branch, _ in branches)
         note = f"Give one of these sets: {' | '.join(forms)}." if len(forms) > 1 else ""
-        self.count_characters(len(note))
+        self.count_size(len(note))
         rest = {key: value for key, value in shape.items() if key != "anyOf"}
         rest["description"] = f"{shape.get('description') or ''} {note}".strip()
-        return _merge_schemas(rest, union), tuple(
-            dict.fromkeys(each for _, inner in branches for each in inner)
-        )
+        followed = (reference for _, inner in branches for reference in inner)
+        return _merge_schemas(rest, union), tuple(dict.fromkeys(followed))
 
     def _follow_reference(self, reference: str, trail: Trail) -> tuple[JsonObject, Trail]:
         target = self._resolve_reference(reference)
@@ -143,14 +142,6 @@ def _types_of(shape: JsonObject) -> list[str]:
     return [*dict.fromkeys([*kinds, "null"] if kinds and shape.get("nullable") is True else kinds)]
 
 
-def as_list(value: JsonValue) -> list[JsonValue]:
-    return value if isinstance(value, list) else []
-
-
-def as_object(value: JsonValue) -> JsonObject:
-    return value if isinstance(value, dict) else {}
-
-
 def _describe_branch(branch: JsonObject) -> str:
     """Summarise one branch of a union, such as `{kind=circle, radius, colour?}`."""
     properties, required = as_object(branch.get("properties")), as_list(branch.get("required"))
@@ -190,7 +181,7 @@ def portable_schema(schema: JsonObject, *, narrow: bool) -> JsonObject:
     for depth in range(_DEEPEST, 0, -1):
         with contextlib.suppress(TooLarge, RecursionError):
             return _PortableWriter(schema, narrow).write_root(depth)
-    start = one_line(_json(schema), _QUOTED_CHARACTERS)
+    start = one_line(json_text(schema), _QUOTED_CHARACTERS)
     return {"type": "object", "properties": {}, "additionalProperties": True, "description": start}
 
 
@@ -215,7 +206,7 @@ class _PortableWriter:
             return self._write_union(shape, branches, trail, depth)
         if len(kinds) == 1:
             return self._write_typed(kinds[0], shape, trail, depth)
-        return self._add_default_and_description(self._any_value_schema(), shape)
+        return self._annotate(self._any_value_schema(), shape)
 
     def _write_union(
         self, shape: JsonObject, branches: list[JsonValue], trail: Trail, depth: int
@@ -230,10 +221,8 @@ class _PortableWriter:
                 flat = _merge_schemas(shared, flat)
             one = self._write_schema(flat, inner, depth - 1)
             written += as_list(one["anyOf"]) if one.keys() == {"anyOf"} else [one]
-        distinct = list({_json(each): each for each in written}.values())
-        return self._add_default_and_description(
-            {"anyOf": distinct} if distinct[1:] else as_object(distinct[0]), outer
-        )
+        distinct = list({json_text(each): each for each in written}.values())
+        return self._annotate({"anyOf": distinct} if distinct[1:] else as_object(distinct[0]), outer)
 
     def _write_typed(self, kind: str, shape: JsonObject, trail: Trail, depth: int) -> JsonObject:
         written: JsonObject = {"type": kind}
@@ -248,7 +237,7 @@ class _PortableWriter:
             bound = shape.get(key)
             if (type(bound) is int and bound >= 0) or (key in _RANGE and type(bound) in (int, float)):
                 written[key] = bound
-        return self._add_default_and_description(written, shape)
+        return self._annotate(written, shape)
 
     def _write_members(self, shape: JsonObject, trail: Trail, depth: int) -> JsonObject:
         given = as_object(shape.get("properties"))
@@ -283,21 +272,17 @@ class _PortableWriter:
             return self._any_value_schema()
         if not places:
             return self._write_schema(items, trail, depth - 1)
-        written = self._write_schema(
-            {"anyOf": [*places, items] if as_object(items) else places}, trail, depth - 1
-        )
-        return self._add_default_and_description(
-            written, {"description": f"In this order: {_shortened(places)}"}
-        )
+        choices = [*places, items] if as_object(items) else places
+        written = self._write_schema({"anyOf": choices}, trail, depth - 1)
+        return self._annotate(written, {"description": f"In this order: {_shortened(places)}"})
 
     def _portable_enum(self, kind: str, shape: JsonObject) -> list[JsonValue]:
         choices = [each for each in as_list(shape.get("enum")) if each is not None]
         fitting = {"string": (str,), "integer": (int,), "number": (int, float)}.get(kind, ())
         # Gemini takes strings alone, and no empty one.
         unfit = self._narrow and (kind != "string" or "" in choices)
-        return (
-            [] if unfit or any(type(each) not in fitting for each in choices) else [*dict.fromkeys(choices)]
-        )
+        fits = all(type(each) in fitting for each in choices)
+        return [*dict.fromkeys(choices)] if fits and not unfit else []
 
     def _any_value_schema(self) -> JsonObject:
         """Allow any value. llama.cpp reads no type as an object or an error, and Gemini wants array items."""
@@ -307,7 +292,7 @@ class _PortableWriter:
         plain.append({"type": "object", "properties": {}, "additionalProperties": True})
         return {"anyOf": [*plain, {"type": "array", "items": {"anyOf": plain}}, {"type": "null"}]}
 
-    def _add_default_and_description(self, written: JsonObject, shape: JsonObject) -> JsonObject:
+    def _annotate(self, written: JsonObject, shape: JsonObject) -> JsonObject:
         """Add the default, and a description that also states the keywords that were dropped."""
         if isinstance(shape.get("default"), str | int | float):
             written = written | {"default": shape["default"]}
@@ -316,15 +301,9 @@ class _PortableWriter:
         texts = (shape.get("description"), written.get("description"), notes and f"({notes})")
         if description := " ".join(text for text in texts if isinstance(text, str) and text):
             written = written | {"description": description}
-        self._reader.count_characters(
-            len(description) + len(str(written.get("enum", written.get("default"))))
-        )
+        self._reader.count_size(len(description) + len(str(written.get("enum", written.get("default")))))
         return written
 
 
 def _shortened(value: JsonValue) -> str:
-    return one_line(value if isinstance(value, str) else _json(value), _NOTE_CHARACTERS)
-
-
-def _json(value: JsonValue) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return one_line(value if isinstance(value, str) else json_text(value), _NOTE_CHARACTERS)

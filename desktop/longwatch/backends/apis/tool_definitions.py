@@ -9,9 +9,9 @@ from typing import Final, NamedTuple, Self
 
 from pydantic_ai.tools import ToolDefinition
 
-from longwatch.backends.apis.message_conversion import fix_surrogates
-from longwatch.backends.apis.schema_rewriting import as_list, as_object, portable_schema
+from longwatch.backends.apis.schema_rewriting import portable_schema
 from longwatch.backends.endpoint import ProviderEndpoint
+from longwatch.backends.json_values import as_list, as_object, fix_surrogates, json_text
 from longwatch.core.messages import Part, ToolCall, ToolSpec
 from longwatch.core.record import JsonObject
 from longwatch.core.wording import one_line
@@ -72,7 +72,7 @@ class StepTools:
             arguments = {names.get(name, name): value for name, value in json.loads(part.arguments).items()}
         except (ValueError, AttributeError, RecursionError):
             return part  # The gate tells the model what is wrong with them.
-        return part.but(arguments=fix_surrogates(json.dumps(arguments, ensure_ascii=False)))
+        return part.but(arguments=fix_surrogates(json_text(arguments)))
 
 
 class ToolAdapter:
@@ -92,18 +92,16 @@ class ToolAdapter:
             self._left_out = left_out
         for name in left_out:
             del tools[name]
-        return StepTools([self._cached_or_adapted(spec) for spec in tools.values()], left_out)
-
-    def _cached_or_adapted(self, spec: ToolSpec) -> _Adapted:
-        known = self._known.get(spec.name)
-        if known is None or (known.spec is not spec and known.spec != spec):
-            known = self._known[spec.name] = self._adapt(spec)
-        return known
+        return StepTools([self._adapt(spec) for spec in tools.values()], left_out)
 
     def _adapt(self, spec: ToolSpec) -> _Adapted:
+        if (known := self._known.get(spec.name)) and (known.spec is spec or known.spec == spec):
+            return known
         description, schema, real_names = spec.description, spec.input_schema, dict[str, str]()
         if _is_mcp_tool(spec.name):
-            schema = portable_schema(_strict_json(schema), narrow=self._rules.narrow)
+            # Python's JSON lets infinities and lone surrogates through.
+            schema = json.loads(fix_surrogates(json_text(schema)), parse_constant=str)
+            schema = portable_schema(schema, narrow=self._rules.narrow)
             real_names = _rename_arguments(schema)
             # Few chat templates show the description of the arguments as a whole.
             texts = dict.fromkeys([fix_surrogates(description).strip(), str(schema.pop("description", ""))])
@@ -114,18 +112,13 @@ class ToolAdapter:
         definition = ToolDefinition(
             name=spec.name, description=description, parameters_json_schema=schema, strict=False
         )
-        return _Adapted(spec, definition, real_names)
+        self._known[spec.name] = _Adapted(spec, definition, real_names)
+        return self._known[spec.name]
 
 
 def _is_mcp_tool(name: str) -> bool:
     """Return whether a name is `server__tool`. Our own tools are written to suit every provider."""
     return "__" in name
-
-
-def _strict_json(schema: JsonObject) -> JsonObject:
-    """Remove the infinities and lone surrogates that Python's JSON lets through."""
-    clean: JsonObject = json.loads(fix_surrogates(json.dumps(schema, ensure_ascii=False)), parse_constant=str)
-    return clean
 
 
 def _rename_arguments(schema: JsonObject) -> dict[str, str]:

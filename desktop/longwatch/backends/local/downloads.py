@@ -65,8 +65,7 @@ class Downloads:
         self._on_done = on_done
         self._tasks: dict[_Key, asyncio.Task[None]] = {}
         self._downloads = {
-            (transfer.repository, transfer.file): _state_on_disk(transfer)
-            for transfer in Transfer.unfinished(folder)
+            (each.repository, each.file): each.describe("paused") for each in Transfer.unfinished(folder)
         }
 
     @property
@@ -86,7 +85,7 @@ class Downloads:
             )
         if key not in self._tasks or self._tasks[key].done():
             self._tasks[key] = asyncio.create_task(self._download(transfer))
-            self._publish(_state_on_disk(transfer).but(state="running"))
+            self._publish(transfer.describe("running"))
         return self._downloads[key]
 
     async def stop(self, repository: str, file: str, *, discard: bool) -> None:
@@ -103,14 +102,14 @@ class Downloads:
             del self._downloads[key]
             self._on_change(self.all)
         elif self._downloads[key].state == "running":
-            self._publish(_state_on_disk(transfer))
+            self._publish(transfer.describe("paused"))
 
     async def close(self) -> None:
         for key in list(self._tasks):
             await self.stop(*key, discard=False)
 
     async def _download(self, transfer: Transfer) -> None:
-        running = _state_on_disk(transfer).but(state="running")
+        running = transfer.describe("running")
         next_report = 0.0
 
         def on_progress(received: int, total: int | None) -> None:
@@ -123,26 +122,13 @@ class Downloads:
             await transfer.download(on_progress)
             model = self._on_done(transfer.target)
         except UserError as error:
-            self._publish(_state_on_disk(transfer).but(state="failed", error=str(error)))
+            self._publish(transfer.describe("failed").but(error=str(error)))
         except Exception as error:  # noqa: BLE001 - a download must never seem to run when it does not
             _log.exception("The download of %s failed", transfer.file)
-            self._publish(
-                _state_on_disk(transfer).but(state="failed", error=f"The download failed: {error}.")
-            )
+            self._publish(transfer.describe("failed").but(error=f"The download failed: {error}."))
         else:
-            self._publish(_state_on_disk(transfer).but(state="done", model=model))
+            self._publish(transfer.describe("done").but(model=model))
 
     def _publish(self, download: Download) -> None:
         self._downloads[download.repository, download.file] = download
         self._on_change(self.all)
-
-
-def _state_on_disk(transfer: Transfer) -> Download:
-    """Describe a download from its files, as paused."""
-    return Download(
-        repository=transfer.repository,
-        file=transfer.file,
-        state="paused",
-        received=transfer.received,
-        total=transfer.total,
-    )

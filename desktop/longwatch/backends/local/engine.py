@@ -107,15 +107,13 @@ class LocalEngine:
                 if output[-1].startswith(READY):
                     break
             else:
-                raise UserError(
-                    f"{load.path.name} could not be loaded: {_why_load_failed(output, await process.wait())}"
-                )
+                cause = _why_load_failed(output, await process.wait())
+                raise UserError(f"{load.path.name} could not be loaded: {cause}")
             resources.callback(asyncio.create_task(_log_lines(process.stdout)).cancel)
-            endpoint = ProviderEndpoint(
-                LOCAL, "openai", f"{output[-1].removeprefix(READY)}/v1", key, built_in=True
-            )
+            url = f"{output[-1].removeprefix(READY)}/v1"
+            endpoint = ProviderEndpoint(LOCAL, "openai", url, key, built_in=True)
             connection = await ProviderConnection.open(endpoint, self._silence_seconds)
-            resources.push_async_callback(connection.close)
+            resources.push_async_callback(connection.aclose)
             return _LoadedModel(load, process, connection, resources.pop_all())
 
 

@@ -8,13 +8,14 @@ import re
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Final, Self
+from typing import TYPE_CHECKING, Final, Literal, Self
 from urllib.parse import quote
 
 from longwatch.backends.provider_errors import describe_network_error
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
+from longwatch.core.models import Download
 from longwatch.core.record import Record
 from longwatch.system.files import make_private_folder, write_atomically
 
@@ -58,11 +59,15 @@ class Transfer:
     def received(self) -> int:
         return next((path.stat().st_size for path in (self.target, self._partial) if path.is_file()), 0)
 
-    @property
-    def total(self) -> int | None:
+    def describe(self, state: Literal["running", "paused", "failed", "done"]) -> Download:
+        """Describe the download, with the sizes that its files have now."""
+        received, version = self.received, self._saved_version()
+        total = version.size if version else None
         if self.target.is_file():
-            return self.received
-        return version.size if (version := self._saved_version()) else None
+            total = received
+        return Download(
+            repository=self.repository, file=self.file, state=state, received=received, total=total
+        )
 
     def delete_partial(self) -> None:
         self._partial.unlink(missing_ok=True)
@@ -173,11 +178,7 @@ def _open_client() -> "httpx2.AsyncClient":
     if token := os.environ.get("HF_TOKEN", "").strip():
         headers["Authorization"] = f"Bearer {token}"  # httpx2 drops it on a redirect to another host.
     return httpx2.AsyncClient(
-        base_url=hub,
-        headers=headers,
-        follow_redirects=True,
-        timeout=_SILENCE_SECONDS,
-        transport=Transport(),
+        base_url=hub, headers=headers, follow_redirects=True, timeout=_SILENCE_SECONDS, transport=Transport()
     )
 
 

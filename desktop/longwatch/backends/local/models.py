@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from longwatch.backends.contract import Query, ToolsRefused
+from longwatch.backends.json_values import as_object
 from longwatch.backends.local.engine import LocalEngine, ModelToLoad
 from longwatch.backends.local.gguf import GgufHeader, check_gguf, read_header
 from longwatch.backends.model_catalog import Abilities
@@ -50,9 +51,8 @@ class GgufModels:
     async def load(self, name: str) -> None:
         path = self.path(name)
         if not self._engine.busy:  # Otherwise it has started, and a wait would only be for our turn.
-            async with self._engine.serving(
-                ModelToLoad(path, self._context_window(await self._cached_header(path)))
-            ):
+            header = await self._cached_header(path)
+            async with self._engine.serving(ModelToLoad(path, self._context_window(header))):
                 pass
 
     async def reply(self, name: str, query: Query, on_delta: Callable[[Delta], None]) -> Reply:
@@ -91,14 +91,9 @@ class GgufModels:
 
 
 async def _template_supports_tools(connection: ProviderConnection) -> bool:
+    url = connection.endpoint.url.removesuffix("/v1") + "/props"
     try:
-        properties = await connection.catalog.fetch_json(
-            connection.endpoint.url.removesuffix("/v1") + "/props"
-        )
+        properties = as_object(await connection.catalog.fetch_json(url))
     except ProviderFailure as failure:
         raise failure.as_user_error(connection.endpoint) from None
-    match properties:
-        case {"chat_template_caps": {"supports_tools": True}}:
-            return True
-        case _:
-            return False
+    return as_object(properties.get("chat_template_caps")).get("supports_tools") is True

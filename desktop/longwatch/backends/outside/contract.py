@@ -10,6 +10,7 @@ from typing import Final, NamedTuple, Protocol
 
 from pydantic import JsonValue, ValidationError
 
+from longwatch.backends.json_values import as_list, as_object
 from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
 from longwatch.core.events import PlanStep
@@ -23,11 +24,9 @@ from longwatch.mcp.results import ResultFile
 def parse_todos(todos: JsonValue) -> list[PlanStep]:
     """Convert a to-do list, as Claude Code and opencode both write it, into plan steps."""
     steps = []
-    for todo in todos if isinstance(todos, list) else ():
-        if isinstance(todo, dict):
-            fields = {"text": todo.get("content"), "status": todo.get("status")}
-            with contextlib.suppress(ValidationError):  # As for one that was cancelled.
-                steps.append(PlanStep.model_validate(fields))
+    for todo in map(as_object, as_list(todos)):
+        with contextlib.suppress(ValidationError):  # As for one that was cancelled.
+            steps.append(PlanStep.model_validate({"text": todo.get("content"), "status": todo.get("status")}))
     return steps
 
 
@@ -193,8 +192,6 @@ class Driver(Protocol):
 
     def capabilities(self, agent: Agent) -> Capabilities:
         """Return the capabilities to assume until the program says otherwise."""
-
-    def program(self, agent: Agent) -> str: ...
 
     def login_paths(self, agent: Agent) -> Sequence[str]:
         """Return the paths that hold the agent's login and sessions, unless the config names others."""

@@ -3,20 +3,22 @@
 import asyncio
 import contextlib
 import shutil
-import subprocess
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE
 from typing import Final
 
-from longwatch.backends.outside.agents import driver_of, login_paths
+from longwatch.backends.outside.agents import login_paths
 from longwatch.core import wording
+from longwatch.core.agent_presets import program_of
 from longwatch.core.config import Agent, McpServer
 from longwatch.core.errors import UserError
-from longwatch.core.limits import KIB, MIB
+from longwatch.core.limits import MIB
 from longwatch.mcp.failures import ServerFailure
 from longwatch.mcp.launcher import exit_failure, named_paths
-from longwatch.mcp.log_buffer import LogBuffer
+from longwatch.mcp.log_buffer import LogBuffer, quote_last_lines
 from longwatch.mcp.variables import resolve_variables
 from longwatch.rpc.framing import lines
 from longwatch.sandbox.engines.container.host_program import program_for_container
@@ -30,24 +32,20 @@ from longwatch.system.login_shell import LoginShell
 from longwatch.system.paths import PACKAGE, real_path
 
 _LONGEST_LINE_BYTES: Final = 256 * MIB
-_CHUNK_BYTES: Final = 64 * KIB
-_LAST_LINES: Final = 15
 _LAST_WORDS_SECONDS: Final = 1
 _CANNOT_RUN: Final = (126, 127)
 
 
+@dataclass(eq=False)
 class Programs:
-    def __init__(
-        self, children: Children, login_shell: LoginShell, sandboxes: Sandboxes, keys: KeyChain
-    ) -> None:
-        self._children = children
-        self._login_shell = login_shell
-        self._sandboxes = sandboxes
-        self._keys = keys
+    _children: Children
+    _login_shell: LoginShell
+    _sandboxes: Sandboxes
+    _keys: KeyChain
 
     async def resolve_command(self, name: str, agent: Agent) -> McpServer:
         """Return an agent's command as a whole path, with its variables and secrets filled in."""
-        written = McpServer(command=driver_of(agent).program(agent), args=agent.args, env=agent.env)
+        written = McpServer(command=program_of(agent), args=agent.args, env=agent.env)
         try:
             line = await resolve_variables(written, self._login_shell, self._keys)
         except ServerFailure as failure:
@@ -97,13 +95,8 @@ class Programs:
             opened = await self._open_bubblewrap(line, folder, guest)
         else:
             opened = await self._sandboxes.open_host()
-        launch = Launch(
-            [*program, *line.args, *arguments],
-            folder,
-            {**(environment or {}), **line.env},
-            stdin=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-        )
+        variables = {**(environment or {}), **line.env}
+        launch = Launch([*program, *line.args, *arguments], folder, variables, stdin=PIPE, stderr=PIPE)
         async with contextlib.AsyncExitStack() as stack:
             await stack.enter_async_context(self._sandboxes.git.watching(opened.area, chat))
             try:
@@ -120,20 +113,18 @@ class Programs:
         self, agent: Agent, line: McpServer, folder: Path, guest: OutsideAgent
     ) -> tuple[Sequence[str], OpenSandbox]:
         """Open the folder's container, and return the command that runs the agent's program in it."""
-        paths, written = self._sandboxes.paths, driver_of(agent).program(agent)
+        paths, written = self._sandboxes.paths, program_of(agent)
         path = line.env.get("PATH") or await self._login_shell.path()
-        luggage = program_for_container(written, Path(line.command or ""), path, folder, paths)
-        readable = [*luggage.places, *named_paths(line, folder, paths)]
-        return luggage.command, await self._sandboxes.open(folder, also=readable, agent=guest)
+        inside = program_for_container(written, Path(line.command or ""), path, folder, paths)
+        readable = [*inside.places, *named_paths(line, folder, paths)]
+        return inside.command, await self._sandboxes.open(folder, also=readable, agent=guest)
 
     async def _open_bubblewrap(self, line: McpServer, folder: Path, guest: OutsideAgent) -> OpenSandbox:
         """Open a sandbox that can also read the agent's program, its path arguments and the bridge's code."""
         program, ours = Path(line.command or ""), Path(sys.executable).parent
         # Nothing can be mounted on a link, such as npm makes. That comes with the folder that it is in.
-        readable = [
-            real_path(program) if program.is_symlink() else program,
-            *named_paths(line, folder, self._sandboxes.paths),
-        ]
+        mounted = real_path(program) if program.is_symlink() else program
+        readable = [mounted, *named_paths(line, folder, self._sandboxes.paths)]
         if guest.bridge:
             readable += [PACKAGE, ours, Path(sys.prefix)]
         programs = [program.parent, real_path(program).parent, ours]
@@ -154,7 +145,7 @@ class RunningAgent:
         self._process = process
         self._log = log
         self._engine = engine
-        self._stderr_reader = asyncio.create_task(self._log_stderr(process.stderr))
+        self._stderr_reader = asyncio.create_task(log.read_from(process.stderr))
 
     async def read_line(self) -> bytes:
         """Read one line. Cancelling loses nothing, so a driver can still read the end of a stopped turn."""
@@ -174,19 +165,10 @@ class RunningAgent:
                 "in Settings, use an image that has the agent, or take the agent out of the sandbox."
             )
         await asyncio.wait([self._stderr_reader], timeout=_LAST_WORDS_SECONDS)
-        last_lines = [line[:300] for line in self._log.since(0).splitlines() if line.strip()][-_LAST_LINES:]
-        words = "\n".join([" It said:", *last_lines]) if last_lines else ""
+        words = quote_last_lines(self._log.lines_since(0))
         return UserError(f"The agent {self._name} ended before it had answered. {cause}{words}")
 
     def close(self) -> None:
         self._stderr_reader.cancel()
         if self._reading:
             self._reading.cancel()
-
-    async def _log_stderr(self, stderr: asyncio.StreamReader) -> None:
-        """Log stderr by whole lines where possible, since a key that is cut in two would not be masked."""
-        unfinished = b""
-        while chunk := await stderr.read(_CHUNK_BYTES):
-            whole, _, unfinished = (unfinished[-_CHUNK_BYTES:] + chunk).rpartition(b"\n")
-            self._log.add(whole.decode(errors="replace"))
-        self._log.add(unfinished.decode(errors="replace"))

@@ -37,11 +37,9 @@ def _shell_words(text: str, at: int) -> list[str]:
             raise UserError(f"It has a shell's {text[at]} in it. Give one command a line.")
         at, kind = piece.end(), str(piece.lastgroup)
         if kind != "gap":
-            part = (
-                _EXPANSION.sub(_translate_expansion, piece[kind])
-                if kind in ("double", "bare")
-                else piece[kind]
-            )
+            part = piece[kind]
+            if kind in ("double", "bare"):
+                part = _EXPANSION.sub(_translate_expansion, part)
             words.append(words.pop() + part if in_word else part)
         in_word = kind != "gap"
     return words
@@ -124,9 +122,8 @@ def servers_in_command_lines(text: str) -> tuple[list[RawServer], list[BadEntry]
     lines = list(_ADDING.finditer(text))
     if not lines and _BARE.match(text := text.strip()):
         lines = list(_BARE.finditer(text))
-        if len(lines) < len(
-            re.findall(r"(?<!\\\n)^.*\S", text, re.MULTILINE)
-        ):  # An address in prose is a link.
+        # An address in prose is a link.
+        if len(lines) < len(re.findall(r"(?<!\\\n)^.*\S", text, re.MULTILINE)):
             lines = [line for line in lines if not _ADDRESS.match(text, line.end())]
     if len(lines) > IMPORT_SERVERS:
         raise UserError(f"It adds {len(lines):,} servers, and the limit is {IMPORT_SERVERS} at a time.")
@@ -136,11 +133,10 @@ def servers_in_command_lines(text: str) -> tuple[list[RawServer], list[BadEntry]
             continue
         try:
             words = _shell_words(text, line.end())
-            listed.append(
-                _parse_add_command(line["verb"], words)
-                if line.re is _ADDING
-                else RawServer("", _url_or_command(words), "shell")
-            )
+            if line.re is _ADDING:
+                listed.append(_parse_add_command(line["verb"], words))
+            else:
+                listed.append(RawServer("", _url_or_command(words), "shell"))
         except UserError as error:
             number = text.count("\n", 0, line.end()) + 1
             bad.append(BadEntry(name=f"Line {number}", reason=str(error)))
@@ -201,9 +197,7 @@ def _belongs_to_command(command: Sequence[str], option: str, value: str) -> bool
 def _options_as_fields(given: Mapping[str, list[str]]) -> dict[str, object]:
     if not all(map(_ASSIGNMENT.match, given.get("env", ()))):
         raise UserError("Each of its variables should be written as NAME=value.")
-    fields: dict[str, object] = {
-        key: values if key in ("env", "headers") else values[-1] for key, values in given.items()
-    }
+    fields: dict[str, object] = {key: each if key in _REPEATABLE else each[-1] for key, each in given.items()}
     oauth = {key: fields.pop(key) for key in ("client_id", "callback_port") if key in given}
     return fields | {"oauth": oauth}
 

@@ -30,6 +30,8 @@ _LIST_START: Final = re.compile(
     rf"""{_LISTS}["'\u201d]?\s*:\s*[{{\[\n]|\[{_LISTS}\.|"servers"\s*:\s*[{{\[]"""
 )
 _OBJECT_START: Final = re.compile(r'\{\s*"')
+_CURLY_QUOTED: Final = re.compile(r"(?m)(?<=[\s\[,])[\u201c\u2018](.{0,999}?)[\u201d\u2019](?=[,\]]|\s*$)")
+_YAML_SPACE: Final = re.compile(r"(?m)^[\t \u00a0]+|:\u00a0")
 _STRAIGHTENED: Final = str.maketrans("\u201c\u201d\u2018\u2019\u00a0", "\"\"'' ")
 
 
@@ -61,7 +63,7 @@ def documents_in(text: str) -> tuple[list[object], list[BadEntry]]:
     if any(part.is_code for part in parts):
         return (whole, []) if (whole := _config_with_fences(text)) else _parse_readme(parts)
     try:
-        return _parse_any_format(text), []
+        return _parse_any(text), []
     except UserError:
         documents, bad = ([], []) if _starts_as_json(text) else _parse_readme(parts)
         if not any(each.name for document in documents for each in servers_in(document, fragment=True)):
@@ -99,9 +101,7 @@ def _parse_readme(parts: list[_Part]) -> tuple[list[object], list[BadEntry]]:
     documents, bad = [], []
     for line, text, is_code in parts:
         try:
-            found, unread = (
-                (_parse_any_format("\n" * line + text), text) if is_code else _objects_in_prose(text)
-            )
+            found, unread = (_parse_any("\n" * line + text), text) if is_code else _objects_in_prose(text)
             documents += found
             if not (is_code and found) and lists_servers(unread):
                 raise UserError("It lists servers in a form that cannot be read. Import that config alone.")
@@ -128,14 +128,16 @@ def _starts_as_json(text: str) -> bool:
     return bool(_JSON_START.match(text, filler.end() if filler else 0))
 
 
-def _parse_any_format(text: str) -> list[object]:
+def _parse_any(text: str) -> list[object]:
     if _starts_as_json(text):
         return parse_loose_json(text)
     if _TOML_LINE.search(text):
         return [_parse_toml(text)]
-    if not _YAML_LINE.search(text) and (start := _JSON_LINE.search(text)):
+    if _YAML_LINE.search(text):
+        return _parse_yaml(text)
+    if start := _JSON_LINE.search(text):
         return parse_loose_json("\n" * text.count("\n", 0, start.start()) + text[start.start() :])
-    return _parse_yaml(text) if _YAML_LINE.search(text) else []
+    return []
 
 
 def _parse_toml(text: str) -> object:
@@ -149,15 +151,8 @@ def _parse_toml(text: str) -> object:
 
 def _parse_yaml(text: str) -> list[object]:
     # Curly quotes and no-break spaces would be read as part of a value, with no complaint.
-    text = re.sub(
-        r"(?<=[\s\[,])[\u201c\u2018](.{0,999}?)[\u201d\u2019](?=[,\]]|\s*$)",
-        r"'\1'",
-        text,
-        flags=re.MULTILINE,
-    )
-    text = re.sub(
-        r"(?m)^[\t \u00a0]+|:\u00a0", lambda space: space[0].replace("\u00a0", " ").expandtabs(4), text
-    )
+    text = _CURLY_QUOTED.sub(r"'\1'", text)
+    text = _YAML_SPACE.sub(lambda space: space[0].replace("\u00a0", " ").expandtabs(4), text)
     try:
         return list(yaml.load_all(text, _Yaml))
     except yaml.MarkedYAMLError as error:  # Its own message quotes the line, which may hold a secret.

@@ -4,9 +4,10 @@ import os
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from pydantic import ValidationError
 
@@ -26,13 +27,6 @@ _GENERIC_WORD: Final = re.compile(
     r"mcp|servers?|api|www|com|run|exec|index|main|dist|build|src|app|latest|stdio|npx|bunx|uvx?|node|python3?"
     r"|docker|pipx|cmd|c|js|ts|py|exe|modelcontextprotocol|\d*"
 )
-
-
-def name_for(original: str, server: McpServer) -> str:
-    """Return the server's own name in our form, or if it has none, a word from what it runs."""
-    return _normalise_name(original) or next(
-        filter(None, map(_without_generic_words, _name_candidates(server))), "server"
-    )
 
 
 def _normalise_name(name: str) -> str:
@@ -70,7 +64,6 @@ _BEFORE_A_SCRIPT: Final = re.compile(r"-[a-z]*c|/[ck]|-command|--eval", re.IGNOR
 _HEADER: Final = re.compile(r"[\w-]+: ?(?:\w+ )?\S+")
 _MOST_SECONDS: Final = 3600
 """A plain `timeout` is in seconds in some apps and in milliseconds in others. Past this, it is the latter."""
-_DEFAULT_FIELDS: Final = McpServer.model_fields
 
 
 @dataclass(frozen=True)
@@ -80,30 +73,36 @@ class ImportedEntry:
     secrets: SecretExtractor
     notes: tuple[str, ...]
 
+    @cached_property
+    def name(self) -> str:
+        """The server's own name in our form, or if it has none, a word from what it runs."""
+        if name := _normalise_name(self.original):
+            return name
+        return next(filter(None, map(_without_generic_words, _name_candidates(self.server))), "server")
+
+
+class EntryOrigin(NamedTuple):
+    """Where an entry is from. `folder` is what it is kept to, `project` owns its file, `near` holds that."""
+
+    folder: Path | None
+    project: Path | None
+    near: Path | None
+    for_all_projects: bool
+
 
 class EntryReader:
     """Converts one server from another app's config."""
 
-    def __init__(
-        self,
-        listed: RawServer,
-        folder: Path | None,
-        project: Path | None,
-        near: Path | None,
-        *,
-        for_all_projects: bool,
-    ) -> None:
-        """`folder` is what the server is kept to, `project` owns the file, and `near` holds the file."""
+    def __init__(self, listed: RawServer, origin: EntryOrigin) -> None:
         if listed.problem:
             raise UserError(listed.problem)
         self._listed, self._fields = listed, Fields(listed.fields)
         self._secrets = SecretExtractor()
         self._notes: list[str] = []
-        self._folder = real_path(as_text(listed.project, "Its folder")) if listed.project else folder
-        self._project = self._folder or project
-        workspace = self._project or (None if for_all_projects else near)
-        self._base = workspace
-        self._references = References(listed.inputs, workspace, near, self._secrets, self._notes)
+        self._folder = real_path(as_text(listed.project, "Its folder")) if listed.project else origin.folder
+        self._project = self._folder or origin.project
+        self._base = self._project or (None if origin.for_all_projects else origin.near)
+        self._references = References(listed.inputs, self._base, origin.near, self._secrets, self._notes)
 
     def read(self) -> ImportedEntry:
         try:
@@ -202,11 +201,8 @@ class EntryReader:
         written = fields.table("env", "envs", "environment")
         env |= {name: self._translate(value) for name, value in written.items()}
         # goose keeps these values in a store of its own.
-        return env | {
-            name: self._secrets.add_missing(name, name)
-            for name in fields.texts("env_keys")
-            if name not in env
-        }
+        stored = (name for name in fields.texts("env_keys") if name not in env)
+        return env | {name: self._secrets.add_missing(name, name) for name in stored}
 
     def _read_cwd(self) -> str | None:
         cwd = self._fields.text("cwd")
@@ -265,7 +261,7 @@ class EntryReader:
         call = call or (fields.number("request", "execution") or 0) / 1000
         plain = fields.number("timeout")
         if plain and dialect == "opencode":  # It times the listing of tools, not the start before that.
-            connect = max(plain / 1000, _DEFAULT_FIELDS["connect_timeout"].default)
+            connect = max(plain / 1000, McpServer.model_fields["connect_timeout"].default)
         elif plain:
             call = plain / 1000 if plain > _MOST_SECONDS and dialect != "goose" else plain
         return {key: value for key, value in (("connect_timeout", connect), ("call_timeout", call)) if value}

@@ -38,30 +38,27 @@ class RawServer:
 
 def servers_in(document: object, *, fragment: bool) -> list[RawServer]:
     """Find a document's servers. With `fragment`, it may be one server, or several in no list."""
-    listed = list(_find_server_lists(document, RawServer(), 0, at_top=True))
+    listed = list(_listed_servers(document, RawServer(), 0, at_top=True))
     if not fragment:
         return listed
     if listed:  # A misplaced brace leaves a server beside the list.
         known = {id(each.fields) for each in listed}
-        return [
-            *listed,
-            *(each for each in _servers_outside_lists(document, _DEEPEST) if id(each.fields) not in known),
-        ]
+        return listed + [each for each in _stray_servers(document, _DEEPEST) if id(each.fields) not in known]
     if _is_server(document):
         return [RawServer(_name_in(document), document)]
     members = [(name, fields) for name, fields in _members(document) if not _is_metadata(name, fields)]
     if any(_is_server(fields) for _, fields in members):
         return [RawServer(name, fields) for name, fields in members]
-    return list(_servers_outside_lists(document, 0))
+    return list(_stray_servers(document, 0))
 
 
-def _servers_outside_lists(value: object, depth: int) -> Iterator[RawServer]:
+def _stray_servers(value: object, depth: int) -> Iterator[RawServer]:
     """Yield what looks like a server in no known place. It may be another program's, so it is not run."""
     for name, fields in _members(value):
         if _is_metadata(name, fields):
             continue
         if not _is_server(fields):
-            yield from _servers_outside_lists(fields, depth + 1) if depth < _DEEPEST else ()
+            yield from _stray_servers(fields, depth + 1) if depth < _DEEPEST else ()
         elif isinstance(fields, dict) and fields.get("type") != "command":
             yield RawServer(
                 name, fields, problem="It is in no list of servers. If it is one, import it alone."
@@ -74,20 +71,18 @@ def _is_metadata(name: str, fields: object) -> bool:
     return bool(_NOT_SERVERS.fullmatch(name)) and not (has_command or is_plain_url)
 
 
-def _find_server_lists(
-    document: object, inherited: RawServer, depth: int, *, at_top: bool
-) -> Iterator[RawServer]:
+def _listed_servers(document: object, base: RawServer, depth: int, *, at_top: bool) -> Iterator[RawServer]:
     """Yield the servers of every known list. `at_top` is whether a key as common as `servers` counts here."""
     if depth > _DEEPEST:
         return
     if isinstance(document, list):
         for each in document:
-            yield from _find_server_lists(each, inherited, depth + 1, at_top=at_top)
+            yield from _listed_servers(each, base, depth + 1, at_top=at_top)
     if not isinstance(document, dict):
         return
     if inputs := _members(document.get("inputs") or document.get("mcp.inputs")):
         by_id = {str(each.get("id")): each for _, each in inputs if isinstance(each, dict)}
-        inherited = replace(inherited, inputs=by_id)
+        base = replace(base, inputs=by_id)
     gemini = document.get("mcp")
     off = document.get("disabledMcpServers") or (isinstance(gemini, dict) and gemini.get("excluded"))
     for key, value in _members(document):
@@ -96,47 +91,37 @@ def _find_server_lists(
         is_exact = _ANYWHERE.fullmatch(re.sub(r"[_-]", "", key.lower().rpartition(".")[2]))
         if _is_server(value):
             if is_exact or plain == "mcpconfig":  # The latter is in the manifest of a bundle.
-                yield replace(inherited, name=_name_in(value), fields=value)
-        elif key == "projects" and at_top and not inherited.project:
+                yield replace(base, name=_name_in(value), fields=value)
+        elif key == "projects" and at_top and not base.project:
             for project, settings in _members(value):
-                yield from _find_server_lists(
-                    settings, replace(inherited, project=project), depth + 1, at_top=True
-                )
+                yield from _listed_servers(settings, replace(base, project=project), depth + 1, at_top=True)
         elif key == "mcp.servers" or (at_top and plain in _AT_THE_TOP):
-            yield from _servers_of_list(
-                value, replace(inherited, dialect=_AT_THE_TOP.get(plain, "vscode")), off
-            )
+            yield from _servers_of(value, replace(base, dialect=_AT_THE_TOP.get(plain, "vscode")), off)
         elif is_exact or (has_servers and (_ANYWHERE.search(plain) or plain == "disabledservers")):
-            yield from _servers_of_list(value, replace(inherited, switched_off="disabled" in plain), off)
+            yield from _servers_of(value, replace(base, switched_off="disabled" in plain), off)
         elif key == "mcp" and isinstance(value, dict):
             nested = "inputs" in value or ("servers" in value and not _is_server(value["servers"]))
             if not nested and (has_servers or (at_top and any(isinstance(v, dict) for v in value.values()))):
-                yield from _servers_of_list(value, inherited)
+                yield from _servers_of(value, base)
             else:
-                yield from _find_server_lists(value, inherited, depth + 1, at_top=True)
+                yield from _listed_servers(value, base, depth + 1, at_top=True)
         else:  # `settings` is in a VS Code workspace.
-            yield from _find_server_lists(value, inherited, depth + 1, at_top=at_top and key == "settings")
+            yield from _listed_servers(value, base, depth + 1, at_top=at_top and key == "settings")
 
 
-def _servers_of_list(
-    servers: object, inherited: RawServer, switched_off: object = None
-) -> Iterator[RawServer]:
-    if isinstance(servers, str) and servers and inherited.dialect == "usual":
-        yield replace(
-            inherited, name=servers, problem="It stands where the servers should. Import that file."
-        )
+def _servers_of(servers: object, base: RawServer, switched_off: object = None) -> Iterator[RawServer]:
+    if isinstance(servers, str) and servers and base.dialect == "usual":
+        yield replace(base, name=servers, problem="It stands where the servers should. Import that file.")
     for name, fields in _members(servers):
         kind = fields.get("type") if isinstance(fields, dict) else None
-        if inherited.dialect == "goose" and (
-            kind in _GOOSES_OWN or (kind is None and not _is_server(fields))
-        ):
+        if base.dialect == "goose" and (kind in _GOOSES_OWN or (kind is None and not _is_server(fields))):
             continue
         yield replace(
-            inherited,
+            base,
             name=name,
             fields=fields,
-            dialect="opencode" if kind in ("local", "remote") else inherited.dialect,
-            switched_off=inherited.switched_off or (isinstance(switched_off, list) and name in switched_off),
+            dialect="opencode" if kind in ("local", "remote") else base.dialect,
+            switched_off=base.switched_off or (isinstance(switched_off, list) and name in switched_off),
         )
 
 

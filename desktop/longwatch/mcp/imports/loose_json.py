@@ -131,8 +131,6 @@ def _unescaped(body: str) -> str:
     # `C:\temp\new` has only valid escapes, but in text that needs repair it is a path.
     if not _WHOLE_DRIVE_PATH.fullmatch(body):
         quoted = re.sub(r'\\.|"', lambda found: {"\\'": "'", '"': '\\"'}.get(found[0], found[0]), body)
-        try:
+        with contextlib.suppress(ValueError):
             return str(json.loads(f'"{quoted}"', strict=False))
-        except ValueError:
-            pass
     return re.sub(r'(?<!^)\\([\\"])', r"\1", body)

@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 from longwatch.core import wording
 from longwatch.core.config import McpServer
 from longwatch.core.mcp_imports import Candidate, ImportStatus, Source, Wanted, escape_unprintable
-from longwatch.mcp.imports.entry import ImportedEntry, name_for
+from longwatch.mcp.imports.entry import ImportedEntry
 from longwatch.mcp.imports.secrets import (
     SecretExtractor,
     SplitServer,
@@ -56,11 +56,10 @@ class _Planner:
         self._secrets = {name: secrets_of(server) for name, server in existing.items()}
 
     def plan_entry(self, entry: ImportedEntry) -> Candidate:
-        wanted_name = name_for(entry.original, entry.server)
-        if known := self._find_existing(entry, wanted_name):
+        if known := self._find_existing(entry):
             return self._duplicate_candidate(entry, known)
-        earlier = self._earlier_version(entry, wanted_name)
-        name = earlier or next(each for each in numbered(wanted_name) if each not in self._servers)
+        earlier = self._earlier_version(entry)
+        name = earlier or next(each for each in numbered(entry.name) if each not in self._servers)
         notes = [*entry.notes]
         server = entry.server.but(imported=_import_id(entry))
         if earlier:
@@ -74,12 +73,11 @@ class _Planner:
         twin = next((other for other in self._servers_running_same(server) if not self._secrets[other]), None)
         self.added[name], self._servers[name] = split, split.server
         self._fingerprints[name], self._secrets[name] = _fingerprint(server), secrets_of(split.server)
+        wanted = (Wanted(secret=each, title=escape_unprintable(text)) for each, text in split.wanted.items())
         return _make_candidate(entry, name, "changed" if earlier else "new", split.server).but(
             twin=twin,
             moved=tuple(split.values),
-            wanted=tuple(
-                Wanted(secret=each, title=escape_unprintable(title)) for each, title in split.wanted.items()
-            ),
+            wanted=tuple(wanted),
             notes=tuple(map(escape_unprintable, (*notes, *_odd_secret_warnings(split)))),
         )
 
@@ -87,7 +85,7 @@ class _Planner:
         shape = _fingerprint(server)
         return [name for name, other in self._fingerprints.items() if other == shape]
 
-    def _find_existing(self, entry: ImportedEntry, wanted_name: str) -> str | None:
+    def _find_existing(self, entry: ImportedEntry) -> str | None:
         """Find the server that was imported from this entry, or that has its name and runs the same."""
         origin, server = _import_id(entry), entry.server
         if name := next((name for name, each in self._servers.items() if each.imported == origin), None):
@@ -99,19 +97,16 @@ class _Planner:
             )
         for name in alike:
             other_account = name in self.added and self._has_other_secrets(entry, name)
-            if name in (wanted_name, entry.original) and not other_account:
+            if name in (entry.name, entry.original) and not other_account:
                 return name
         return None
 
     def _duplicate_candidate(self, entry: ImportedEntry, name: str) -> Candidate:
         split = entry.secrets.assign_names(entry.server, name, ())
         if name in self.added:
-            other = (
-                "It has another key here, which is left out."
-                if self._has_other_secrets(entry, name)
-                else None
-            )
-            return _make_candidate(entry, name, "repeated", split.server).but(notes=(other,) if other else ())
+            has_other = self._has_other_secrets(entry, name)
+            notes = ("It has another key here, which is left out.",) if has_other else ()
+            return _make_candidate(entry, name, "repeated", split.server).but(notes=notes)
         theirs, ours = secrets_of(split.server), self._secrets[name]
         in_step = len(theirs) == len(ours) and list(entry.server.env) == list(self._servers[name].env)
         if in_step and name in self._servers_running_same(entry.server):
@@ -123,11 +118,11 @@ class _Planner:
         values = entry.secrets.assign_names(entry.server, added, ()).values.values()
         return not set(values) <= set(self.added[added].values.values())
 
-    def _earlier_version(self, entry: ImportedEntry, wanted_name: str) -> str | None:
+    def _earlier_version(self, entry: ImportedEntry) -> str | None:
         """Find a server that the user trusted under this name, and that its folder no longer has."""
         for name, server in self._servers.items():
             outdated = server.imported and server.imported not in self._import_ids
-            same_name = (server.imported or "").rpartition("#")[0] == wanted_name
+            same_name = (server.imported or "").rpartition("#")[0] == entry.name
             if outdated and same_name and server.folder and server.folder == entry.server.folder:
                 return name
         return None
@@ -149,7 +144,7 @@ def _odd_secret_warnings(split: SplitServer) -> list[str]:
 def _import_id(entry: ImportedEntry) -> str:
     """Identify an entry across imports. No secret is part of the id, so a new key makes no new server."""
     digest = hashlib.sha256(ascii((entry.original, _fingerprint(entry.server))).encode()).hexdigest()
-    return f"{name_for(entry.original, entry.server)}#{digest[:16]}"
+    return f"{entry.name}#{digest[:16]}"
 
 
 def _fingerprint(server: McpServer) -> str:

@@ -10,20 +10,15 @@ from longwatch.core.config_variables import is_secret_name, map_server_texts, va
 
 _SCHEME: Final = re.compile(r"(?:(?:Bearer|Basic|Token) +)?", re.IGNORECASE)
 
-_NAMED: Final = tuple(
-    map(
-        re.compile,
-        (
-            # A query, a connection string, or an assignment in a script.
-            r"""(?<![\w.-])(?P<name>[\w.-]{1,80}+)=["']?(?=(?P<value>[^\s"'&;=][^\s"'&;]{0,4000}))""",
-            # JSON inside a value.
-            r"""["'](?P<name>[\w.-]{1,80})\\?["']\s{0,9}:\s{0,9}\\?["'](?P<value>[^"'\\]{1,4000})""",
-            # An option in a script.
-            r"""(?<!\S)(?P<name>--(?!no-)[\w-]{1,80}+) +["']?(?P<value>[^\s"';&|-][^\s"';&|]{0,4000})""",
-            # A header in a script.
-            r"""["'](?P<name>[\w-]{1,80}+): ?(?P<value>[^"']{1,4000})["']""",
-        ),
-    )
+_NAMED: Final = (
+    # A query, a connection string, or an assignment in a script.
+    re.compile(r"""(?<![\w.-])(?P<name>[\w.-]{1,80}+)=["']?(?=(?P<value>[^\s"'&;=][^\s"'&;]{0,4000}))"""),
+    # JSON inside a value.
+    re.compile(r"""["'](?P<name>[\w.-]{1,80})\\?["']\s{0,9}:\s{0,9}\\?["'](?P<value>[^"'\\]{1,4000})"""),
+    # An option in a script.
+    re.compile(r"""(?<!\S)(?P<name>--(?!no-)[\w-]{1,80}+) +["']?(?P<value>[^\s"';&|-][^\s"';&|]{0,4000})"""),
+    # A header in a script.
+    re.compile(r"""["'](?P<name>[\w-]{1,80}+): ?(?P<value>[^"']{1,4000})["']"""),
 )
 """Patterns that hold a secret if their name says so."""
 
@@ -40,18 +35,17 @@ _KNOWN: Final = re.compile(
     re.VERBOSE,
 )
 
+# Some hosted servers have no sign-in, and an address that nobody can guess.
+_IN_ADDRESS: Final = re.compile(
+    r"https://\S{1,300}?/(?P<value>(?=[\w-]{0,99}\d)(?=[\w-]{0,99}[A-Z])[\w=-]{32,})(?![^/?])"
+)
+
 _UNNAMED: Final = (
     ("password", re.compile(r"://[^\s/@:]{0,200}:(?P<value>[^\s/]{1,4000})@")),
     ("token", re.compile(r"https?://(?P<value>[^\s/@:]{16,4000})@")),
     ("token", re.compile(r"\bBearer +(?P<value><[^<>]{1,80}>|[\w.~+/=-]{8,})")),
     ("token", _KNOWN),
-    # Some hosted servers have no sign-in, and an address that nobody can guess.
-    (
-        "key",
-        re.compile(
-            r"https://\S{1,300}?/(?P<value>(?=[\w-]{0,99}\d)(?=[\w-]{0,99}[A-Z])[\w=-]{32,})(?![^/?])"
-        ),
-    ),
+    ("key", _IN_ADDRESS),
 )
 
 _BLANK: Final = re.compile(r"(?P<value><(?=[^<>]*[_ A-Z-])[A-Za-z][\w ./-]{2,80}>|\bYOUR[_-][A-Z_-]{2,80}\b)")
@@ -166,14 +160,12 @@ class SecretExtractor:
 
     def _hide_within(self, text: str, label: str = "") -> str:
         for pattern in _NAMED:
-            for found in _matches_outside_variables(
-                pattern, text, lambda found: is_secret_name(found["name"])
-            ):
+            for found in _free_matches(pattern, text, lambda found: is_secret_name(found["name"])):
                 text = _replace_value(found, text, self._hide_whole(found["name"], found["value"]))
         for kind, pattern in _UNNAMED:
-            for found in _matches_outside_variables(pattern, text):
+            for found in _free_matches(pattern, text):
                 text = _replace_value(found, text, self._hide_whole(label or kind, found["value"]))
-        for found in _matches_outside_variables(_BLANK, text):
+        for found in _free_matches(_BLANK, text):
             text = _replace_value(found, text, self.add_missing(found[0], found[0].strip("<>")))
         return text
 
@@ -197,10 +189,10 @@ def numbered(name: str) -> Iterator[str]:
     yield from (f"{name}-{number}" for number in count(2))
 
 
-def _matches_outside_variables(
+def _free_matches(
     pattern: re.Pattern[str], text: str, wanted: Callable[[re.Match[str]], bool] = bool
 ) -> list[re.Match[str]]:
-    """Return the matches whose values overlap nothing, last first, so that replacing one moves no other."""
+    """Return the matches that overlap no variable or other value, last first, so replacing one moves none."""
     spans = [found.span() for found in _VARIABLE.finditer(text)]
     matches = []
     for found in filter(wanted, pattern.finditer(text)):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
@@ -52,19 +53,15 @@ _ASSIGNMENT: Final = re.compile(
 )
 
 
+@dataclass(eq=False)
 class References:
-    def __init__(
-        self,
-        inputs: Mapping[str, Mapping[str, object]],
-        workspace: Path | None,
-        near: Path | None,
-        secrets: SecretExtractor,
-        notes: list[str],
-    ) -> None:
-        """Relative files are looked for in the workspace, or else `near` the config."""
-        self._inputs, self._workspace, self._secrets, self._notes = inputs, workspace, secrets, notes
-        self._near = near
-        self._base = workspace or near or Path.home()
+    """Translates one server's references. Relative files are in the workspace, or else near the config."""
+
+    _inputs: Mapping[str, Mapping[str, object]]
+    _workspace: Path | None
+    _near: Path | None
+    _secrets: SecretExtractor
+    _notes: list[str]
 
     def translate(self, text: str, *, is_script: bool = False) -> str:
         """Put each reference in our form. In a script, `$NAME` is left for its interpreter."""
@@ -145,9 +142,8 @@ class References:
         declared = self._inputs.get(name, {})
         default, title = declared.get("default"), declared.get("description")
         if not (default and isinstance(default, str)):
-            return self._secrets.add_missing(
-                name, as_text(title, name) if title and isinstance(title, str) else name
-            )
+            title = as_text(title, name) if title and isinstance(title, str) else name
+            return self._secrets.add_missing(name, title)
         self._notes.append(f"The input {name} is given its default.")
         default = as_text(default, name)
         return self._secrets.add_value(name, default) if declared.get("password") else default
@@ -164,7 +160,7 @@ class References:
         return self._secrets.add_value(path.name, value)
 
     def _resolve_path(self, name: str) -> Path:
-        return self._base / expand_home(name)
+        return (self._workspace or self._near or Path.home()) / expand_home(name)
 
 
 def _reference_to(name: str, default: str | None = None) -> str:

@@ -7,7 +7,7 @@ from typing import Final
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QLineEdit
 
-from longwatch.core.agent_presets import AGENT_PRESETS, AgentPreset, preset_of
+from longwatch.core.agent_presets import AGENT_PRESETS, AgentPreset, preset_of, program_of
 from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
 from longwatch.core.models import DEFAULT, LOCAL
@@ -23,10 +23,6 @@ from longwatch.ui.kit.theme import Theme
 from longwatch.ui.mcp.command_line import read_words
 from longwatch.ui.mcp.key_value_fields import KeyValueFields
 from longwatch.ui.shell.state import State
-
-
-def program_of(agent: Agent) -> str:
-    return agent.command or "claude"
 
 
 def command_line(agent: Agent) -> str:

@@ -3,6 +3,7 @@
 from PySide6.QtWidgets import QWidget
 
 from longwatch.core import wording
+from longwatch.core.agent_presets import program_of
 from longwatch.core.config import Agent
 from longwatch.core.models import DEFAULT, AgentInfo
 from longwatch.rpc.methods.models import GetModel
@@ -17,7 +18,7 @@ from longwatch.ui.kit.path_picker import pick_folder
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, ICON, Theme
 from longwatch.ui.models.model_choice import ModelChoicePage
-from longwatch.ui.outside_agents.form import AgentForm, command_line, not_found_message, program_of
+from longwatch.ui.outside_agents.form import AgentForm, command_line, not_found_message
 from longwatch.ui.shell.state import State
 
 

@@ -11,6 +11,7 @@ from acp import RequestError, schema
 from acp.connection import Connection
 from pydantic import BaseModel, JsonValue, ValidationError
 
+from longwatch.backends.json_values import as_object
 from longwatch.backends.outside.contract import Process
 from longwatch.core.agent_presets import preset_of
 from longwatch.core.config import Agent
@@ -48,9 +49,7 @@ class AcpError(UserError):
     """The agent answered a request with an error."""
 
     def __init__(self, error: RequestError, agent: Agent) -> None:
-        details = (
-            error.data.get("details") or error.data.get("message") if isinstance(error.data, dict) else ""
-        )
+        details = as_object(error.data).get("details") or as_object(error.data).get("message")
         words = f"{error}: {details}" if details else str(error)
         words = one_line(words.removeprefix("Internal error: "), 1000).rstrip(".")
         self.needs_login = error.code == RequestError.auth_required().code or bool(_ABOUT_A_KEY.search(words))
@@ -73,13 +72,9 @@ class AcpConnection:
         self.listening = False
         """Updates are dropped until this is set: those of a session that is loading are its history."""
         self._agent = agent
-        self._transport = _LineTransport(process)
-        self._rpc = Connection(self._handle_message, self._transport)
-
-    @property
-    def stray_output(self) -> str:
-        """The first line that the agent printed which is not a message."""
-        return self._transport.stray_output
+        self._process = process
+        self.transport = _LineTransport(process)
+        self._rpc = Connection(self._handle_message, self.transport)
 
     async def request(self, method: str, request: BaseModel, answer: type[M]) -> M:
         try:
@@ -89,7 +84,7 @@ class AcpConnection:
         except ValidationError as error:
             raise UserError(f"The agent's answer to {method} makes no sense: {explain(error)}.") from None
         except ConnectionError:
-            raise await self._transport.failure() from None
+            raise self.transport.failure or await self._process.failure() from None
 
     async def notify(self, method: str, notice: BaseModel) -> None:
         with contextlib.suppress(ConnectionError):
@@ -109,9 +104,7 @@ class AcpConnection:
         request = schema.RequestPermissionRequest.model_validate(params)
         option = None
         if self.listening:
-            self.incoming.put_nowait(
-                question := PermissionQuestion(request, asyncio.get_running_loop().create_future())
-            )
+            self.incoming.put_nowait(question := PermissionQuestion(request, asyncio.Future()))
             option = await question.choice
         return {
             "outcome": {"outcome": "selected", "optionId": option} if option else {"outcome": "cancelled"}
@@ -123,11 +116,9 @@ class _LineTransport:
 
     def __init__(self, process: Process) -> None:
         self.stray_output = ""
+        """The first line that the agent printed which is not a message."""
         self._process = process
-        self._failure: UserError | None = None
-
-    async def failure(self) -> UserError:
-        return self._failure or await self._process.failure()
+        self.failure: UserError | None = None
 
     async def send(self, message: dict[str, Any]) -> None:
         # If it has gone, the reader finds out why.
@@ -140,22 +131,18 @@ class _LineTransport:
             try:
                 line = await self._process.read_line()
             except UserError as error:
-                self._failure = error
+                self.failure = error
                 return None
             with contextlib.suppress(ValueError, RecursionError):
-                message = json.loads(line)
-                if _is_message(message):
-                    return dict(message)
+                message = as_object(json.loads(line))
+                if "jsonrpc" in message and isinstance(message.get("error") or {}, dict):
+                    return message
             self.stray_output = self.stray_output or one_line(line[:1000].decode(errors="replace"), 200)
-        self._failure = UserError("The agent keeps printing lines that are not messages.")
+        self.failure = UserError("The agent keeps printing lines that are not messages.")
         return None
 
     async def close(self) -> None:
         """Do nothing: the host ends the process."""
-
-
-def _is_message(value: JsonValue) -> bool:
-    return isinstance(value, dict) and "jsonrpc" in value and isinstance(value.get("error") or {}, dict)
 
 
 def _as_wire_json(model: BaseModel) -> JsonValue:

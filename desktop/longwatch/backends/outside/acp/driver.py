@@ -27,10 +27,6 @@ class AcpDriver:
     def capabilities(self, agent: Agent) -> Capabilities:
         return quirks_of(agent).capabilities
 
-    def program(self, agent: Agent) -> str:
-        assert agent.command
-        return agent.command
-
     def login_paths(self, agent: Agent) -> Sequence[str]:
         preset = preset_of(agent)
         return preset.login if preset else ()

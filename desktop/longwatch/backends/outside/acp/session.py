@@ -89,7 +89,7 @@ async def _initialize(connection: AcpConnection) -> schema.AgentCapabilities:
     except (TimeoutError, UserError) as error:
         if isinstance(error, AcpError) and not error.is_unknown:
             raise
-        printed = f" It printed: {connection.stray_output}" if connection.stray_output else ""
+        printed = f" It printed: {stray}" if (stray := connection.transport.stray_output) else ""
         raise UserError(
             "The program did not answer as an ACP agent. Check its command, which may need an argument "
             f"such as acp or --acp.{printed}\n{str(error) or f'No answer came in {_GREETING_SECONDS} s.'}"

@@ -58,8 +58,7 @@ class AgentCall:
         self._kind = update.kind or self._kind
         self._paths = [each.path for each in update.locations or ()] or self._paths
         self._output = update.raw_output or self._output
-        if update.raw_input:
-            given = update.raw_input
+        if given := update.raw_input:
             self._input |= given if isinstance(given, dict) else {"input": given}
         # Codex sends a command's output in no other way.
         match update.field_meta:

@@ -74,17 +74,15 @@ class _TrackedCall:
     over: bool = False
 
 
+@dataclass(eq=False)
 class _Turn:
-    def __init__(
-        self,
-        connection: AcpConnection,
-        session: AcpSession,
-        spec: OutsideTurnSpec,
-        quirks: AgentQuirks,
-        host: DriverHost,
-    ) -> None:
-        self._connection, self._session, self._host = connection, session, host
-        self._spec, self._quirks = spec, quirks
+    _connection: AcpConnection
+    _session: AcpSession
+    _spec: OutsideTurnSpec
+    _quirks: AgentQuirks
+    _host: DriverHost
+
+    def __post_init__(self) -> None:
         self._calls: dict[str, _TrackedCall] = {}
         self._deciding: set[asyncio.Task[None]] = set()
         self._last_piece: tuple[str, str | None] | None = None
@@ -120,9 +118,9 @@ class _Turn:
 
     async def _send_prompt(self, inputs: Sequence[AgentInput]) -> str:
         """Send a prompt, handle all that arrives until it ends, and return its stop reason."""
-        request = _prompt_request(self._session.id, inputs)
+        prompt = _prompt_request(self._session.id, inputs)
         answer = asyncio.create_task(
-            self._connection.request("session/prompt", request, schema.PromptResponse)
+            self._connection.request("session/prompt", prompt, schema.PromptResponse)
         )
         answer.add_done_callback(self._connection.incoming.put_nowait)
         try:
@@ -160,9 +158,8 @@ class _Turn:
 
     async def _cancel_prompt(self) -> None:
         self._interrupted = True
-        await self._connection.notify(
-            "session/cancel", schema.CancelNotification(session_id=self._session.id)
-        )
+        notice = schema.CancelNotification(session_id=self._session.id)
+        await self._connection.notify("session/cancel", notice)
 
     async def _finish_prompt(self, answer: asyncio.Task[schema.PromptResponse]) -> None:
         """End the prompt and its open questions. A stopped agent gets a moment to save its session."""
@@ -196,9 +193,8 @@ class _Turn:
             case schema.AgentThoughtChunk():
                 self._stream_chunk("reasoning", update)
             case schema.AgentPlanUpdate():
-                self._host.set_plan(
-                    [PlanStep(text=each.content, status=each.status) for each in update.entries]
-                )
+                steps = [PlanStep(text=each.content, status=each.status) for each in update.entries]
+                self._host.set_plan(steps)
             case schema.UsageUpdate():
                 self._record_context_and_cost(update)
 
@@ -227,9 +223,8 @@ class _Turn:
         # Some models give every call the same id.
         if tracked is None or (tracked.over and not isinstance(update, schema.ToolCallProgress)):
             own = update.tool_call_id if tracked is None else f"{tracked.call.id}+"
-            tracked = self._calls[update.tool_call_id] = _TrackedCall(
-                AgentCall(own, self._spec.folder, self._quirks)
-            )
+            call = AgentCall(own, self._spec.folder, self._quirks)
+            tracked = self._calls[update.tool_call_id] = _TrackedCall(call)
         if not tracked.over:
             tracked.call.apply_update(update)
             self._last_piece = None
@@ -289,15 +284,13 @@ class _Turn:
             except CallRefused as refusal:
                 tracked.dropped = self._was_denied = True
                 if refusal.has_note:
-                    self._pending_inputs.append(
-                        AgentInput(f"About {call.name} {json.dumps(call.arguments)}: {refusal}")
-                    )
+                    note = f"About {call.name} {json.dumps(call.arguments)}: {refusal}"
+                    self._pending_inputs.append(AgentInput(note))
                 del tracked.announced[call.id]
+                denied = OutsideCallResult("Another part of this call was denied.", failed=True)
                 while tracked.announced:
                     other, _ = tracked.announced.popitem()
-                    await self._host.report_result(
-                        other, OutsideCallResult("Another part of this call was denied.", failed=True)
-                    )
+                    await self._host.report_result(other, denied)
                 return False
         return True
 

@@ -42,9 +42,6 @@ class ClaudeCodeDriver:
     def capabilities(self, agent: Agent) -> Capabilities:
         return Capabilities(resume=True, mcp=True, steering=True, images=True, cost=True, efforts=_EFFORTS)
 
-    def program(self, agent: Agent) -> str:
-        return agent.command or "claude"
-
     def login_paths(self, agent: Agent) -> Sequence[str]:
         folder = agent.env.get("CLAUDE_CONFIG_DIR")
         return [folder] if folder else CLAUDE_CODE.login

@@ -12,6 +12,7 @@ from typing import Final
 
 from pydantic import JsonValue
 
+from longwatch.backends.json_values import as_list, parse_object
 from longwatch.backends.outside.claude import tools
 from longwatch.backends.outside.claude.stream_parser import StreamParser
 from longwatch.backends.outside.contract import (
@@ -85,14 +86,10 @@ class ClaudeSession:
                     self._parser.parse_cost_summary(summary)
                 case {"type": "control_response", "response": dict(response)}:
                     self._send_first_input(response)
-                case {"type": "control_request", "request_id": str(request_id), "request": dict(request)}:
-                    self._requests[request_id] = self._answering.create_task(
-                        self._answer_control_request(request_id, request)
-                    )
-                case {"type": "control_cancel_request", "request_id": str(request_id)} if (
-                    request_id in self._requests
-                ):
-                    self._requests.pop(request_id).cancel()
+                case {"type": "control_request", "request_id": str(key), "request": dict(request)}:
+                    self._requests[key] = self._answering.create_task(self._answer_request(key, request))
+                case {"type": "control_cancel_request", "request_id": str(key)} if key in self._requests:
+                    self._requests.pop(key).cancel()
                 case {"type": "system"}:
                     self._handle_system_message(message)
                 case {"type": "stream_event", "event": dict(event)} if not message.get("parent_tool_use_id"):
@@ -103,9 +100,7 @@ class ClaudeSession:
                     self._advice = f" {SIGN_IN}" if error == "authentication_failed" else ""
                 case {"type": "assistant", "message": {"id": str(said), "content": list(blocks)}}:
                     for block in blocks:
-                        self._handle_assistant_block(
-                            said, block, is_own=not message.get("parent_tool_use_id")
-                        )
+                        self._handle_block(said, block, is_own=not message.get("parent_tool_use_id"))
                 case {"type": "user", "message": {"content": list(blocks)}}:
                     for block in blocks:
                         await self._report_tool_result(block)
@@ -130,14 +125,12 @@ class ClaudeSession:
             case {"subtype": "init", "session_id": str(token)}:
                 self._has_begun = True
                 self._host.save_session_id(token)
-            case {"subtype": "api_retry", "error": "authentication_failed", "attempt": int(attempt)} if (
-                attempt > 1
-            ):
+            case {"subtype": "api_retry", "error": "authentication_failed", "attempt": int(nth)} if nth > 1:
                 raise UserError(f"Claude Code's key or login was refused. {SIGN_IN}")
             case {"subtype": "api_retry", "attempt": attempt, "error": error}:
                 self._host.warn(f"Claude Code's request failed ({error}). It tries again: retry {attempt}.")
 
-    def _handle_assistant_block(self, message: str, block: JsonValue, *, is_own: bool) -> None:
+    def _handle_block(self, message: str, block: JsonValue, *, is_own: bool) -> None:
         match block:
             case {"type": "tool_use", "name": "TodoWrite", "input": {"todos": list(todos)}} if is_own:
                 self._host.set_plan(parse_todos(todos))
@@ -156,7 +149,7 @@ class ClaudeSession:
         self._allowed.pop(use, None)
         await self._host.report_result(use, _parse_tool_result(block))
 
-    async def _answer_control_request(self, request_id: str, request: JsonObject) -> None:
+    async def _answer_request(self, request_id: str, request: JsonObject) -> None:
         answer: JsonObject = {"subtype": "success", "request_id": request_id}
         match request:
             case {"callback_id": "PreToolUse", "input": dict(asked)} if tools.reads_own_output(asked):
@@ -180,10 +173,8 @@ class ClaudeSession:
                 "input": dict(given),
             }:
                 try:
-                    answer["response"] = {
-                        "behavior": "allow",
-                        "updatedInput": await self._ask_gate(use, name, given),
-                    }
+                    allowed = await self._ask_gate(use, name, given)
+                    answer["response"] = {"behavior": "allow", "updatedInput": allowed}
                 except CallRefused as refusal:
                     answer["response"] = {"behavior": "deny", "message": str(refusal)}
             case {"callback_id": "PreToolUse"}:
@@ -223,8 +214,8 @@ class ClaudeSession:
             if ending != "finished":
                 self._host.mark_cut_off(ending, reason)
             return
-        errors = result.get("errors")
-        cause = " ".join(map(str, errors)) if isinstance(errors, list) and errors else result.get("result")
+        errors = as_list(result.get("errors"))
+        cause = " ".join(map(str, errors)) if errors else result.get("result")
         if self._spec.token and not self._has_begun:
             raise StaleSession(str(cause))
         # That is a command of its own screen.
@@ -251,20 +242,14 @@ class ClaudeSession:
 
     async def _read_message(self) -> JsonObject:
         """Read one message, or {} for a stray line, such as a wrapper script prints."""
-        line = await self._process.read_line()
-        try:
-            message = json.loads(line)
-        except ValueError:
-            return {}
-        return message if isinstance(message, dict) else {}
+        return parse_object(await self._process.read_line()) or {}
 
     def _send_user_message(self, said: AgentInput) -> None:
         content: list[JsonValue] = [{"type": "text", "text": said.text}] if said.text.strip() else []
         for image in said.images:
             data = base64.b64encode(image.data).decode()
-            content.append(
-                {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": data}}
-            )
+            source: JsonObject = {"type": "base64", "media_type": image.media_type, "data": data}
+            content.append({"type": "image", "source": source})
         # Without `client_composed` it would run a leading /word, and read each @path past the gate.
         self._send({"type": "user", "client_composed": True, "message": {"role": "user", "content": content}})
 
@@ -279,7 +264,7 @@ class ClaudeSession:
 def _parse_tool_result(result: JsonObject) -> OutsideCallResult:
     content = result.get("content")
     texts, images = [content] if isinstance(content, str) else [], []
-    for block in content if isinstance(content, list) else ():
+    for block in as_list(content):
         match block:
             case {"type": "text", "text": str(text)}:
                 texts.append(text)

@@ -5,11 +5,14 @@ from typing import Final
 
 from pydantic import JsonValue
 
+from longwatch.backends.json_values import as_object
 from longwatch.backends.outside.contract import DriverHost
 from longwatch.core.messages import Delta
 from longwatch.core.record import JsonObject
 from longwatch.core.usage import Usage
 
+_EVENT_KEYS: Final = "input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"
+_RESULT_KEYS: Final = "inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"
 _DOLLARS: Final = re.compile(r"cost:\s+\$(\d+\.(\d+))")
 
 
@@ -37,13 +40,7 @@ class StreamParser:
                 self._host.add_delta(Delta(kind="reasoning", text=text))
             case {"type": "message_delta", "usage": dict(usage)}:
                 counts = self._start_usage | {key: count for key, count in usage.items() if count}
-                used = _usage_from(
-                    counts,
-                    "input_tokens",
-                    "output_tokens",
-                    "cache_read_input_tokens",
-                    "cache_creation_input_tokens",
-                )
+                used = _usage_from(counts, _EVENT_KEYS)
                 self._spent += used
                 self._host.add_usage(used, context=used.tokens)
 
@@ -70,14 +67,10 @@ class StreamParser:
     def parse_result(self, result: JsonObject) -> None:
         """Count the turn's remaining usage. Only the result includes subagents and side questions."""
         whole, window = Usage(), None
-        models = result.get("model_usage_since_last_result")
-        for counts in models.values() if isinstance(models, dict) else ():
+        for counts in as_object(result.get("model_usage_since_last_result")).values():
             if isinstance(counts, dict):
-                whole += _usage_from(
-                    counts, "inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"
-                )
-        sizes = result.get("modelUsage")
-        for model, counts in sizes.items() if isinstance(sizes, dict) else ():
+                whole += _usage_from(counts, _RESULT_KEYS)
+        for model, counts in as_object(result.get("modelUsage")).items():
             if model.startswith(self._model) and isinstance(counts, dict):
                 window = _count_at(counts, "contextWindow")
         rest = {name: max(count - vars(self._spent)[name], 0) for name, count in whole}
@@ -88,7 +81,7 @@ class StreamParser:
             self._host.set_total_cost(cost)
 
 
-def _usage_from(counts: JsonObject, *keys: str) -> Usage:
+def _usage_from(counts: JsonObject, keys: tuple[str, ...]) -> Usage:
     fresh, written, cache_read, cache_written = (_count_at(counts, key) for key in keys)
     return Usage(
         input_tokens=fresh + cache_read + cache_written,

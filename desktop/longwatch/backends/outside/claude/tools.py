@@ -49,9 +49,8 @@ _PREVIEWED_BYTES: Final = 4 * MIB
 
 def tools_option(allowed: frozenset[str]) -> str:
     """Return the option that offers only the tools the gate could allow. Only `shell` admits unknown ones."""
-    known = {name: equivalent.tool for name, equivalent in _EQUIVALENTS.items()} | dict.fromkeys(
-        _SUBAGENTS, "spawn_agent"
-    )
+    known = {name: each.tool for name, each in _EQUIVALENTS.items()}
+    known |= dict.fromkeys(_SUBAGENTS, "spawn_agent")
     offered = [name for name, tool in known.items() if tool in allowed and name not in _UNWANTED]
     if "shell" in allowed:
         return f"--disallowed-tools={','.join(sorted({*known, *_UNWANTED} - {*offered}))}"
@@ -67,15 +66,10 @@ def skips_gate(name: str, given: JsonObject) -> bool:
 def reads_own_output(asked: JsonObject) -> bool:
     """Return whether a call reads a long result that Claude Code saved and showed only the start of."""
     match asked:
-        case {
-            "tool_name": "Read",
-            "tool_input": {"file_path": str(path)},
-            "transcript_path": str(transcript),
-        }:
-            kept = real_path(transcript.removesuffix(".jsonl")) / "tool-results"
+        case {"tool_name": "Read", "tool_input": {"file_path": str(path)}, "transcript_path": str(log)}:
+            kept = real_path(log.removesuffix(".jsonl")) / "tool-results"
             return "\0" not in path and real_path(path).parent == kept
-        case _:
-            return False
+    return False
 
 
 def as_call(use: str, name: str, given: JsonObject, folder: Path) -> OutsideCall:
@@ -83,9 +77,7 @@ def as_call(use: str, name: str, given: JsonObject, folder: Path) -> OutsideCall
     if (equivalent := _EQUIVALENTS.get(name)) is None:
         return OutsideCall(use, name, given, revisable=True)
     # The description differs each time, and would make the same command pass for another.
-    arguments = {
-        equivalent.names.get(key, key): value for key, value in given.items() if key != "description"
-    }
+    arguments = {equivalent.names.get(key, key): each for key, each in given.items() if key != "description"}
     if isinstance(path := arguments.get("path"), str) and Path(path).is_relative_to(folder):
         arguments["path"] = Path(path).relative_to(folder).as_posix()
     return OutsideCall(use, equivalent.tool, arguments, _preview_diff(arguments, folder), revisable=True)
@@ -107,8 +99,7 @@ def _preview_diff(arguments: JsonObject, folder: Path) -> str | None:
         case {"path": str(path), "old": str(old), "new": str(new)}:
             before = text if old and old in (text := _file_text(path, folder)) else old
             return diff(path, before, before.replace(old, new, -1 if arguments.get("all") else 1)).text
-        case _:
-            return None
+    return None
 
 
 def _file_text(path: str, folder: Path) -> str:
