@@ -9,7 +9,7 @@ import warnings
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Final, TypeAlias
+from typing import Final
 
 from longwatch.attachments import text
 from longwatch.attachments.conversion import LOCKED, ConversionJob, Converted, Unreadable
@@ -19,10 +19,6 @@ from longwatch.core.limits import CONVERSION_SECONDS, FILE_BYTES, KIB, UNPACKED_
 SOURCE: Final = "source"
 _RESULT: Final = "result.json"
 _TEXT: Final = "text"
-
-
-Reader: TypeAlias = Callable[[ConversionJob], Converted]
-
 _HEAD_BYTES: Final = KIB
 _TRIVIAL_BYTES: Final = 256 * KIB
 _SIGNATURES: Final = {
@@ -81,7 +77,7 @@ def is_trivial(job: ConversionJob) -> bool:
     return not _format_by_signature(content[:_HEAD_BYTES]) and text.is_plain_utf8(content, job)
 
 
-def _load_reader(kind: str) -> Reader:
+def _load_reader(kind: str) -> Callable[[ConversionJob], Converted]:
     """Import the converter of this format, and no other's library."""
     match kind:
         case "image":
@@ -109,8 +105,9 @@ def _detect_format(job: ConversionJob) -> str:
     for start, refusal in _UNSUPPORTED.items():
         if re.match(start, head, re.DOTALL):
             raise Unreadable(refusal)
-    kind = _format_by_signature(head) or "text"
-    return _detect_zip_format(job) if kind == "zip" else _detect_ole_format(job) if kind == "ole" else kind
+    if (kind := _format_by_signature(head)) == "zip":
+        return _detect_zip_format(job)
+    return _detect_ole_format(job) if kind == "ole" else kind or "text"
 
 
 def _detect_zip_format(job: ConversionJob) -> str:

@@ -47,10 +47,8 @@ def convert(job: ConversionJob) -> Converted:
         summary = wording.count(pages, "page") if pages > 1 else f"{shown.width} × {shown.height}"
         if len(names) > pages:
             summary = f"{upright.width} × {upright.height}, in {len(names)} parts from the top down"
-        media_type = Image.MIME[image.format or ""]
-        return Converted(
-            "image", summary, "", names[::-1], thumbnail(shown, job), media_type, warning=warning
-        )
+        preview, media_type = thumbnail(shown, job), Image.MIME[image.format or ""]
+        return Converted("image", summary, "", names[::-1], preview, media_type, warning=warning)
 
 
 def save_image(image: Image.Image, job: ConversionJob, name: str) -> str:
@@ -102,9 +100,8 @@ def _scale_and_flatten(image: Image.Image) -> Image.Image:
     image = image.convert("RGBA" if transparent else "RGB")
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.LANCZOS)
     if transparent:
-        image = Image.alpha_composite(
-            Image.new("RGBA", image.size, _background_colour(image)), image
-        ).convert("RGB")
+        background = Image.new("RGBA", image.size, _background_colour(image))
+        image = Image.alpha_composite(background, image).convert("RGB")
     image.info = {}
     return image
 

@@ -45,6 +45,7 @@ def convert(job: ConversionJob) -> Converted:
         raise Unreadable("is empty: its pages are blank.")
     # One that opens without a password can still be encrypted, and providers refuse that.
     is_native = count <= _NATIVE_PAGES and raw.FPDF_GetSecurityHandlerRevision(document) == -1
+    warning = f"Only the first {len(scans)} of its scanned pages are shown. Split it for the rest."
     return Converted(
         "pdf",
         wording.count(count, "page") + (f", {len(scans) + unshown:,} scanned" if scans else ""),
@@ -53,9 +54,7 @@ def convert(job: ConversionJob) -> Converted:
         images.thumbnail(_render_page(document[0], _PREVIEW_SIDE), job),
         "application/pdf",
         count if is_native else 0,
-        f"Only the first {len(scans)} of its scanned pages are shown. Split it for the rest."
-        if unshown
-        else "",
+        warning if unshown else "",
     )
 
 

@@ -24,7 +24,7 @@ _ERRORS: Final = {
 
 
 def convert(job: ConversionJob) -> Converted:
-    file, uncalculated = _keep_errors_and_formulas(job.source)
+    file, unsaved = _keep_errors_and_formulas(job.source)
     workbook = CalamineWorkbook.from_filelike(file)
     sheets = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     blocks, count = [], 0
@@ -35,10 +35,8 @@ def convert(job: ConversionJob) -> Converted:
         blocks += [f"## {sheet.name}{hidden}", *_titles_and_table(rows)]
         count += len(rows)
     summary = f"{wording.count(len(sheets), 'sheet')}, {wording.count(count, 'row')}"
-    formulas = wording.count(uncalculated, "formula")
-    warning = (
-        f"It was saved with no value for {formulas}, so the formula itself is shown." if uncalculated else ""
-    )
+    formulas = wording.count(unsaved, "formula")
+    warning = f"It was saved with no value for {formulas}, so the formula itself is shown." if unsaved else ""
     text = "\n\n".join(blocks) if count else ""
     return Converted("sheet", summary, text, media_type=_media_type(file), warning=warning)
 

@@ -28,8 +28,6 @@ from longwatch.system.gitignore import files_below
 
 _MOST_FILES: Final = 10_000
 _LISTING_SECONDS: Final = 10
-
-
 _START_CHARACTERS: Final = 2000
 
 

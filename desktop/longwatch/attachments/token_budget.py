@@ -75,11 +75,8 @@ class AttachmentFitter:
         what = f"the folder {attachment.folder}" if attachment.folder else attachment.name
         lines = [f"The user attached {what} ({attachment.summary}). {attachment.warning}".strip()]
         if attachment.whole:
-            lines += [
-                "<attachment>",
-                *self._leading_text(attachment.whole, share.text_bytes),
-                "</attachment>",
-            ]
+            text = self._leading_text(attachment.whole, share.text_bytes)
+            lines += ["<attachment>", *text, "</attachment>"]
         if rest := attachment.images[share.images :]:
             paths = " ".join(str(self.blobs.path(image)) for image in rest)
             way = f" Use read to see each: {paths}" if self.tools else ""

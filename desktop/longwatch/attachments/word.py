@@ -43,7 +43,7 @@ _DRAWING: Final = re.compile(r"word/(charts/chart|diagrams/data)\d*\.xml")
 _MEDIA_TYPE: Final = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 
 
-def _xml_attribute(element: Element | None, name: str) -> str:
+def _attribute(element: Element | None, name: str) -> str:
     """Read an attribute whatever its namespace, of which Word has two."""
     pairs = () if element is None else element.attrib.items()
     return next((value for key, value in pairs if key.rpartition("}")[2] == name), "")
@@ -51,7 +51,7 @@ def _xml_attribute(element: Element | None, name: str) -> str:
 
 def _child_value(element: Element, *path: str) -> str:
     """Read the `val` attribute of the element at this path."""
-    return _xml_attribute(element.find("/".join(f"{{*}}{step}" for step in path)), "val")
+    return _attribute(element.find("/".join(f"{{*}}{step}" for step in path)), "val")
 
 
 class _Level(NamedTuple):
@@ -75,7 +75,7 @@ class _Numbering:
     """Computes the numbers before clauses and headings. The file holds only the rules for counting."""
 
     def __init__(self, root: Element) -> None:
-        rules = {_xml_attribute(each, "abstractNumId"): each for each in root.iterfind("{*}abstractNum")}
+        rules = {_attribute(each, "abstractNumId"): each for each in root.iterfind("{*}abstractNum")}
         linked = {name: each for each in rules.values() if (name := _child_value(each, "styleLink"))}
         counts: dict[Element, dict[int, int]] = {}
         self._series: dict[str, _Series] = {}
@@ -84,11 +84,11 @@ class _Numbering:
                 continue
             rule = linked.get(_child_value(rule, "numStyleLink"), rule)
             levels = [*rule.iterfind("{*}lvl"), *series.iterfind("{*}lvlOverride/{*}lvl")]
-            self._series[_xml_attribute(series, "numId")] = _Series(
-                {_parse_int(_xml_attribute(each, "ilvl")): _parse_level(each) for each in levels},
+            self._series[_attribute(series, "numId")] = _Series(
+                {_parse_int(_attribute(each, "ilvl")): _parse_level(each) for each in levels},
                 counts.setdefault(rule, {}),
                 {
-                    _parse_int(_xml_attribute(each, "ilvl")): _parse_int(start)
+                    _parse_int(_attribute(each, "ilvl")): _parse_int(start)
                     for each in series.iterfind("{*}lvlOverride")
                     if (start := _child_value(each, "startOverride"))
                 },
@@ -157,7 +157,7 @@ def _with_explicit_numbers(archive: zipfile.ZipFile) -> io.BytesIO:
 
     numbering = _Numbering(parse_part("word/numbering.xml"))
     styles = {
-        _xml_attribute(each, "styleId"): each for each in parse_part("word/styles.xml").iterfind("{*}style")
+        _attribute(each, "styleId"): each for each in parse_part("word/styles.xml").iterfind("{*}style")
     }
     with zipfile.ZipFile(patched := io.BytesIO(), "w") as copy:
         for name in names:
@@ -169,7 +169,7 @@ def _with_explicit_numbers(archive: zipfile.ZipFile) -> io.BytesIO:
             for properties in body.findall(".//{*}rPr"):
                 if (style := styles.get(_child_value(properties, "rStyle"))) is not None:
                     properties.extend(
-                        [*style.iterfind("{*}rPr/{*}vertAlign"), *style.iterfind("{*}rPr/{*}strike")]
+                        style.findall("{*}rPr/{*}vertAlign") + style.findall("{*}rPr/{*}strike")
                     )
             copy.writestr(name, ElementTree.tostring(body, "utf-8"))
     return patched

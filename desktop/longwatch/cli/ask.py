@@ -10,14 +10,13 @@ from typing import Any
 import click
 
 from longwatch.cli import stdin
-from longwatch.cli.invocation import async_json_command, connected, new_link, show, wants_json
+from longwatch.cli.invocation import async_json_command, new_link, shared_link, show, wants_json
 from longwatch.cli.options import (
     RunOptions,
     attach_option,
-    attaching,
     chat_option,
+    preparing_run,
     text_argument,
-    warn_about_config,
     work_options,
 )
 from longwatch.cli.output import remark, write
@@ -62,12 +61,11 @@ async def ask(text: str, chat: str | None, attach: tuple[Path, ...], **given: An
     With !COMMAND, run that in a terminal, and with !!COMMAND in the sandbox.
     """
     options, tools, budget = RunOptions.parse(given, here=chat is None)
-    async with connected() as link:
-        await warn_about_config(link)
-        async with attaching(link, attach, chat, options) as ids:
-            request = Send(text=text, attachments=ids, chat=chat, options=options, tools=tools, budget=budget)
-            sent = await link.call(request.but(plain=True) if parse_terminal_command(text) else request)
-        run = await (follow_terminal(link, sent.run.id) if sent.run.terminal else _print_turn(link, sent))
+    link = shared_link()
+    async with preparing_run(attach, chat, options) as ids:
+        request = Send(text=text, attachments=ids, chat=chat, options=options, tools=tools, budget=budget)
+        sent = await link.call(request.but(plain=True) if parse_terminal_command(text) else request)
+    run = await (follow_terminal(link, sent.run.id) if sent.run.terminal else _print_turn(link, sent))
     if wants_json():
         show(run, "")
     if run.terminal and (status := run.terminal.exit_status):

@@ -82,10 +82,8 @@ async def redo(run: str, paths: tuple[str, ...]) -> None:
     _report_rewrite(await call(RedoChanges(scope=_build_scope(run, paths))), "redo")
 
 
-def _build_scope(run: str, paths: tuple[str, ...], without: tuple[str, ...] = ()) -> Scope:
-    return Scope(
-        run=run, paths=tuple(map(_resolve_parent, paths)), without=tuple(map(_resolve_parent, without))
-    )
+def _build_scope(run: str, paths: tuple[str, ...], keep: tuple[str, ...] = ()) -> Scope:
+    return Scope(run=run, paths=tuple(map(_resolve_parent, paths)), without=tuple(map(_resolve_parent, keep)))
 
 
 def _resolve_parent(path: str) -> str:
@@ -95,9 +93,8 @@ def _resolve_parent(path: str) -> str:
 
 def _report_rewrite(result: Rewrite, verb: Literal["undo", "redo"]) -> None:
     went_well = result.outcome in ("done", "nothing") and not result.failed
+    text = result.describe(verb)
     if went_well or wants_json():
-        show(result, result.describe(verb))
+        show(result, text)
     if not went_well:
-        raise UserError(
-            result.describe(verb) + " To undo all the same, add --yes." * (result.outcome == "shared")
-        )
+        raise UserError(text + " To undo all the same, add --yes." * (result.outcome == "shared"))

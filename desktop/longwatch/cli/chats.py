@@ -2,7 +2,7 @@
 
 import click
 
-from longwatch.cli.invocation import async_json_command, call, connected, show, show_table, wants_json
+from longwatch.cli.invocation import async_json_command, call, shared_link, show, show_table, wants_json
 from longwatch.cli.output import format_time
 from longwatch.rpc.methods.chats import ListChats, SearchChats
 from longwatch.rpc.reconnecting_link import read_whole_chat
@@ -39,6 +39,5 @@ async def export(chat: str) -> None:
     """Print a chat as Markdown, or all of its events as JSON."""
     from longwatch.core.chat_export import chat_as_markdown
 
-    async with connected() as link:
-        whole = await read_whole_chat(link, chat)
+    whole = await read_whole_chat(shared_link(), chat)
     show(whole, "" if wants_json() else chat_as_markdown(whole.chat, whole.entries), data=True)

@@ -32,12 +32,8 @@ async def crew(run: str) -> None:
         (format_time(each.at), f"{each.sender.name} → {each.to}", wording.one_line(each.text, 200))
         for each in found.messages
     ]
-    show(
-        found,
-        "\n\n".join(
-            filter(None, [describe_crew(found.health), wording.columns(workers), wording.columns(messages)])
-        ),
-    )
+    parts = describe_crew(found.health), wording.columns(workers), wording.columns(messages)
+    show(found, "\n\n".join(filter(None, parts)))
 
 
 @click.command()
@@ -74,7 +70,5 @@ async def workflow_steps_table(run: Run) -> str:
 def _step_status(step: StepState, workers: Sequence[Run]) -> str:
     """Word a step's state. One that counts as working shows its worker's: queued, suspended or asking."""
     chat = next((each.chat for each in workers if each.id == step.run), "")
-    worker = latest_runs(workers).get(chat)
-    return (
-        worker_state(worker).words if worker and step.state == "working" and not worker.ended else step.state
-    )
+    worker = latest_runs(workers).get(chat) if step.state == "working" else None
+    return worker_state(worker).words if worker and not worker.ended else step.state

@@ -7,12 +7,11 @@ from typing import Final
 
 import click
 
-from longwatch.cli.invocation import advise, async_json_command, connected, runtime_location, show, wants_json
+from longwatch.cli.invocation import advise, async_json_command, call, runtime_location, show, wants_json
 from longwatch.cli.output import remark
 from longwatch.core.doctor import Diagnosis, doctor_report
 from longwatch.core.errors import UserError
 from longwatch.rpc.methods.runtime import Diagnose, Fix, Hello
-from longwatch.rpc.reconnecting_link import Link
 from longwatch.system import config_file
 from longwatch.system.paths import Paths
 from longwatch.system.single_instance import unresponsive_runtime_error
@@ -26,13 +25,13 @@ _TIMEOUT_SECONDS: Final = 30
 async def doctor(fix: bool) -> None:
     """Check the set-up. Exits with 1 if it finds an error."""
     paths = runtime_location()
-    async with connected() as link:
-        if isinstance(paths, Paths) and (cause := await _why_unreachable(link, paths)):
-            found = tuple(_check_without_runtime(paths, cause))
-        else:
-            found = await link.call(Diagnose())
-            if fix and await _apply_fixes(link, found):
-                found = await link.call(Diagnose())
+    if isinstance(paths, Paths) and (cause := await _why_unreachable(paths)):
+        found = tuple(_check_without_runtime(paths, cause))
+    else:
+        found = await call(Diagnose())
+        if fix and (fixable := [each for each in found if each.fix]):
+            await _apply_fixes(fixable)
+            found = await call(Diagnose())
     show(found, doctor_report(found))
     if not (fix or wants_json()) and any(each.fix for each in found):
         advise("`longwatch doctor --fix` applies the fixes.")
@@ -40,9 +39,9 @@ async def doctor(fix: bool) -> None:
         sys.exit(1)
 
 
-async def _why_unreachable(link: Link, paths: Paths) -> str | None:
+async def _why_unreachable(paths: Paths) -> str | None:
     try:
-        await asyncio.wait_for(link.call(Hello()), _TIMEOUT_SECONDS)
+        await asyncio.wait_for(call(Hello()), _TIMEOUT_SECONDS)
     except TimeoutError:
         return str(unresponsive_runtime_error(paths))
     except UserError as error:
@@ -62,12 +61,10 @@ def _check_without_runtime(paths: Paths, cause: str) -> Iterator[Diagnosis]:
         yield sound.but(status="warning", text=" ".join(warnings)) if warnings else sound
 
 
-async def _apply_fixes(link: Link, found: Sequence[Diagnosis]) -> bool:
-    """Apply each offered fix, even after one fails, and return whether there were any."""
-    fixable = [each for each in found if each.fix]
+async def _apply_fixes(fixable: Sequence[Diagnosis]) -> None:
+    """Apply each fix, even after one fails."""
     for each in fixable:
         try:
-            remark(await link.call(Fix(id=each.id)))
+            remark(await call(Fix(id=each.id)))
         except UserError as error:
             remark(f"Not fixed: {error}")
-    return bool(fixable)

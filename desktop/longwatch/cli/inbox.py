@@ -3,7 +3,7 @@
 import click
 
 from longwatch.cli import stdin
-from longwatch.cli.invocation import async_json_command, call, connected, show, wants_json
+from longwatch.cli.invocation import async_json_command, call, shared_link, show, wants_json
 from longwatch.cli.output import remark
 from longwatch.cli.prompter import describe_prompt, how_to_answer, open_page
 from longwatch.cli.runs import say_if_suspended
@@ -17,16 +17,15 @@ from longwatch.rpc.methods.runs import GetRun
 @async_json_command
 async def inbox() -> None:
     """List the prompts that wait for an answer."""
-    async with connected() as link:
-        prompts = await link.call(ListPrompts())
-        entries = []
-        for prompt in prompts:
-            run = await link.call(GetRun(run=prompt.run)) if prompt.run else None
-            origin = f"{'Plugin' if prompt.from_plugin else 'MCP server'} {prompt.origin}"
-            if prompt.about_worktree:
-                origin = f"Chat {prompt.chat}" if prompt.chat else "Kept files"
-            asker = reveal_invisible(wording.one_line(f"Run {run.id}: {run.title}" if run else origin, 400))
-            entries.append(f"{asker}\n{describe_prompt(prompt, link)}\n{how_to_answer(prompt)}")
+    prompts = await call(ListPrompts())
+    entries = []
+    for prompt in prompts:
+        run = await call(GetRun(run=prompt.run)) if prompt.run else None
+        origin = f"{'Plugin' if prompt.from_plugin else 'MCP server'} {prompt.origin}"
+        if prompt.about_worktree:
+            origin = f"Chat {prompt.chat}" if prompt.chat else "Kept files"
+        asker = reveal_invisible(wording.one_line(f"Run {run.id}: {run.title}" if run else origin, 400))
+        entries.append(f"{asker}\n{describe_prompt(prompt, shared_link())}\n{how_to_answer(prompt)}")
     if prompts or wants_json():
         show(prompts, "\n\n".join(entries))
     else:

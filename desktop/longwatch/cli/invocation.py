@@ -140,9 +140,8 @@ def async_command(command: Callable[P, Coroutine[object, object, None]]) -> Call
         except BrokenPipeError:
             raise  # Whoever read our output has had enough, and click leaves quietly.
         except OSError as error:
-            remark(
-                f"That could not be done: {error.strerror}{f': {error.filename}' if error.filename else ''}."
-            )
+            place = f": {error.filename}" if error.filename else ""
+            remark(f"That could not be done: {error.strerror}{place}.")
             sys.exit(1)
 
     return run
@@ -166,14 +165,16 @@ def new_link(
     )
 
 
+def shared_link() -> Link:
+    """Return the link that a command's requests share, since on a host each link is a login."""
+    meta = click.get_current_context().meta
+    link = meta[_LINK] = meta.get(_LINK) or _link_reporting_drops(None)
+    return link
+
+
 @asynccontextmanager
-async def connected(on_notice: Callable[[Notice], None] | None = None) -> AsyncIterator[Link]:
-    """Yield a link to the runtime. A command's requests share one, since on a host each is a login."""
-    if on_notice is None:
-        meta = click.get_current_context().meta
-        meta[_LINK] = meta.get(_LINK) or _link_reporting_drops(None)
-        yield meta[_LINK]
-        return
+async def listening(on_notice: Callable[[Notice], None]) -> AsyncIterator[Link]:
+    """Yield a link of its own, which passes on the runtime's notices."""
     link = _link_reporting_drops(on_notice)
     try:
         yield link
@@ -198,8 +199,7 @@ async def _close_and_warn(link: Link) -> None:
 
 async def call(request: Request[R]) -> R:
     """Send one request to the runtime, and return its result."""
-    async with connected() as link:
-        return await link.call(request)
+    return await shared_link().call(request)
 
 
 def show(value: object, text: str, *, data: bool = False) -> None:

@@ -14,8 +14,8 @@ from longwatch.cli.invocation import (
     async_command,
     async_json_command,
     call,
-    connected,
     host,
+    shared_link,
     show,
     show_table,
     wants_json,
@@ -95,11 +95,8 @@ async def add_server(words: tuple[str, ...]) -> None:
 
 async def _import_and_report(where: Where, *, dry_run: bool) -> None:
     (source,) = await call(PreviewImport(where=where) if dry_run else ImportServers(where=where))
-    show(
-        source,
-        "\n".join(line for each in source.servers for line in _candidate_lines(each))
-        or "Nothing was imported.",
-    )
+    lines = [line for each in source.servers for line in _candidate_lines(each)]
+    show(source, "\n".join(lines) or "Nothing was imported.")
     for entry in source.bad:
         remark(f"{entry.name} was skipped. {entry.reason}")
     if not source.servers:
@@ -168,14 +165,11 @@ async def restart(server: str) -> None:
 @async_json_command
 async def sign_in(server: str) -> None:
     """Sign in to a server in the browser, and wait until that is done."""
-    async with connected() as link:
-        address = await link.call(SignIn(name=server))
-        await link.forward_port_of(address)
-        remark(f"Sign in at {address}")
-        # The wait begins first: a browser that knows the user is back before `open` has returned.
-        await asyncio.gather(
-            link.call(SignIn(name=server, wait=True)), asyncio.to_thread(open_in_browser, address)
-        )
+    address = await call(SignIn(name=server))
+    await shared_link().forward_port_of(address)
+    remark(f"Sign in at {address}")
+    # The wait begins first: a browser that knows the user is back before `open` has returned.
+    await asyncio.gather(call(SignIn(name=server, wait=True)), asyncio.to_thread(open_in_browser, address))
     await _show_once_connected(server)
 
 
@@ -223,11 +217,10 @@ async def _show_once_connected(server: str) -> None:
 async def tools(server: str) -> None:
     """List a server's tools."""
     found = await call(ListServerTools(server=server))
-    show_table(
-        found,
-        [(tool.name, wording.one_line(tool.description, 100) if tool.enabled else "(off)") for tool in found],
-        empty="It has no tools.",
-    )
+    rows = [
+        (tool.name, wording.one_line(tool.description, 100) if tool.enabled else "(off)") for tool in found
+    ]
+    show_table(found, rows, empty="It has no tools.")
 
 
 @mcp.command("call")

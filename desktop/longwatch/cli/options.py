@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from longwatch.cli import stdin
 from longwatch.cli.attachments import staged
-from longwatch.cli.invocation import host
+from longwatch.cli.invocation import call, host
 from longwatch.cli.output import remark
 from longwatch.core import tool_lists
 from longwatch.core.attachments import vision_warning
@@ -26,7 +26,6 @@ from longwatch.core.terminals import parse_terminal_command
 from longwatch.rpc.methods.chats import ReadChat
 from longwatch.rpc.methods.models import GetModel
 from longwatch.rpc.methods.settings import GetSettings
-from longwatch.rpc.reconnecting_link import Link
 from longwatch.system.paths import expand_home
 from longwatch.system.text_file import TextFile
 
@@ -67,12 +66,16 @@ def current_folder() -> str | None:
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _require_positive(
-    context: click.Context, parameter: click.Parameter, value: float | None
-) -> float | None:
+def _require_positive(context: click.Context, _: click.Parameter, value: float | None) -> float | None:
     if value is not None and not 0 < value < math.inf:
         raise click.BadParameter("it must be a number above 0.")
     return value
+
+
+def _budget_option(name: str, kind: type, metavar: str, text: str) -> Callable[[Any], Any]:
+    return click.option(
+        f"--max-{name}", name, type=kind, callback=_require_positive, metavar=metavar, help=text
+    )
 
 
 def combine_options(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -129,30 +132,9 @@ limit_options: Final = combine_options(
     click.option(
         "--tools", metavar="LIST", help="Groups, tools, mcp:SERVER, mcp:* or saved lists, with commas."
     ),
-    click.option(
-        "--max-cost",
-        "cost",
-        type=float,
-        callback=_require_positive,
-        metavar="USD",
-        help="A budget of dollars.",
-    ),
-    click.option(
-        "--max-tokens",
-        "tokens",
-        type=int,
-        callback=_require_positive,
-        metavar="N",
-        help="A budget of tokens.",
-    ),
-    click.option(
-        "--max-minutes",
-        "minutes",
-        type=float,
-        callback=_require_positive,
-        metavar="N",
-        help="A budget of working time.",
-    ),
+    _budget_option("cost", float, "USD", "A budget of dollars."),
+    _budget_option("tokens", int, "N", "A budget of tokens."),
+    _budget_option("minutes", float, "N", "A budget of working time."),
 )
 
 work_options: Final = combine_options(
@@ -196,19 +178,17 @@ class RunOptions(NamedTuple):
 
 
 @contextlib.asynccontextmanager
-async def attaching(
-    link: Link, paths: Sequence[Path], chat: str | None, options: ChatOptions
+async def preparing_run(
+    paths: Sequence[Path], chat: str | None, options: ChatOptions
 ) -> AsyncIterator[tuple[str, ...]]:
-    """Stage the files and yield their ids. Warns first if the model could not see their images."""
-    async with staged(link, paths) as attachments:
+    """Stage the files and yield their ids. Warns of config mistakes, and of images the model cannot see."""
+    settings = await call(GetSettings())
+    for warning in settings.warnings:
+        remark(f"Warning: {warning}")
+    async with staged(paths) as attachments:
         if any(each.images for each in attachments):
-            model = options.model or (chat and (await link.call(ReadChat(chat=chat, limit=1))).chat.model)
-            model = model or (await link.call(GetSettings())).config.model
-            if model and (unseen := vision_warning(await link.call(GetModel(model=model)), attachments)):
+            model = options.model or (chat and (await call(ReadChat(chat=chat, limit=1))).chat.model)
+            model = model or settings.config.model
+            if model and (unseen := vision_warning(await call(GetModel(model=model)), attachments)):
                 remark(f"Warning: {unseen}")
         yield tuple(each.id for each in attachments)
-
-
-async def warn_about_config(link: Link) -> None:
-    for warning in (await link.call(GetSettings())).warnings:
-        remark(f"Warning: {warning}")

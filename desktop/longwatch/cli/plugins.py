@@ -1,4 +1,4 @@
-"""`longwatch plugins`, `actions` and `reload`."""
+"""`longwatch plugins`, `actions`, `skills` and `reload`."""
 
 import sys
 from typing import get_args
@@ -20,11 +20,7 @@ from longwatch.rpc.methods.runtime import Reload
 
 
 @click.command()
-@click.option(
-    "--folder",
-    type=FolderParam(),
-    help="Whose own skills to include. Default: here.",
-)
+@click.option("--folder", type=FolderParam(), help="Whose own skills to include. Default: here.")
 @async_json_command
 async def skills(folder: str | None) -> None:
     """List the skills, prompt templates, roles and workflows, and the files that did not load."""
@@ -100,9 +96,8 @@ async def list_actions() -> None:
 @async_json_command
 async def call_action(name: str, arguments: JsonObject, chat: str | None) -> None:
     """Call the action NAME, such as deploy/status, with a JSON object of arguments."""
-    result = await call_with_prompts(
-        CallAction(action=name, args=arguments, chat=chat), name.partition("/")[0]
-    )
+    request = CallAction(action=name, args=arguments, chat=chat)
+    result = await call_with_prompts(request, name.partition("/")[0])
     data = "" if result.data is None else to_json(result.data, indent=2).decode()
     show(result, "\n".join(filter(None, (result.message, data))) or "Done.", data=True)
 

@@ -16,7 +16,7 @@ from typing import Final, TypeVar
 from pydantic import JsonValue
 
 from longwatch.cli import stdin
-from longwatch.cli.invocation import advise, command_prefix, connected, host
+from longwatch.cli.invocation import advise, command_prefix, host, listening
 from longwatch.cli.output import remark, write
 from longwatch.core import wording
 from longwatch.core.errors import UserError
@@ -51,9 +51,8 @@ class Prompter:
         self._seen: set[str] = set()
         self._one_at_a_time = asyncio.Lock()
         self._lines: asyncio.Queue[str | None] = asyncio.Queue()
-        self._reader = threading.Thread(
-            target=self._pump_stdin, args=(asyncio.get_running_loop(),), daemon=True
-        )
+        self._loop = asyncio.get_running_loop()
+        self._reader = threading.Thread(target=self._pump_stdin, daemon=True)
 
     def handle_prompt(self, prompt: Prompt) -> None:
         """Ask a new prompt, or withdraw a closed one. With no terminal, only print how to answer."""
@@ -104,7 +103,7 @@ class Prompter:
         label = ", ".join(values) + (" [note]: " if prompt.takes_note else ": ")
         spellings = {"y": values[0], "yes": values[0], "n": values[-1], "no": values[-1]}
         while True:
-            word, _, note = (await self._read_stripped_line(label)).partition(" ")
+            word, _, note = (await self._read_line(label)).partition(" ")
             if (value := spellings.get(word.lower(), word.lower())) in values:
                 return Answer(prompt=prompt.id, value=value, note=note.strip())
 
@@ -112,7 +111,7 @@ class Prompter:
         remark(describe_prompt(prompt.but(options=()), self._link))
         _print_options(prompt.options)
         while True:
-            line = await self._read_stripped_line(
+            line = await self._read_line(
                 "Numbers, or Enter for none: " if prompt.many else "A number or a name: "
             )
             chosen = _options_by_number(line, prompt.options) or _options_by_name(line, prompt.options)
@@ -125,16 +124,16 @@ class Prompter:
         remark(describe_prompt(prompt, self._link))
         if prompt.secret:
             with echo_off():
-                text = await self._read_line("Not shown as you type: ")
+                text = await self._read_raw_line("Not shown as you type: ")
             remark("")
         elif prompt.multiline:
             remark("End with a line that holds only a full stop.")
             lines = []
-            while (line := await self._read_line("> ")) != ".":
+            while (line := await self._read_raw_line("> ")) != ".":
                 lines.append(line)
             text = "\n".join(lines)
         else:
-            text = await self._read_line("> ")
+            text = await self._read_raw_line("> ")
         return Answer(prompt=prompt.id, value=text or prompt.default)
 
     async def _ask_form(self, prompt: Prompt) -> Answer:
@@ -151,7 +150,7 @@ class Prompter:
     async def _read_choice(self, words: Sequence[str]) -> str:
         """Read one of the words, by any start of it. Enter alone gives the first."""
         while True:
-            typed = (await self._read_stripped_line(f"{', '.join(words)} [{words[0]}]: ")).lower()
+            typed = (await self._read_line(f"{', '.join(words)} [{words[0]}]: ")).lower()
             if word := next((word for word in words if word.startswith(typed)), None):
                 return word
 
@@ -159,37 +158,31 @@ class Prompter:
         remark(f"\n{field.title} ({_field_requirements(field)})\n  {field.description}".rstrip())
         _print_options(field.options)
         while True:
+            line = await self._read_line("With commas between: " if field.kind == "choices" else "> ")
             try:
-                return parse_value(
-                    field,
-                    await self._read_stripped_line(
-                        "With commas between: " if field.kind == "choices" else "> "
-                    ),
-                )
+                return parse_value(field, line)
             except UserError as error:
                 remark(str(error))
 
     async def _ask_questions(self, prompt: Prompt) -> Answer:
-        answers: dict[str, JsonValue] = {
-            question.id: await self._ask_question(question) for question in prompt.questions
-        }
+        answers = {each.id: await self._ask_question(each) for each in prompt.questions}
         return Answer(prompt=prompt.id, value=answers)
 
     async def _ask_question(self, question: Question) -> JsonValue:
         remark(question.text)
         _print_options(question.options)
         hint = "Numbers, or your own words: " if question.many else "A number, or your own words: "
-        while not (line := await self._read_stripped_line(hint if question.options else "Your answer: ")):
+        while not (line := await self._read_line(hint if question.options else "Your answer: ")):
             pass
         chosen = _options_by_number(line, question.options)
         if question.many and chosen:
             return [*chosen]
         return chosen[0] if len(chosen) == 1 else line
 
-    async def _read_stripped_line(self, label: str) -> str:
-        return (await self._read_line(label)).strip()
-
     async def _read_line(self, label: str) -> str:
+        return (await self._read_raw_line(label)).strip()
+
+    async def _read_raw_line(self, label: str) -> str:
         if self._reader.ident is None:
             self._reader.start()
         write(label, to_stderr=True)
@@ -198,13 +191,12 @@ class Prompter:
             raise EOFError
         return line.rstrip("\r\n")
 
-    def _pump_stdin(self, loop: asyncio.AbstractEventLoop) -> None:
+    def _pump_stdin(self) -> None:
         # Not through sys.stdin: Python cannot exit while a thread is blocked inside its buffer.
         while line := os.read(sys.stdin.fileno(), 65536):
-            loop.call_soon_threadsafe(
-                self._lines.put_nowait, line.decode(sys.stdin.encoding, errors="replace")
-            )
-        loop.call_soon_threadsafe(self._lines.put_nowait, None)
+            text = line.decode(sys.stdin.encoding, errors="replace")
+            self._loop.call_soon_threadsafe(self._lines.put_nowait, text)
+        self._loop.call_soon_threadsafe(self._lines.put_nowait, None)
 
 
 async def call_with_prompts(request: Request[R], server: str) -> R:
@@ -214,7 +206,7 @@ async def call_with_prompts(request: Request[R], server: str) -> R:
         if isinstance(notice, PromptNotice) and (notice.prompt.run, notice.prompt.origin) == (None, server):
             prompter.handle_prompt(notice.prompt)
 
-    async with connected(on_notice) as link:
+    async with listening(on_notice) as link:
         with contextlib.closing(Prompter(link)) as prompter:
             return await link.call(request)
 
@@ -226,9 +218,8 @@ def _print_options(options: Sequence[Option]) -> None:
 
 
 def _options_by_name(line: str, options: Sequence[Option]) -> list[str]:
-    return [
-        each.value for each in options if line.casefold() in (each.value.casefold(), each.label.casefold())
-    ]
+    typed = line.casefold()
+    return [each.value for each in options if typed in (each.value.casefold(), each.label.casefold())]
 
 
 def _options_by_number(line: str, options: Sequence[Option]) -> list[str]:
@@ -269,10 +260,8 @@ def describe_prompt(prompt: Prompt, link: Link) -> str:
 
 
 def _describe_ordinary(prompt: Prompt, link: Link) -> str:
-    diff = _BLANK_DIFF_LINES.sub(
-        lambda run: run[1] + _blank_lines_marker(run), prompt.diff or ""
-    ).removesuffix("\n")
-    lines = [prompt.shown, diff, *map(_describe_field, prompt.fields)]
+    diff = _BLANK_DIFF_LINES.sub(lambda run: run[1] + _blank_lines_marker(run), prompt.diff or "")
+    lines = [prompt.shown, diff.removesuffix("\n"), *map(_describe_field, prompt.fields)]
     if prompt.kind == "select":
         lines += map(_describe_option, prompt.options)
     lines += [f"Default: {prompt.default}"] if prompt.default else []
@@ -284,11 +273,9 @@ def _describe_ordinary(prompt: Prompt, link: Link) -> str:
     lines += [f"always saves the rule: {prompt.rule}"] if prompt.rule else []
     title = f"{prompt.title} ({link.with_host_name(prompt.caution)})" if prompt.caution else prompt.title
     asker = f"{prompt.origin} asks: " if prompt.quotes_origin else ""
+    text = reveal_invisible("\n".join(filter(None, [title, *lines]))) + "\n"
     # Indented, no line of a server's message can pass for one of ours.
-    text = _BLANK_LINES.sub(
-        _blank_lines_marker, reveal_invisible("\n".join(filter(None, [title, *lines]))) + "\n"
-    )
-    return asker + textwrap.indent(text, "    ").strip()
+    return asker + textwrap.indent(_BLANK_LINES.sub(_blank_lines_marker, text), "    ").strip()
 
 
 def _blank_lines_marker(blank_lines: re.Match[str]) -> str:
@@ -311,17 +298,13 @@ def _describe_restart(prompt: Prompt, wish: Wish) -> str:
 
 def _field_requirements(field: FormField) -> str:
     """Word what a field takes, such as `a whole number, at least 1; required`."""
-    required = field.required and field.default is None
     default = "" if field.default is None else f"default {json.dumps(field.default, ensure_ascii=False)}"
-    return f"{describe_expected(field)}; {default or ('required' if required else 'optional')}"
+    return f"{describe_expected(field)}; {default or ('required' if field.required else 'optional')}"
 
 
 def how_to_answer(prompt: Prompt) -> str:
     if prompt.questions:
-        answers = {
-            question.id: question.options[0].value if question.options else "…"
-            for question in prompt.questions
-        }
+        answers = {each.id: each.options[0].value if each.options else "…" for each in prompt.questions}
         values = [shlex.quote(json.dumps(answers, ensure_ascii=False))]
     elif prompt.kind == "select":
         first = [option.value for option in prompt.options[:2]]

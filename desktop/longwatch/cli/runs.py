@@ -13,7 +13,6 @@ from longwatch.cli.invocation import (
     advise,
     async_json_command,
     call,
-    connected,
     host,
     lowered_access,
     show,
@@ -23,11 +22,10 @@ from longwatch.cli.invocation import (
 from longwatch.cli.options import (
     RunOptions,
     attach_option,
-    attaching,
     chat_option,
     limit_options,
+    preparing_run,
     text_argument,
-    warn_about_config,
     work_options,
 )
 from longwatch.cli.output import format_time
@@ -49,7 +47,6 @@ from longwatch.core.runs import (
 from longwatch.core.timeline import Step
 from longwatch.rpc.methods import runs as rpc
 from longwatch.rpc.methods.terminals import ReadTerminal
-from longwatch.rpc.reconnecting_link import Link
 from longwatch.system.remote_host import with_host_name
 
 
@@ -82,26 +79,22 @@ async def start(
     if workflow is not None and (until is not None or iterations is not None):
         raise click.UsageError("--workflow does not go with --until or --iterations.")
     work = RunOptions.parse(given, here=chat is None)
-    async with connected() as link:
-        await warn_about_config(link)
-        request = rpc.StartRun(
-            text=text, chat=chat, workflow=workflow, until=until, iterations=iterations, **work._asdict()
-        )
-        async with attaching(link, attach, chat, work.options) as ids:
-            sent = await link.call(request.but(attachments=ids))
+    request = rpc.StartRun(
+        text=text, chat=chat, workflow=workflow, until=until, iterations=iterations, **work._asdict()
+    )
+    async with preparing_run(attach, chat, work.options) as ids:
+        sent = await call(request.but(attachments=ids))
     show(sent.run, sent.run.id)
 
 
-@click.group(invoke_without_command=True)
+@click.group(
+    invoke_without_command=True, commands=[changes.diff, changes.undo, changes.redo, crews.crew, crews.retry]
+)
 @async_json_command
 async def runs() -> None:
     """List runs, newest first, or act on one."""
     if click.get_current_context().invoked_subcommand is None:
         print_runs(to_jsonable_python(await call(rpc.ListRuns())), as_json=wants_json())
-
-
-for command in (changes.diff, changes.undo, changes.redo, crews.crew, crews.retry):
-    runs.add_command(command)
 
 
 @runs.command("show")
@@ -142,14 +135,13 @@ async def resume(run: str | None, every: bool, **given: Any) -> None:
         raise click.UsageError("Give either a run's id or --all.")
     if every and any(value is not None for value in given.values()):
         raise click.UsageError("A budget or a tool list is for one run. Give its id in place of --all.")
-    async with connected() as link:
-        if run is None:
-            all_resumed = await link.call(rpc.ResumeAll())
-            rows = [(each.id, each.status, each.detail) for each in all_resumed]
-            show_table(all_resumed, rows, empty="No run could be resumed.")
-            return
-        await _update_limits(link, run, given)
-        resumed = await link.call(rpc.ResumeRun(run=run))
+    if run is None:
+        all_resumed = await call(rpc.ResumeAll())
+        rows = [(each.id, each.status, each.detail) for each in all_resumed]
+        show_table(all_resumed, rows, empty="No run could be resumed.")
+        return
+    await _update_limits(run, given)
+    resumed = await call(rpc.ResumeRun(run=run))
     _show_status(resumed)
     if resumed.status is Status.INTERRUPTED:
         raise UserError(resumed.detail)
@@ -170,8 +162,7 @@ async def again(run: str) -> None:
 @async_json_command
 async def set_limits(run: str, **given: Any) -> None:
     """Change the tool list or a budget of a run that has not ended."""
-    async with connected() as link:
-        await _show_details(await _update_limits(link, run, given))
+    await _show_details(await _update_limits(run, given))
 
 
 @runs.command()
@@ -199,8 +190,7 @@ async def stop(run: str) -> None:
 @async_json_command
 async def steer(run: str, text: str, delivery: str | None) -> None:
     """Give a run a message at its next step, or a worker that has ended a follow-up."""
-    request = rpc.SteerRun(run=run, text=text, delivery=Delivery(delivery or Delivery.STEER))
-    steered = await call(request)
+    steered = await call(rpc.SteerRun(run=run, text=text, delivery=Delivery(delivery or Delivery.STEER)))
     show(
         steered,
         "The message is accepted." + f" The worker goes on as run {steered.id}." * (steered.id != run),
@@ -214,12 +204,9 @@ async def say_if_suspended(run: str) -> None:
 
 def require_completed(run: Run) -> None:
     if run.status is Status.SUSPENDED and run.reason in BUDGET_REASONS:
-        flag = {Reason.COST_CAP: "--max-cost USD", Reason.TOKEN_CAP: "--max-tokens N"}.get(
-            run.reason, "--max-minutes N"
-        )
-        raise UserError(
-            f"The run is suspended. {run.detail} To raise it: longwatch runs resume {run.id} {flag}"
-        )
+        flags = {Reason.COST_CAP: "--max-cost USD", Reason.TOKEN_CAP: "--max-tokens N"}
+        resume = f"longwatch runs resume {run.id} {flags.get(run.reason, '--max-minutes N')}"
+        raise UserError(f"The run is suspended. {run.detail} To raise it: {resume}")
     if run.status is not Status.COMPLETED:
         cut_off = run.can_run_again and run.status is Status.INTERRUPTED
         way_out = f" To run it again: longwatch runs again {run.id}" if cut_off else ""
@@ -232,14 +219,14 @@ def format_json(data: JsonValue) -> str:
     return "" if data is None else json.dumps(data, ensure_ascii=False, indent=2)
 
 
-async def _update_limits(link: Link, run: str, given: dict[str, Any]) -> Run:
+async def _update_limits(run: str, given: dict[str, Any]) -> Run:
     """Change the run's tools and the budgets that are given. The other budgets stay as they are."""
-    current = await link.call(rpc.GetRun(run=run))
+    current = await call(rpc.GetRun(run=run))
     _, tools, budget = RunOptions.parse(given, here=False)
     if tools is None and budget is None:
         return current
     budget = budget and current.budget.but(**budget.model_dump(exclude_none=True))
-    return await link.call(rpc.UpdateRun(run=run, tools=tools, budget=budget))
+    return await call(rpc.UpdateRun(run=run, tools=tools, budget=budget))
 
 
 async def _with_terminal_output(run: Run) -> Run:
@@ -286,9 +273,5 @@ async def _show_details(run: Run) -> None:
         facts.append(("Command", f"{wording.one_line(run.terminal.title, 400)} ({where})"))
     if not run.resumable:
         facts = [fact for fact in facts if fact[0] not in ("Tools", "Budget", "Resumes", "Usage")]
-    about = [
-        reveal_in_prose(part)
-        for part in (wording.columns(facts), await crews.workflow_steps_table(run))
-        if part
-    ]
+    about = map(reveal_in_prose, (wording.columns(facts), await crews.workflow_steps_table(run)))
     show(run, "\n\n".join(filter(None, [*about, run.result, format_json(run.data)])), data=True)

@@ -7,15 +7,7 @@ from typing import Any, Final, get_args
 import click
 from pydantic import ValidationError
 
-from longwatch.cli.invocation import (
-    async_command,
-    async_json_command,
-    call,
-    connected,
-    host,
-    json_option,
-    show,
-)
+from longwatch.cli.invocation import async_json_command, call, host, listening, show
 from longwatch.cli.options import absolute_path, combine_options
 from longwatch.cli.output import remark
 from longwatch.core.errors import UserError
@@ -51,7 +43,6 @@ _grant_options: Final[Callable[[Any], Any]] = combine_options(
     ),
     click.option("--container", is_flag=True, help="A container in place of bubblewrap."),
     _folder_option,
-    json_option,
 )
 
 
@@ -80,7 +71,7 @@ async def sandbox(folder: str) -> None:
 
 @sandbox.command()
 @_grant_options
-@async_command
+@async_json_command
 async def grant(folder: str, **named: Any) -> None:
     """Give the folder's sandbox more."""
     grants, folder = _parse_grants(**named), await _resolve_folder(folder)
@@ -89,7 +80,7 @@ async def grant(folder: str, **named: Any) -> None:
 
 @sandbox.command()
 @_grant_options
-@async_command
+@async_json_command
 async def withdraw(folder: str, **named: Any) -> None:
     """Take grants back."""
     grants, folder = _parse_grants(**named), await _resolve_folder(folder)
@@ -121,7 +112,7 @@ async def _follow_restart(request: Request[Restart], folder: str) -> None:
                     printed[kind] = line
                     remark(line)
 
-    async with connected(print_progress) as link:
+    async with listening(print_progress) as link:
         ended = await link.call(WaitForRestart(restart=(await link.call(request)).id))
     if ended.stage == "failed":
         raise UserError(ended.detail)

@@ -30,11 +30,8 @@ async def schedules() -> None:
 @async_json_command
 async def add(cron: str, text: str, zone: str | None, **given: Any) -> None:
     """Run TEXT, a prompt or a slash command, at the times of CRON, such as '30 9 * * mon-fri'."""
-    _show_schedule(
-        await call(
-            SaveSchedule(text=text, cron=cron, zone=zone, **RunOptions.parse(given, here=True)._asdict())
-        )
-    )
+    work = RunOptions.parse(given, here=True)
+    _show_schedule(await call(SaveSchedule(text=text, cron=cron, zone=zone, **work._asdict())))
 
 
 @schedules.command()

@@ -24,13 +24,8 @@ def set_start_at_login(paths: Paths, wanted: bool) -> None:
         raise UserError(f"That could not be saved: {error.strerror}{place}.") from None
 
 
-def _custom_home(paths: Paths) -> str:
-    """The LONGWATCH_HOME to start with, if any."""
-    return str(paths.config) if paths == Paths.under(paths.config) else ""
-
-
 def _entry_name(paths: Paths) -> str:
-    return f"longwatch-{paths.identity}" if _custom_home(paths) else "longwatch"
+    return f"longwatch-{paths.identity}" if paths.custom_home else "longwatch"
 
 
 if sys.platform == "win32":
@@ -50,7 +45,7 @@ if sys.platform == "win32":
         program, *arguments = own_command("--tray")
         # Unlike python.exe, it opens no console.
         line = subprocess.list2cmdline([program.replace("python.exe", "pythonw.exe"), *arguments])
-        if home := _custom_home(paths):
+        if home := paths.custom_home:
             line = f'cmd /c set "LONGWATCH_HOME={home}" && start "" {line}'
         with _open_run_key() as key:
             winreg.SetValueEx(key, _entry_name(paths), 0, winreg.REG_SZ, line)
@@ -71,12 +66,11 @@ else:
 
     def _add_entry(paths: Paths) -> None:
         command = own_command("--tray")
-        if home := _custom_home(paths):
+        if home := paths.custom_home:
             command = ["/usr/bin/env", f"LONGWATCH_HOME={home}", *command]
         agent = {"Label": _entry_name(paths), "ProgramArguments": command, "RunAtLoad": True}
-        write_atomically(
-            _entry_file(paths), plistlib.dumps(agent) if sys.platform == "darwin" else _desktop_entry(command)
-        )
+        entry = plistlib.dumps(agent) if sys.platform == "darwin" else _desktop_entry(command)
+        write_atomically(_entry_file(paths), entry)
 
     def _remove_entry(paths: Paths) -> None:
         _entry_file(paths).unlink()

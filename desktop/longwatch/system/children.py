@@ -8,7 +8,6 @@ so the next runtime knows what a crashed one left without a record that the cras
 import asyncio
 import contextlib
 import os
-import subprocess
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -16,6 +15,7 @@ from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT, Popen
 from typing import Any, Final, NamedTuple
 
 from longwatch.core.limits import KILL_AFTER_SECONDS, MIB
@@ -53,9 +53,9 @@ class Children:
         *,
         folder: Path | None = None,
         environment: Mapping[str, str] | None = None,
-        stdin: int = subprocess.DEVNULL,
-        stdout: int = subprocess.PIPE,
-        stderr: int = subprocess.STDOUT,
+        stdin: int = DEVNULL,
+        stdout: int = PIPE,
+        stderr: int = STDOUT,
         adopt: bool = True,
         prepare: Callable[[], None] | None = None,
     ) -> AsyncIterator[asyncio.subprocess.Process]:
@@ -72,19 +72,19 @@ class Children:
             if name.upper() in _INHERITED_VARIABLES or name.startswith("LC_")
         }
         process: asyncio.subprocess.Process | None = None
-        new_processes = NewProcesses()
+        recent = NewProcesses()
         try:
             variables = {**inherited, **(environment or {}), TOKEN_VARIABLE: token if adopt else ""}
             options: dict[str, Any] = {"cwd": folder, "env": bypassing_proxy(variables)}
             options |= {"stdin": stdin, "stdout": stdout, "stderr": stderr, "start_new_session": True}
             if prepare:
-                process = _StartedOnThread(prepare, partial(subprocess.Popen, command, **options))
+                process = _StartedOnThread(prepare, partial(Popen, command, **options))
             else:
                 # The limit: a child that writes faster than we read must wait, not fill our memory.
                 process = await asyncio.create_subprocess_exec(*command, limit=MIB, **options)
             yield process
         finally:
-            await wait_despite_cancel(asyncio.ensure_future(_end_child(token, process, new_processes)))
+            await wait_despite_cancel(asyncio.ensure_future(_end_child(token, process, recent)))
 
     def kill_with_runtime(self, child: asyncio.subprocess.Process) -> AbstractAsyncContextManager[None]:
         """Kill the child's process group at once if this runtime is killed during the block."""
@@ -99,9 +99,7 @@ class Children:
             yield
             return
         watch = ["/bin/sh", "-c", 'read _ || "$@"', "sh", *command]
-        async with self.spawn(
-            watch, environment=environment, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
-        ) as watcher:
+        async with self.spawn(watch, environment=environment, stdin=PIPE, stdout=DEVNULL) as watcher:
             assert watcher.stdin
             try:
                 yield
@@ -118,9 +116,7 @@ class Children:
         adopt: bool = True,
     ) -> CommandOutput:
         """Run a short command and capture its output. Not starting or timing out gives status 1."""
-        spawning = self.spawn(
-            command, folder=folder, environment=environment, stderr=subprocess.PIPE, adopt=adopt
-        )
+        spawning = self.spawn(command, folder=folder, environment=environment, stderr=PIPE, adopt=adopt)
         try:
             async with spawning as process, asyncio.timeout(seconds):
                 text, errors = await process.communicate()
@@ -128,9 +124,8 @@ class Children:
             return CommandOutput(1, "", f"it did not answer within {seconds:g} s")
         except OSError as error:
             return CommandOutput(1, "", str(error))
-        return CommandOutput(
-            process.returncode or 0, text.decode(errors="replace"), errors.decode(errors="replace")
-        )
+        status = process.returncode or 0
+        return CommandOutput(status, text.decode(errors="replace"), errors.decode(errors="replace"))
 
     async def end_own(self) -> None:
         """End whatever this runtime started."""
@@ -144,8 +139,8 @@ class Children:
 class _StartedOnThread(asyncio.subprocess.Process):
     """A child process started from its own thread, which asyncio cannot do."""
 
-    def __init__(self, prepare: Callable[[], None], start: Callable[[], subprocess.Popen[Any]]) -> None:
-        started, ended = Future[subprocess.Popen[Any]](), Future[int]()
+    def __init__(self, prepare: Callable[[], None], start: Callable[[], Popen[Any]]) -> None:
+        started, ended = Future[Popen[Any]](), Future[int]()
 
         def start_and_wait() -> None:
             try:
@@ -183,13 +178,11 @@ async def wait_despite_cancel(work: asyncio.Future[None]) -> None:
         raise asyncio.CancelledError
 
 
-async def _end_child(
-    token: str, process: asyncio.subprocess.Process | None, new_processes: NewProcesses
-) -> None:
+async def _end_child(token: str, process: asyncio.subprocess.Process | None, recent: NewProcesses) -> None:
     if process and process.stdin:
         process.stdin.close()
-    if new_processes.pids():
-        await asyncio.to_thread(end_process_tree, token, process.pid if process else None, new_processes.pids)
+    if recent.pids():
+        await asyncio.to_thread(end_process_tree, token, process.pid if process else None, recent.pids)
     if process and process.returncode is None:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(process.wait(), KILL_AFTER_SECONDS)

@@ -47,7 +47,7 @@ def _find_unknown_keys(value: object, shape: object = Config, place: KeyPath = (
             if field := shape.model_fields.get(key):
                 yield from _find_unknown_keys(inner, field.annotation, (*place, key))
             else:
-                yield _diagnose_unknown_key(place, key, value, list(shape.model_fields))
+                yield _diagnose_key(place, key, value, list(shape.model_fields))
     elif isinstance(value, dict) and get_origin(shape) is dict:
         for key, inner in value.items():
             yield from _find_unknown_keys(inner, get_args(shape)[1], (*place, key))
@@ -56,9 +56,7 @@ def _find_unknown_keys(value: object, shape: object = Config, place: KeyPath = (
             yield from _find_unknown_keys(inner, get_args(shape)[0], (*place, index))
 
 
-def _diagnose_unknown_key(
-    place: KeyPath, key: str, table: dict[str, object], known: list[str]
-) -> _UnknownKey:
+def _diagnose_key(place: KeyPath, key: str, table: dict[str, object], known: list[str]) -> _UnknownKey:
     hint, harm = did_you_mean(key.lower(), known), None
     match place:
         case ["permissions", "rules", _]:
@@ -81,28 +79,25 @@ def _has_rules(table: object) -> bool:
 
 def _rules_without_tool(config: Config, added_tools: Sequence[str]) -> Iterator[tuple[KeyPath, str]]:
     """Yield the key path and a warning for each permission rule whose tool does not exist."""
+    tools = (*_RULE_TOOL_NAMES, *added_tools)
     for index, rule in enumerate(config.permissions.rules):
         saved_by_always = rule.action is Verdict.ALLOW and rule.folder
-        if saved_by_always or _may_name_a_tool(rule.tool, config, added_tools):
+        if saved_by_always or _may_name_a_tool(rule.tool, config, tools):
             continue
         _, joint, inner = rule.tool.rpartition("__")
-        known = (
-            [f"{server}__{inner}" for server in config.mcp] if joint else (*_RULE_TOOL_NAMES, *added_tools)
-        )
+        known = [f"{server}__{inner}" for server in config.mcp] if joint else tools
         name = rule.tool.lower()
         hint = did_you_mean(_OTHER_APPS_TOOL_NAMES.get(name, name), known)
         hint = hint or f" The tools are {', '.join(TOOLS)} and, for MCP, server__tool."
-        yield (
-            ("permissions", "rules", index, "tool"),
-            f"no tool is named {rule.tool}, so this rule does nothing.{hint}",
-        )
+        place = ("permissions", "rules", index, "tool")
+        yield place, f"no tool is named {rule.tool}, so this rule does nothing.{hint}"
 
 
-def _may_name_a_tool(pattern: str, config: Config, added_tools: Sequence[str]) -> bool:
+def _may_name_a_tool(pattern: str, config: Config, tools: Sequence[str]) -> bool:
     """Whether the pattern could match a tool. An MCP tool is checked only by its server's name."""
     start, *wild = re.split(r"[*?\[]", pattern)
     prefixes = [f"{server}__" for server in config.mcp]
-    return any(fnmatchcase(tool, pattern) for tool in (*_RULE_TOOL_NAMES, *added_tools)) or any(
+    return any(fnmatchcase(tool, pattern) for tool in tools) or any(
         start.startswith(prefix) or (wild and prefix.startswith(start)) for prefix in prefixes
     )
 
@@ -150,10 +145,9 @@ def change(path: Path, changes: Changes) -> None:
     edited = next((edited for edited in _candidate_edits(text, changes) if _parses_to(edited, config)), None)
     if edited is None:
         raise UserError(f"That does not fit the way {path} is laid out. Change it there by hand.")
+    content = file.encode(file.with_own_newlines(edited), str(path))
     try:
-        write_atomically(
-            path, file.encode(file.with_own_newlines(edited), str(path)), private=not path.exists()
-        )
+        write_atomically(path, content, private=not path.exists())
     except OSError as error:
         raise UserError(f"{path} could not be saved: {error.strerror}.") from error
 

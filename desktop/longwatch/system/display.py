@@ -71,9 +71,8 @@ def _start_command() -> str:
     own, on_path = shutil.which("longwatch", path=scripts), shutil.which("longwatch")
     if own is None:
         return f"{shlex.quote(sys.executable)} -m longwatch"
-    return (
-        "longwatch" if on_path and Path(on_path).samefile(own) else f"{shlex.quote(str(scripts))}/longwatch"
-    )
+    is_on_path = on_path and Path(on_path).samefile(own)
+    return "longwatch" if is_on_path else f"{shlex.quote(str(scripts))}/longwatch"
 
 
 def _failure_cause(qt_error: str) -> str:

@@ -20,13 +20,11 @@ from longwatch.core.limits import MIB
 from longwatch.system.children import Children
 from longwatch.system.nofollow import open_file
 
-_GITDIR_PREFIX: Final = "gitdir: "
-
-
 TREE: Final = 0o040000
 LINK: Final = 0o120000
 SUBMODULE: Final = 0o160000
 
+_GITDIR_PREFIX: Final = "gitdir: "
 _SAFE_SETTINGS: Final[Mapping[str, str]] = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
@@ -167,9 +165,8 @@ class Git:
     async def send(self, revisions: Iterable[str], target: "Git") -> None:
         """Copy the objects of some commits to the target's repository. `^ID` is a commit that it has."""
         with tempfile.TemporaryDirectory(dir=self.environment["GIT_OBJECT_DIRECTORY"]) as scratch:
-            await self.output(
-                "pack-objects", "-q", "--revs", f"{scratch}/new", stdin=encode_list(revisions, "\n")
-            )
+            listed = encode_list(revisions, "\n")
+            await self.output("pack-objects", "-q", "--revs", f"{scratch}/new", stdin=listed)
             for pack in Path(scratch).glob("*.pack"):
                 with pack.open("rb") as file:
                     await target.output("unpack-objects", "-q", stdin=file)

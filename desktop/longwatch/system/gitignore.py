@@ -18,7 +18,6 @@ from longwatch.system.nofollow import list_folder, open_file
 _CHOICES: Final = re.compile(r"\{([^{}]*)\}")
 _MOST_CHOICES: Final = 1000
 
-
 IgnoreFiles: TypeAlias = tuple[tuple[str, str], ...]
 """Each file's folder, with a closing separator, and its text. The innermost comes first."""
 
@@ -36,9 +35,8 @@ class GitIgnore:
         root = next((each for each in chain if os.path.lexists(each / ".git")), top)
         files: IgnoreFiles = ()
         for each in chain[chain.index(root) if root in chain else 0 :: -1]:
-            files = _add_ignore_files(
-                () if _is_ignored_by(files, str(each), is_folder=True) else files, str(each)
-            )
+            above = () if _excludes(files, str(each), is_folder=True) else files
+            files = _add_ignore_files(above, str(each))
         self._folder = str(folder)
         self._files = {self._folder: files}
         self._ignored_folders = {self._folder: False}
@@ -51,9 +49,7 @@ class GitIgnore:
         parent = os.path.dirname(path)  # noqa: PTH120 - this runs for every file
         if parent == path or not parent.startswith(self._folder):
             return False
-        ignored = self.ignores(parent, is_folder=True) or _is_ignored_by(
-            self.files_in(parent), path, is_folder
-        )
+        ignored = self.ignores(parent, is_folder=True) or _excludes(self.files_in(parent), path, is_folder)
         if is_folder:
             self._ignored_folders[path] = ignored
         return ignored
@@ -78,8 +74,7 @@ def _add_ignore_files(above: IgnoreFiles, folder: str) -> IgnoreFiles:
 
 def _common_dir(top: Path) -> Path:
     """The repository's git folder. In a submodule or a worktree, `.git` is a file that leads to it."""
-    own = top / (read_pointer(top / ".git") or ".git")
-    own = Path(os.path.normpath(own))
+    own = Path(os.path.normpath(top / (read_pointer(top / ".git") or ".git")))
     return Path(os.path.normpath(own / read_pointer(own / "commondir")))
 
 
@@ -90,7 +85,7 @@ def _read_ignore_file(path: Path) -> str:
     return ""
 
 
-def _is_ignored_by(files: IgnoreFiles, path: str, is_folder: bool) -> bool:
+def _excludes(files: IgnoreFiles, path: str, is_folder: bool) -> bool:
     for prefix, text in files:
         verdict = _compile_rules(text).check_file(path[len(prefix) :] + "/" * is_folder).include
         if verdict is not None:

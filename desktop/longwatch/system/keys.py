@@ -92,17 +92,13 @@ class KeyChain:
 
         A key that was put in the keyring and cannot be had from it is an error, never "no key".
         """
-        match source := self.source(name, provider):
-            case "environment":
-                value = os.environ[provider.api_key_env or ""].strip()
-            case "none":
-                return ApiKey(None, source)
-            case _:
-                if not (stored := self._read_stored(name, f"the key of {name}")):
-                    raise UserError(
-                        f"The key of {name} is no longer in the system's keyring. Enter it again in Settings."
-                    )
-                value = stored
+        value: str | None = None
+        if (source := self.source(name, provider)) == "environment":
+            value = os.environ[provider.api_key_env or ""].strip()
+        elif source != "none" and not (value := self._read_stored(name, f"the key of {name}")):
+            raise UserError(
+                f"The key of {name} is no longer in the system's keyring. Enter it again in Settings."
+            )
         self.conceal(value)
         return ApiKey(value, source)
 
@@ -129,9 +125,8 @@ class KeyChain:
 
     def secret(self, name: str) -> str | None:
         """Read a secret. Secrets are kept beside the keys, under names that no provider can have."""
-        return self._read_stored(
-            f"secret:{name}", "a stored secret" if name[:1] == "{" else f"the secret {name}"
-        )
+        what = "a stored secret" if name[:1] == "{" else f"the secret {name}"
+        return self._read_stored(f"secret:{name}", what)
 
     def save_secret(self, name: str, value: str, dialog: ShowDialog = "always") -> None:
         """Store any text in the keyring, or if the system has none, in the file."""
@@ -175,12 +170,8 @@ class KeyChain:
 
     def pending_deletions(self) -> list[str]:
         """List the keys that were removed or moved while the keyring could not be opened."""
-        names = (
-            name.removeprefix(_PENDING_DELETION)
-            for name in self._read_file()
-            if name.startswith(_PENDING_DELETION)
-        )
-        return [name.removeprefix("secret:") for name in names]
+        names = (name for name in self._read_file() if name.startswith(_PENDING_DELETION))
+        return [name.removeprefix(_PENDING_DELETION).removeprefix("secret:") for name in names]
 
     def conceal(self, value: str | None) -> None:
         """Have `mask` hide this value. Stand-ins such as `ollama` or `not-needed` are left alone."""

@@ -12,6 +12,9 @@ from typing import IO, Final, NoReturn
 from longwatch.system.paths import Paths
 
 TOKEN_VARIABLE: Final = "LONGWATCH_CHILD"
+DETACHED_FLAGS = 0
+if sys.platform == "win32":
+    DETACHED_FLAGS = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
 
 
 def own_command(*arguments: str) -> list[str]:
@@ -55,26 +58,21 @@ def become_runtime(paths: Paths, lock: IO[bytes]) -> NoReturn:
 def own_environment(paths: Paths) -> dict[str, str]:
     # With a token, a runtime that an agent's command started would be ended along with that command.
     environment = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
-    if paths == Paths.under(paths.config):
-        environment["LONGWATCH_HOME"] = str(paths.config)
+    if home := paths.custom_home:
+        environment["LONGWATCH_HOME"] = home
     return environment
 
 
-def _start_detached(
-    paths: Paths, arguments: Sequence[str], stderr: IO[bytes] | int
-) -> subprocess.Popen[bytes]:
-    flags = 0
-    if sys.platform == "win32":
-        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+def _start_detached(paths: Paths, words: Sequence[str], stderr: IO[bytes] | int) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        own_command(*arguments),
+        own_command(*words),
         cwd=Path(sys.executable).anchor,
         env=own_environment(paths),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=stderr,
         start_new_session=True,
-        creationflags=flags,
+        creationflags=DETACHED_FLAGS,
     )
 
 

@@ -80,7 +80,6 @@ class LoginShell:
                 assert process.stdout
                 await process.stdout.readuntil(f"{_START}\n".encode())
                 listed = os.fsdecode(await process.stdout.readuntil(f"\0{_END}".encode()))
-                return {
-                    name: value for name, _, value in (each.partition("=") for each in listed.split("\0"))
-                }
+                settings = (each.partition("=") for each in listed.split("\0"))
+                return {name: value for name, _, value in settings}
         return {}

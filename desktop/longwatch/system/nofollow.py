@@ -60,10 +60,8 @@ def list_folder(path: Path) -> list[tuple[str, bool]]:
         opened: int | str = name
         if sys.platform != "win32":
             stack.callback(os.close, opened := _open_nofollow(name, os.O_RDONLY | os.O_DIRECTORY, folder))
-        return [
-            (each.name, each.is_dir(follow_symlinks=False))
-            for each in stack.enter_context(os.scandir(opened))
-        ]
+        with os.scandir(opened) as entries:
+            return [(each.name, each.is_dir(follow_symlinks=False)) for each in entries]
 
 
 def _open_nofollow(name: str, flags: int, folder: int | None) -> int:
@@ -72,10 +70,8 @@ def _open_nofollow(name: str, flags: int, folder: int | None) -> int:
     try:
         return os.open(name, flags, dir_fd=folder)
     except OSError as error:
-        if error.errno in (errno.ELOOP, errno.ENOTDIR) and stat.S_ISLNK(
-            os.lstat(name, dir_fd=folder).st_mode
-        ):
-            raise OSError(
-                errno.ELOOP, "a part of its path has become a link, or links lead in a circle"
-            ) from None
+        may_be_link = error.errno in (errno.ELOOP, errno.ENOTDIR)
+        if may_be_link and stat.S_ISLNK(os.lstat(name, dir_fd=folder).st_mode):
+            cause = "a part of its path has become a link, or links lead in a circle"
+            raise OSError(errno.ELOOP, cause) from None
         raise

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from jeepney.io.asyncio import DBusRouter
 
 _Signals: TypeAlias = asyncio.Queue[Any]
+_OnClick: TypeAlias = Callable[[str], None]
 
 _SERVICE: Final = "org.freedesktop.Notifications"
 _OBJECT: Final = "/org/freedesktop/Notifications"
@@ -24,7 +25,7 @@ class NoNotifications(Exception):
     """The system has no notification service, or the service does not answer."""
 
 
-async def notify(title: str, text: str, on_click: Callable[[str], None]) -> None:
+async def notify(title: str, text: str, on_click: _OnClick) -> None:
     """Show a notification until it is closed or this is cancelled. `on_click` gets a focus token."""
     if sys.platform != "linux" or not os.environ.get("DBUS_SESSION_BUS_ADDRESS"):
         raise NoNotifications
@@ -39,9 +40,7 @@ async def notify(title: str, text: str, on_click: Callable[[str], None]) -> None
         raise
 
 
-async def _connect_and_show(
-    title: str, text: str, on_click: Callable[[str], None], signals: _Signals
-) -> None:
+async def _connect_and_show(title: str, text: str, on_click: _OnClick, signals: _Signals) -> None:
     from jeepney import DBusErrorResponse
     from jeepney.io.asyncio import open_dbus_router
     from jeepney.io.common import RouterClosed
@@ -54,17 +53,17 @@ async def _connect_and_show(
 
 
 async def _show_and_wait(
-    bus: "DBusRouter", title: str, text: str, on_click: Callable[[str], None], signals: _Signals
+    bus: "DBusRouter", title: str, text: str, on_click: _OnClick, signals: _Signals
 ) -> None:
     from jeepney import HeaderFields, MatchRule, message_bus
 
     rule = MatchRule(type="signal", interface=_SERVICE, path=_OBJECT)
     with bus.filter(rule, queue=signals):
         await bus.send(message_bus.AddMatch(rule))
-        [abilities] = await _call_service(bus, "GetCapabilities")
+        [abilities] = await _call(bus, "GetCapabilities")
         body = html.escape(text, quote=False) if "body-markup" in abilities else text
         icon, actions = str(RESOURCES / "icons" / "longwatch.svg"), ["default", "Open"]
-        [number] = await _call_service(
+        [number] = await _call(
             bus, "Notify", "susssasa{sv}i", "Longwatch", 0, icon, title, body, actions, {}, -1
         )
         token = ""
@@ -79,12 +78,10 @@ async def _show_and_wait(
                         return None
         finally:
             with contextlib.suppress(Exception):  # Some services take it for an error that it has gone.
-                await _call_service(bus, "CloseNotification", "u", number)
+                await _call(bus, "CloseNotification", "u", number)
 
 
-async def _call_service(
-    bus: "DBusRouter", method: str, signature: str | None = None, *arguments: object
-) -> Any:
+async def _call(bus: "DBusRouter", method: str, signature: str | None = None, *arguments: object) -> Any:
     from jeepney import DBusAddress, new_method_call
     from jeepney.wrappers import unwrap_msg
 

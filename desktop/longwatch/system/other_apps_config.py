@@ -38,9 +38,8 @@ def user_files() -> list[AppFile]:
         apps = _folder_from_variable("APPDATA", home / "AppData/Roaming")
         zed, goose = apps / "Zed", apps / "Block/goose/config"
         # The Microsoft Store's build has an AppData of its own.
-        claude += _folder_from_variable("LOCALAPPDATA", home / "AppData/Local").glob(
-            "Packages/Claude_*/LocalCache/Roaming"
-        )
+        local = _folder_from_variable("LOCALAPPDATA", home / "AppData/Local")
+        claude += local.glob("Packages/Claude_*/LocalCache/Roaming")
     elif sys.platform == "darwin":
         apps, zed, goose = home / "Library/Application Support", home / ".config/zed", xdg / "goose"
     else:

@@ -43,6 +43,11 @@ class Paths:
         )
 
     @property
+    def custom_home(self) -> str:
+        """The LONGWATCH_HOME that gives these paths, if any does."""
+        return str(self.config) if self == Paths.under(self.config) else ""
+
+    @property
     def config_file(self) -> Path:
         return self.config / "config.toml"
 

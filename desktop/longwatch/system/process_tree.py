@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import Final
 
 import psutil
+from psutil import STATUS_ZOMBIE
 
 from longwatch.core.limits import KILL_AFTER_SECONDS
 from longwatch.system.launch import TOKEN_VARIABLE
@@ -117,8 +118,6 @@ def _session_id(pid: int) -> int:
 def is_alive(process: psutil.Process) -> bool:
     try:
         # A process shows as a zombie as soon as its first thread has gone, while others may still work.
-        return process.is_running() and (
-            process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
-        )
+        return process.is_running() and (process.status() != STATUS_ZOMBIE or process.num_threads() > 1)
     except psutil.Error:
         return False

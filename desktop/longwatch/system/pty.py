@@ -11,6 +11,10 @@ from typing import Final
 from longwatch.core.errors import UserError
 from longwatch.core.limits import KIB, TERMINAL_INPUT_BYTES
 
+if sys.platform != "win32":
+    import fcntl
+    import termios
+
 _READ_BYTES: Final = 256 * KIB
 _IUTF8: Final = 0x4000
 
@@ -20,34 +24,20 @@ def with_controlling_tty(device: str, command: Sequence[str]) -> list[str]:
     return ["/bin/sh", "-c", 'exec "$@" <>"$0"', device, *command]
 
 
-if sys.platform == "win32":
-
-    def require_ptys() -> None:
+def require_ptys() -> None:
+    if sys.platform == "win32":
         raise UserError("Terminals are not available on Windows. Run Longwatch in WSL to have them.")
 
-    def _open_pty() -> tuple[int, int, str]:
+
+def _open_pty() -> tuple[int, int, str]:
+    if sys.platform == "win32":
         raise NotImplementedError
-
-    def _set_size(descriptor: int, size: bytes) -> None:
-        raise NotImplementedError
-
-else:
-    import fcntl
-    import termios
-
-    def require_ptys() -> None:
-        pass
-
-    def _open_pty() -> tuple[int, int, str]:
-        near, far = os.openpty()
-        os.set_blocking(near, False)
-        settings = termios.tcgetattr(far)
-        settings[0] |= _IUTF8  # Backspace takes back a whole character.
-        termios.tcsetattr(far, termios.TCSANOW, settings)
-        return near, far, os.ttyname(far)
-
-    def _set_size(descriptor: int, size: bytes) -> None:
-        fcntl.ioctl(descriptor, termios.TIOCSWINSZ, size)
+    near, far = os.openpty()
+    os.set_blocking(near, False)
+    settings = termios.tcgetattr(far)
+    settings[0] |= _IUTF8  # Backspace takes back a whole character.
+    termios.tcsetattr(far, termios.TCSANOW, settings)
+    return near, far, os.ttyname(far)
 
 
 class Pty:
@@ -81,8 +71,8 @@ class Pty:
         return True
 
     def resize(self, columns: int, rows: int) -> None:
-        if self._is_open:
-            _set_size(self._near, struct.pack("4H", rows, columns, 0, 0))
+        if sys.platform != "win32" and self._is_open:
+            fcntl.ioctl(self._near, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
 
     def hang_up(self) -> None:
         """Deliver the last output, and close both ends."""

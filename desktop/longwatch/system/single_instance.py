@@ -17,23 +17,14 @@ from longwatch.core.errors import UserError
 from longwatch.system.files import make_private_folder
 from longwatch.system.paths import Paths
 
-LaunchTarget: TypeAlias = Literal["window", "quick", "tray"]
-
-_LAUNCH_TIMEOUT_SECONDS: Final = 30
-
-
 if sys.platform == "win32":
     import msvcrt
-
-    def _lock_file(file: IO[bytes]) -> None:
-        file.seek(0)
-        msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-
 else:
     import fcntl
 
-    def _lock_file(file: IO[bytes]) -> None:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+LaunchTarget: TypeAlias = Literal["window", "quick", "tray"]
+
+_LAUNCH_TIMEOUT_SECONDS: Final = 30
 
 
 def try_lock(paths: Paths, role: Literal["runtime", "window"] = "runtime") -> IO[bytes] | None:
@@ -41,7 +32,11 @@ def try_lock(paths: Paths, role: Literal["runtime", "window"] = "runtime") -> IO
     make_private_folder(paths.data)
     file = (paths.data / f"{role}.lock").open("ab")
     try:
-        _lock_file(file)
+        if sys.platform == "win32":
+            file.seek(0)
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError):
         file.close()
         return None
@@ -83,9 +78,8 @@ def unresponsive_runtime_error(paths: Paths) -> UserError:
         who = f"The runtime, process {int((paths.data / 'runtime.pid').read_text())},"
     except (OSError, ValueError):
         who = "The runtime"
-    return UserError(
-        f"{who} does not answer. End it and try again: its runs will resume. See {paths.log_file}."
-    )
+    advice = f"End it and try again: its runs will resume. See {paths.log_file}."
+    return UserError(f"{who} does not answer. {advice}")
 
 
 class LaunchRequest(NamedTuple):

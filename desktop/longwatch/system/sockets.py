@@ -14,13 +14,11 @@ from longwatch.system.files import make_private_folder
 from longwatch.system.paths import Paths
 from longwatch.system.socket_address import address
 
-_RELAY_BYTES: Final = 64 * 1024
-
-
 Streams: TypeAlias = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 Accept: TypeAlias = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
 _EXTRA_PREFIX: Final = "+"
+_RELAY_BYTES: Final = 64 * 1024
 
 if sys.platform == "win32":
 
@@ -35,21 +33,6 @@ if sys.platform == "win32":
         )
         return server.close
 
-    @contextlib.asynccontextmanager
-    async def extra_socket(paths: Paths, accept: Accept) -> AsyncIterator[str]:
-        place = f"{address(paths)}-{_EXTRA_PREFIX}{secrets.token_hex(4)}"
-        stop = await _listen_at(place, accept)
-        try:
-            yield place
-        finally:
-            stop()
-
-    def remove_extra_sockets(paths: Paths) -> None:
-        """Remove the extra sockets that a crash left."""
-
-    async def connect_to_runtime(paths: Paths) -> Streams:
-        return await connect_to_socket(address(paths))
-
     async def connect_to_socket(place: str) -> Streams:
         reader = asyncio.StreamReader()
         protocol = asyncio.StreamReaderProtocol(reader)
@@ -59,36 +42,14 @@ if sys.platform == "win32":
 else:
     from longwatch.system.socket_address import check_private
 
-    @contextlib.asynccontextmanager
-    async def extra_socket(paths: Paths, accept: Accept) -> AsyncIterator[str]:
-        """Listen on one more socket, as private as the runtime's, for the block. Yields its address."""
-        socket = Path(address(paths)).with_name(f"{_EXTRA_PREFIX}{secrets.token_hex(4)}")
-        stop = await _listen_at(str(socket), accept)
-        try:
-            yield str(socket)
-        finally:
-            stop()
-            socket.unlink(missing_ok=True)
-
-    def remove_extra_sockets(paths: Paths) -> None:
-        """Remove the extra sockets that a crash left."""
-        for socket in Path(address(paths)).parent.glob(f"{_EXTRA_PREFIX}*"):
-            socket.unlink(missing_ok=True)
-
     async def _listen_at(place: str, accept: Accept) -> Callable[[], None]:
         socket = Path(place)
         make_private_folder(socket.parent)
         check_private(socket.parent)
         socket.unlink(missing_ok=True)
         server = await asyncio.start_unix_server(accept, socket)
-
         # The file stays: if our home was removed and made anew, it is another runtime's by now.
         return server.close
-
-    async def connect_to_runtime(paths: Paths) -> Streams:
-        socket = Path(address(paths))
-        check_private(socket.parent)
-        return await connect_to_socket(str(socket))
 
     async def connect_to_socket(place: str) -> Streams:
         return await asyncio.open_unix_connection(place)
@@ -97,6 +58,33 @@ else:
 async def listen(paths: Paths, accept: Accept) -> Callable[[], None]:
     """Accept clients until the returned function is called. The caller holds the data folder's lock."""
     return await _listen_at(address(paths), accept)
+
+
+async def connect_to_runtime(paths: Paths) -> Streams:
+    if sys.platform != "win32":
+        check_private(Path(address(paths)).parent)
+    return await connect_to_socket(address(paths))
+
+
+@contextlib.asynccontextmanager
+async def extra_socket(paths: Paths, accept: Accept) -> AsyncIterator[str]:
+    """Listen on one more socket, as private as the runtime's, for the block. Yields its address."""
+    name, is_file = f"{_EXTRA_PREFIX}{secrets.token_hex(4)}", sys.platform != "win32"
+    place = str(Path(address(paths)).with_name(name)) if is_file else f"{address(paths)}-{name}"
+    stop = await _listen_at(place, accept)
+    try:
+        yield place
+    finally:
+        stop()
+        if is_file:
+            Path(place).unlink(missing_ok=True)
+
+
+def remove_extra_sockets(paths: Paths) -> None:
+    """Remove the extra sockets that a crash left."""
+    if sys.platform != "win32":
+        for socket in Path(address(paths)).parent.glob(f"{_EXTRA_PREFIX}*"):
+            socket.unlink(missing_ok=True)
 
 
 def relay_stdio(address: str) -> int:

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import IO, Final
 
 from longwatch.core.errors import UserError
-from longwatch.system.launch import own_command
+from longwatch.system.launch import DETACHED_FLAGS, own_command
 from longwatch.system.paths import Paths
 from longwatch.system.remote_host import RemoteHost, SshAsker, SshQuestion, window_paths
 from longwatch.system.sockets import Streams, extra_socket
@@ -161,38 +161,30 @@ class Ssh:
                     os.killpg(self._process.pid, signal.SIGTERM)
 
     def _start_process(self, words: Sequence[str], variables: Mapping[str, str]) -> socket.socket:
-        flags = 0
-        if sys.platform == "win32":
-            flags = subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
-        stderr_file = tempfile.TemporaryFile()  # noqa: SIM115 - closed when ssh has ended
+        log = tempfile.TemporaryFile()  # noqa: SIM115 - closed when ssh has ended
         try:
             self._process = subprocess.Popen(
                 words,
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=stderr_file,
+                stderr=log,
                 env={**os.environ, **variables},
                 # Ctrl+C is for us, who may still have a run to stop through this connection.
                 start_new_session=True,
-                creationflags=flags,
+                creationflags=DETACHED_FLAGS,
             )
         except OSError as error:
-            stderr_file.close()
-            raise UserError(
-                f"ssh cannot be run: {str(error.strerror).lower()}. Install the OpenSSH client."
-            ) from None
+            log.close()
+            cause = str(error.strerror).lower()
+            raise UserError(f"ssh cannot be run: {cause}. Install the OpenSSH client.") from None
         # Not asyncio's own subprocess: under Qt's loop that differs by system, and it outlives no loop.
         near, far = socket.socketpair()
-        threading.Thread(
-            target=self._pump_until_exit, args=(self._process, far, stderr_file), daemon=True
-        ).start()
+        threading.Thread(target=self._pump_until_exit, args=(self._process, far, log), daemon=True).start()
         return near
 
-    def _pump_until_exit(
-        self, process: subprocess.Popen[bytes], far: socket.socket, stderr_file: IO[bytes]
-    ) -> None:
-        with far, stderr_file, process:
+    def _pump_until_exit(self, process: subprocess.Popen[bytes], far: socket.socket, log: IO[bytes]) -> None:
+        with far, log, process:
             assert process.stdin
             assert process.stdout
             sending = threading.Thread(target=_forward_to_stdin, args=(far, process.stdin), daemon=True)
@@ -206,8 +198,8 @@ class Ssh:
                 far.shutdown(socket.SHUT_RDWR)
             status = process.wait()
             sending.join()
-            stderr_file.seek(max(stderr_file.seek(0, os.SEEK_END) - _STDERR_TAIL_BYTES, 0))
-            errors = stderr_file.read().decode(errors="replace")
+            log.seek(max(log.seek(0, os.SEEK_END) - _STDERR_TAIL_BYTES, 0))
+            errors = log.read().decode(errors="replace")
         with contextlib.suppress(RuntimeError):  # The loop has closed.
             self._ended.get_loop().call_soon_threadsafe(self._record_exit, status, errors)
 

@@ -62,12 +62,10 @@ class TextFile:
         # A single one may be a stray byte in an ASCII file, so it shows nothing.
         own = re.sub(r"[\x00-\x7f]+", "", self.text) if self.is_guess else ""
         added = Counter(text) - Counter(self.text) if self.is_guess else ()
-        if new := next(
-            (each for each in added if not each.isascii() and (len(own) < 2 or each not in own)), None
-        ):
+        if new := [each for each in added if not each.isascii() and (len(own) < 2 or each not in own)]:
             raise UserError(
                 f"{name} is not valid UTF-8. It may be saved as {self.encoding}, but that is a guess, so "
-                f"{new!r} cannot be added safely. {way_out}, or do without that character."
+                f"{new[0]!r} cannot be added safely. {way_out}, or do without that character."
             )
         try:
             return (self.mark + text).encode(self.encoding)

@@ -9,7 +9,6 @@ def zone_name() -> str:
 
     try:
         with warnings.catch_warnings(action="ignore"):
-            name = tzlocal.get_localzone_name()
+            return tzlocal.get_localzone_name() or "UTC"
     except (LookupError, ValueError, OSError):
-        name = None
-    return name or "UTC"
+        return "UTC"

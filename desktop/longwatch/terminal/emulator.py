@@ -16,8 +16,6 @@ _FULL_BYTES: Final = 2 * TAIL_BYTES
 _MOST_LINES: Final = TAIL_BYTES // ROW_BYTES
 _MORE_THAN_STYLE: Final = re.compile(rb"\x1b(?!\[[0-9;:]*[mK]|\(B)")
 _STYLE: Final = re.compile(rb"\x1b\[[0-9;:]*m")
-
-
 _TOKEN: Final = re.compile(
     r"""
       (?P<text> [^\x00-\x1f\x7f-\x9f]+ )
@@ -190,10 +188,10 @@ class Emulator:
                 self._reset()
             case "c" | ">c" if not first:
                 self._answer("\x1b[>0;0;0c" if kind else "\x1b[?1;2c")
-            case "n" if first in (5, 6):
-                self._answer(
-                    "\x1b[0n" if first == 5 else f"\x1b[{screen.y - origin + 1};{screen.column + 1}R"
-                )
+            case "n" if first == 5:
+                self._answer("\x1b[0n")
+            case "n" if first == 6:
+                self._answer(f"\x1b[{screen.y - origin + 1};{screen.column + 1}R")
 
     def _set_mode(self, mode: int, on: bool) -> None:
         if mode in (47, 1047, 1049):

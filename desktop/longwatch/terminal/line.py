@@ -94,6 +94,5 @@ class ScreenLine:
                     yield Span(text := "".join(cell for cell, _ in group), len(text), *pen)
                 else:
                     # Two characters in two cells would pass for narrow ones.
-                    yield from (
-                        Span(cell + "\u200b" * (len(cell) == size), size, *pen) for cell, size in group
-                    )
+                    for cell, size in group:
+                        yield Span(cell + "\u200b" * (len(cell) == size), size, *pen)

@@ -188,10 +188,8 @@ class ScreenBuffer:
     def use_alternate(self, wanted: bool) -> None:
         if wanted and self._main_lines is None:
             self.save_cursor()
-            self._main_lines, self.lines = (
-                _without_blank_tail(self.lines, self.y),
-                [ScreenLine() for _ in range(self.rows)],
-            )
+            self._main_lines = _without_blank_tail(self.lines, self.y)
+            self.lines = [ScreenLine() for _ in range(self.rows)]
         elif not wanted and self._main_lines is not None:
             self.lines, self._main_lines = self._main_lines, None
             self.x, self.y, self.pen = self._saved[False]

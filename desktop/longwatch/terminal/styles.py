@@ -48,9 +48,7 @@ def apply_sgr(pen: Pen, parameters: str) -> Pen:
             ink, paper, look = PLAIN
         elif code in (38, 48, 58):
             # With colons, a colour space may come before the red.
-            colour = _parse_extended_colour(
-                iter(parts[:1] + parts[1:][-3:]) if parts else map(parse_parameter, words)
-            )
+            colour = _parse_colour(iter(parts[:1] + parts[1:][-3:]) if parts else map(parse_parameter, words))
             ink, paper = colour if code == 38 else ink, colour if code == 48 else paper
         elif code in _SETS_LOOK:
             look = look & ~int(_SETS_LOOK[code]) if parts == [0] else look | int(_SETS_LOOK[code])
@@ -61,7 +59,7 @@ def apply_sgr(pen: Pen, parameters: str) -> Pen:
     return Pen(ink, paper, look)
 
 
-def _parse_extended_colour(numbers: Iterator[int]) -> int:
+def _parse_colour(numbers: Iterator[int]) -> int:
     match next(numbers, 0):
         case 5:
             return next(numbers, 0) % 256

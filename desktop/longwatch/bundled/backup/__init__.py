@@ -74,32 +74,26 @@ async def _back_up_in_background(ctx: Context) -> None:
 
 
 async def _back_up(ctx: Context) -> str:
-    repository, taken = _configured_repository(ctx), snapshot.take_snapshot(ctx)
-    changed = await repository.commit(taken.files)
-    report = [
-        f"Backed up to {repository.folder}." if changed else "Nothing has changed since the last backup."
-    ]
+    repo, taken = _configured_repository(ctx), snapshot.take_snapshot(ctx)
+    changed = await repo.commit(taken.files)
+    report = [f"Backed up to {repo.folder}." if changed else "Nothing has changed since the last backup."]
     if remote := ctx.config(BackupSettings).remote.strip():
-        await repository.push(remote)
+        await repo.push(remote)
         report.append("The remote is up to date.")
     if taken.left_out:
         names = ", ".join(path.as_posix() for path in taken.left_out[:10])
-        report.append(
-            f"Left out as secret, too large or not text: {names}{'…' if taken.left_out[10:] else '.'}"
-        )
+        end = "…" if taken.left_out[10:] else "."
+        report.append(f"Left out as secret, too large or not text: {names}{end}")
     return " ".join(report)
 
 
 def _configured_repository(ctx: Context) -> Repository:
     chosen = ctx.config(BackupSettings).folder.strip()
-    return Repository(
-        ctx, word_to_path(chosen, ctx.config_folder) if chosen else ctx.data_folder / "repository"
-    )
+    folder = word_to_path(chosen, ctx.config_folder) if chosen else ctx.data_folder / "repository"
+    return Repository(ctx, folder)
 
 
 def _describe_error(error: Exception) -> str:
-    return (
-        f"{error.filename}: {error.strerror}."
-        if isinstance(error, OSError) and error.filename
-        else str(error)
-    )
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)

@@ -84,12 +84,9 @@ class Repository:
         except FileNotFoundError:
             raise PluginError("git is not installed.") from None
         if done.status:
-            errors = " ".join(
-                line for line in done.stderr.splitlines() if line and not line.startswith("hint:")
-            )
-            raise PluginError(
-                f"git {arguments[0]} failed: {masked(self._ctx, mask_url_passwords(errors))[:500]}"
-            )
+            lines = (line for line in done.stderr.splitlines() if line and not line.startswith("hint:"))
+            errors = masked(self._ctx, mask_url_passwords(" ".join(lines)))
+            raise PluginError(f"git {arguments[0]} failed: {errors[:500]}")
         return done.stdout.strip()
 
     def _mirror_files(self, files: Mapping[Path, BackupFile]) -> None:

@@ -115,9 +115,7 @@ def reason_to_withhold(commands: list[ShellCommand], *, in_background: bool) -> 
 
 def _jq_filters(command: ShellCommand) -> list[str]:
     pairs = zip(command.words, command.arguments, strict=False)
-    return [
-        word for previous, word in pairs if previous in ("-q", "--jq") or word.startswith(("-q", "--jq="))
-    ]
+    return [word for before, word in pairs if before in ("-q", "--jq") or word.startswith(("-q", "--jq="))]
 
 
 async def _trusted_path(ctx: Context, folder: Path | None) -> list[str]:

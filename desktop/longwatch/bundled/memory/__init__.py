@@ -1,12 +1,15 @@
 """Notes that last across chats, as Markdown files that the user can see and edit."""
 
 import os
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Final, Literal
+from typing import Final, Literal, TypeAlias
 
 from longwatch.bundled.masking import masked
 from longwatch.bundled.memory.notes import NOTE_BYTES, MemoryNote, NoteFolder, notes_for_prompt, search_notes
 from longwatch.plugin import Ask, Context, Option, Plugin, PluginError, ToolCall
+
+_NoteAction: TypeAlias = Callable[[Context, NoteFolder, MemoryNote], Awaitable[str]]
 
 _MOST_OPTIONS: Final = 100
 _UNCHANGED: Final = "Nothing was changed."
@@ -74,25 +77,16 @@ async def memory(
             return _list_notes(ctx)
         case "add":
             return await _add_note(ctx, _target_folder(ctx, all_chats=all_chats), name)
+    act = {"show": _show_note, "edit": _edit_note, "move": _move_note, "delete": _delete_note}[action]
     if name:
-        found: tuple[NoteFolder, MemoryNote] | None = _find_note(ctx, name, all_chats=all_chats)
-    else:
-        found = await _choose_note(ctx, f"{action.capitalize()} which note?")
-    if found is None:
-        return _UNCHANGED
-    if action == "show":
-        return masked(ctx, found[1].text[:200_000])
-    return await {"edit": _edit_note, "move": _move_note, "delete": _delete_note}[action](ctx, *found)
+        return await act(ctx, *_find_note(ctx, name, all_chats=all_chats))
+    return await _with_chosen_note(ctx, f"{action.capitalize()} which note?", act)
 
 
 @plugin.action(title="See or edit a note")
 async def edit(ctx: Context) -> str:
     """Open one of the notes that the agent keeps."""
-    return (
-        await _edit_note(ctx, *found)
-        if (found := await _choose_note(ctx, "Open which note?"))
-        else _UNCHANGED
-    )
+    return await _with_chosen_note(ctx, "Open which note?", _edit_note)
 
 
 @plugin.action(title="Add a note")
@@ -110,35 +104,26 @@ async def add_for_all(ctx: Context) -> str:
 @plugin.action(title="Move a note")
 async def move(ctx: Context) -> str:
     """Give a note of this project to all chats, or bring any other note to this project."""
-    return (
-        await _move_note(ctx, *found)
-        if (found := await _choose_note(ctx, "Move which note?"))
-        else _UNCHANGED
-    )
+    return await _with_chosen_note(ctx, "Move which note?", _move_note)
 
 
 @plugin.action(title="Delete a note")
 async def delete(ctx: Context) -> str:
     """Make the agent forget one of its notes."""
-    return (
-        await _delete_note(ctx, *found)
-        if (found := await _choose_note(ctx, "Delete which note?"))
-        else _UNCHANGED
-    )
+    return await _with_chosen_note(ctx, "Delete which note?", _delete_note)
 
 
 def _target_folder(ctx: Context, *, all_chats: bool) -> NoteFolder:
     """Return where a new note goes. Outside any chat there is no project to give it to."""
     top = ctx.config_folder / "memory"
     if all_chats or not ctx.folder:
-        return NoteFolder.of_all_chats(top)
+        return NoteFolder(top, "all chats")
     if not ctx.project:
         return NoteFolder.of_scratch_folder(top, ctx.folder)
     # A repository in the home folder or above it, as for dotfiles, does not make one project of all below.
     above = (each for each in (ctx.project, *ctx.project.parents) if not Path.home().is_relative_to(each))
-    return NoteFolder.of_project(
-        top, next((each for each in above if os.path.lexists(each / ".git")), ctx.project)
-    )
+    project = next((each for each in above if os.path.lexists(each / ".git")), ctx.project)
+    return NoteFolder.of_project(top, project)
 
 
 def _visible_folders(ctx: Context) -> list[NoteFolder]:
@@ -173,7 +158,7 @@ def _list_notes(ctx: Context) -> str:
     return "\n\n".join([*(groups or ["There are no notes yet."]), ending])
 
 
-async def _choose_note(ctx: Context, title: str) -> tuple[NoteFolder, MemoryNote] | None:
+async def _with_chosen_note(ctx: Context, title: str, act: _NoteAction) -> str:
     if not (found := [(notes, note) for notes in _all_folders(ctx) for note in _masked_notes(ctx, [notes])]):
         raise PluginError("There are no notes yet.")
     more = len(found) - _MOST_OPTIONS
@@ -183,9 +168,13 @@ async def _choose_note(ctx: Context, title: str) -> tuple[NoteFolder, MemoryNote
         for number, (_, note) in enumerate(found[:_MOST_OPTIONS])
     ]
     if (chosen := await ctx.ui.select(title, options, detail=detail)) is None:
-        return None
+        return _UNCHANGED
     notes, note = found[int(chosen)]
-    return notes, notes.get(note.path.name)
+    return await act(ctx, notes, notes.get(note.path.name))
+
+
+async def _show_note(ctx: Context, notes: NoteFolder, note: MemoryNote) -> str:
+    return masked(ctx, note.text[:200_000])
 
 
 async def _add_note(ctx: Context, notes: NoteFolder, name: str) -> str:
@@ -205,9 +194,8 @@ async def _edit_note(ctx: Context, notes: NoteFolder, note: MemoryNote) -> str:
         return await _delete_note(ctx, notes, note)
     remarks = [] if (text := masked(ctx, typed)) == typed else ["A secret in it was left out."]
     if (now := notes.find(name)) and now.text != note.text:
-        name = next(
-            each for number in range(2, 10_000) if not notes.find(each := f"{note.name[:50]} {number}")
-        )
+        numbered = (f"{note.name[:50]} {number}" for number in range(2, 10_000))
+        name = next(each for each in numbered if not notes.find(each))
         remarks.append(f"{note.name} was changed meanwhile, so both are kept.")
     return " ".join([f"Saved {notes.save(name, text).name} for {notes.scope}.", *remarks])
 
@@ -216,9 +204,8 @@ async def _move_note(ctx: Context, notes: NoteFolder, note: MemoryNote) -> str:
     target = next((each for each in _visible_folders(ctx) if each.folder != notes.folder), None)
     if target is None:
         raise PluginError("Open a chat in the project that is to have this note, and move it from there.")
-    if not await ctx.ui.confirm(
-        f"Keep the note {note.name} for {target.scope}?", detail=f"Now for {notes.scope}"
-    ):
+    question = f"Keep the note {note.name} for {target.scope}?"
+    if not await ctx.ui.confirm(question, detail=f"Now for {notes.scope}"):
         return _UNCHANGED
     target.move_here(note)
     return f"{note.name} is now for {target.scope}."

@@ -17,8 +17,6 @@ from longwatch.plugin import PluginError
 PROMPT_BYTES: Final = 16 * 1024
 _FOUND_BYTES: Final = 24 * 1024
 _ROOM_FOR_COUNT: Final = 100
-
-
 NOTE_BYTES: Final = 16 * 1024
 _READ_BYTES: Final = 1024 * 1024
 _PROJECT_FILE: Final = "project.txt"
@@ -49,10 +47,6 @@ class NoteFolder:
         self._project = project
 
     @classmethod
-    def of_all_chats(cls, top: Path) -> Self:
-        return cls(top, "all chats")
-
-    @classmethod
     def of_project(cls, top: Path, project: Path) -> Self:
         name = f"{_slug(project.name) or 'project'}-{hashlib.sha256(os.fsencode(project)).hexdigest()[:12]}"
         return cls(top / "projects" / name, f"the project {project.name or project}", project)
@@ -80,7 +74,7 @@ class NoteFolder:
         found = []
         for path in self._note_files():
             with contextlib.suppress(OSError):  # One that cannot be read must not hide the others.
-                found.append((-path.stat().st_mtime, _read_note(path)._replace(scope=self.scope)))
+                found.append((-path.stat().st_mtime, _read_note(path, self.scope)))
         return [note for _, note in sorted(found)]
 
     def find(self, name: str) -> MemoryNote | None:
@@ -89,7 +83,7 @@ class NoteFolder:
         exact = [path for path in files if name in (path.name, MemoryNote(path, "").name)]
         for path in exact or [path for path in files if _slug(path.stem) == _slug(name) != ""]:
             with _as_plugin_error(path):
-                return _read_note(path)._replace(scope=self.scope)
+                return _read_note(path, self.scope)
         return None
 
     def get(self, name: str) -> MemoryNote:
@@ -145,11 +139,8 @@ class NoteFolder:
         if not self.folder.is_dir():
             return []
         with _as_plugin_error(self.folder):
-            return [
-                path
-                for path in self.folder.iterdir()
-                if path.suffix.lower() == ".md" and not path.name.startswith(".") and path.is_file()
-            ]
+            visible = (path for path in self.folder.iterdir() if not path.name.startswith("."))
+            return [path for path in visible if path.suffix.lower() == ".md" and path.is_file()]
 
 
 def _slug(name: str) -> str:
@@ -159,11 +150,11 @@ def _slug(name: str) -> str:
     return f"{slug}-note" if re.fullmatch(r"con|prn|aux|nul|(com|lpt)\d", slug) else slug  # Windows' devices.
 
 
-def _read_note(path: Path) -> MemoryNote:
+def _read_note(path: Path, scope: str) -> MemoryNote:
     with path.open("rb") as file:
         content = file.read(_READ_BYTES)
     text = content.decode(encoding_of(content) or "utf-8", errors="replace")
-    return MemoryNote(path, re.sub(r"\r\n?", "\n", text).replace("\0", "").strip())
+    return MemoryNote(path, re.sub(r"\r\n?", "\n", text).replace("\0", "").strip(), scope)
 
 
 @contextlib.contextmanager
@@ -180,9 +171,8 @@ def notes_for_prompt(notes: Sequence[MemoryNote]) -> str:
     if len(whole.encode()) <= PROMPT_BYTES:
         return whole
     head = "Notes saved in earlier chats, this project's first. Read one with memory_search:"
-    return _join_within_limit(
-        PROMPT_BYTES, [head, *(f"- {note.name} (for {note.scope}): {note.first_line}" for note in notes)]
-    )
+    index = (f"- {note.name} (for {note.scope}): {note.first_line}" for note in notes)
+    return _join_within_limit(PROMPT_BYTES, [head, *index])
 
 
 def search_notes(notes: Sequence[MemoryNote], query: str) -> str:

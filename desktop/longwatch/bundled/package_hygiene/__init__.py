@@ -68,11 +68,7 @@ async def reason_to_refuse(
             return "It would install as root. Run it without sudo, in the project's own environment."
         if wrong := wrong_manager_advice(request):
             return wrong
-        if (
-            request.manager == "pip"
-            and request.verb != "remove"
-            and not _names_install_target(command, exported)
-        ):
+        if request.manager == "pip" and request.verb != "remove" and not _names_target(command, exported):
             word = command.words[0]
             if "/" not in word and word not in found:
                 found[word] = await which(word) if len(found) < 2 else ""
@@ -125,14 +121,13 @@ def _has_own_prefix(command: ShellCommand) -> bool:
     return prefix is not None and word_to_path(prefix, command.folder).is_relative_to(command.folder)
 
 
-def _names_install_target(command: ShellCommand, exported: set[str]) -> bool:
+def _names_target(command: ShellCommand, exported: set[str]) -> bool:
     """Whether the command line itself says where pip installs."""
     if command.has_option("-t", "--target", "--prefix", "--root", "--python"):
         return True
     chosen = {"VIRTUAL_ENV", "PATH"} & {*exported, *command.variables}
-    return "/" not in command.words[0] and bool(
-        chosen or any(each.endswith(" run") for each in command.wrappers)
-    )
+    is_run_by_manager = any(each.endswith(" run") for each in command.wrappers)
+    return "/" not in command.words[0] and (bool(chosen) or is_run_by_manager)
 
 
 def _is_in_virtual_environment(program: str, request: PackageRequest) -> bool:

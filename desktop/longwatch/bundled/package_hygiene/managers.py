@@ -20,22 +20,18 @@ class _Manager(NamedTuple):
     add: str = "add"
     remove: str = "remove"
     update: str = "update"
-    for_development: str = "--dev"
+    dev_option: str = "--dev"
 
 
 _MANAGERS: Final[Mapping[str, _Manager]] = {
-    "pnpm": _Manager("js", ("pnpm-lock.yaml",), for_development="-D"),
+    "pnpm": _Manager("js", ("pnpm-lock.yaml",), dev_option="-D"),
     "yarn": _Manager("js", ("yarn.lock",), update="upgrade"),
     "bun": _Manager("js", ("bun.lock", "bun.lockb")),
     "npm": _Manager(
-        "js",
-        ("package-lock.json", "npm-shrinkwrap.json"),
-        add="install",
-        remove="uninstall",
-        for_development="-D",
+        "js", ("package-lock.json", "npm-shrinkwrap.json"), add="install", remove="uninstall", dev_option="-D"
     ),
     "uv": _Manager("python", ("uv.lock",), sync="sync", update="sync --upgrade"),
-    "poetry": _Manager("python", ("poetry.lock",), for_development="--group dev"),
+    "poetry": _Manager("python", ("poetry.lock",), dev_option="--group dev"),
     "pdm": _Manager("python", ("pdm.lock",)),
     "pipenv": _Manager("python", ("Pipfile.lock",), add="install", remove="uninstall"),
     "pip": _Manager("python", ()),
@@ -47,20 +43,15 @@ _VERBS: Final[Mapping[str, Verb]] = {
     **dict.fromkeys(("update", "up", "upgrade"), "update"),
 }
 _FOLDER_OPTIONS: Final = ("--prefix", "-C", "--cwd", "--dir", "--directory", "--project")
-_TAKE_A_VALUE: Final = frozenset(
-    {
-        *_FOLDER_OPTIONS,
-        "-r",
-        "--requirement",
-        "-c",
-        "-e",
-        "--filter",
-        "-F",
-        "--workspace",
-        "--group",
-        "--registry",
-    }
-    | {"--index-url", "-i", "--python"}
+_PIP_OPTIONS: Final = ("-r", "--requirement", "-c", "-e", "--index-url", "-i", "--python")
+_TAKE_A_VALUE: Final = (
+    *_FOLDER_OPTIONS,
+    *_PIP_OPTIONS,
+    "--filter",
+    "-F",
+    "--workspace",
+    "--group",
+    "--registry",
 )
 
 
@@ -87,14 +78,9 @@ def parse_package_request(command: ShellCommand) -> PackageRequest | None:
     packages = [each for each in packages if not each.startswith(".")]
     folder = word_to_path(command.option_value(*_FOLDER_OPTIONS) or ".", command.folder)
     rest = shlex.join(command.words[command.words.index(verb_word) + 1 :][:20]) if operands else ""
-    return PackageRequest(
-        command.program,
-        "sync" if verb == "add" and not packages else verb,
-        packages,
-        folder,
-        command,
-        rest[:500],
-    )
+    if verb == "add" and not packages:
+        verb = "sync"
+    return PackageRequest(command.program, verb, packages, folder, command, rest[:500])
 
 
 def wrong_manager_advice(request: PackageRequest) -> str | None:
@@ -156,7 +142,7 @@ def _equivalent_command(request: PackageRequest, name: str) -> str:
     verbs = {"sync": manager.sync, "add": manager.add, "remove": manager.remove, "update": manager.update}
     words = [name, verbs[request.verb]]
     if request.verb == "add" and request.command.has_option("-D", "--dev", "--save-dev"):
-        words.append(manager.for_development)
+        words.append(manager.dev_option)
     if request.verb != "sync" and "--upgrade" not in words[1]:
         words += map(shlex.quote, request.packages[:20])
     return " ".join(words)[:500]

@@ -61,9 +61,8 @@ async def mask_result(ctx: Context, call: ToolCall, text: str) -> str:
     with contextlib.suppress(TooComplex):  # The user was asked about that one.
         if tool_calls.is_unasked_search(call, folder, PathChecker(ctx.private_paths)):
             text = tool_calls.without_secret_files(text, folder)
-        allowed.update(
-            *map(read_secrets, tool_calls.shown_files(call, folder, PathChecker(ctx.private_paths)))
-        )
+        for file in tool_calls.shown_files(call, folder, PathChecker(ctx.private_paths)):
+            allowed |= read_secrets(file)
     try:
         secrets = await known_secrets(ctx, call, text)
     except SecretsUnread as error:

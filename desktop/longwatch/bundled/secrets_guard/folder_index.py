@@ -86,11 +86,7 @@ class SecretIndex:
                 if entry.name == ".git":
                     self.repositories.add(Path(folder))
                 elif entry.is_dir(follow_symlinks=False):
-                    if (
-                        entry.name not in _SKIPPED
-                        and entry.path not in _VIRTUAL
-                        and entry.path not in self._folders
-                    ):
+                    if not (entry.name in _SKIPPED or entry.path in _VIRTUAL or entry.path in self._folders):
                         self._unlisted.append(entry.path)
                 elif name_suggests_secrets(entry.path[self._top_length :]) and (
                     may_hold_secrets(path := Path(entry.path)) or is_example(path)

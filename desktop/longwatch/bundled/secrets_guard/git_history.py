@@ -28,24 +28,10 @@ _CANDIDATES: Final = tuple(
         *("*.env", "*.pem", "*.ppk", "*.tfvars", "*.tfvars.json", "*.tfstate", "*kubeconfig*"),
     )
 )
-_COMMIT_FILES: Final = (
-    "HEAD",
-    "FETCH_HEAD",
-    "packed-refs",
-    "logs/HEAD",
-    "refs",
-    "refs/heads",
-    "objects/pack",
-)
+_REF_FILES: Final = ("HEAD", "FETCH_HEAD", "packed-refs", "logs/HEAD", "refs", "refs/heads", "objects/pack")
+_REV_LIST: Final = ("rev-list", "--ignore-missing")
 _LIST_CHANGES: Final = ("diff-tree", "--stdin", "-r", "-c", "--root", "--no-renames", "-z")
-_LIST_PRESENT: Final = (
-    "rev-list",
-    "--objects",
-    "--no-walk",
-    "--missing=allow-any",
-    "--ignore-missing",
-    "--stdin",
-)
+_LIST_PRESENT: Final = (*_REV_LIST, "--objects", "--no-walk", "--missing=allow-any", "--stdin")
 _COMMITS_AT_ONCE: Final = 1000
 _LARGEST_KEY: Final = 512 * 1024
 """A larger file with one of these endings is binary, such as a Keynote presentation."""
@@ -84,7 +70,7 @@ class GitHistory:
     def _current_stamps(self) -> dict[str, list[Stamp | None]]:
         return {
             part: [change_stamp(f"{folder}/{name}") for folder in self._git_folders for name in names]
-            for part, names in (("index", ("index",)), ("commits", _COMMIT_FILES))
+            for part, names in (("index", ("index",)), ("commits", _REF_FILES))
         }
 
     async def _read_history(self, ctx: Context) -> None:
@@ -122,11 +108,10 @@ class GitHistory:
 
     async def _read_commits(self, ctx: Context) -> None:
         """Read the commits that are new, in batches that each stay within git's time limit."""
-        listing = ("rev-list", "--ignore-missing")
         try:
-            tips = (await self._run_git(ctx, *listing, "--no-walk", "--all", "--reflog")).split()
+            tips = (await self._run_git(ctx, *_REV_LIST, "--no-walk", "--all", "--reflog")).split()
             unread = [*tips, *(f"^{tip}" for tip in self._tips)]
-            commits = (await self._run_git(ctx, *listing, "--stdin", lines=unread)).split() if tips else []
+            commits = (await self._run_git(ctx, *_REV_LIST, "--stdin", lines=unread)).split() if tips else []
         except _GitFailed:
             tips, commits = [], await self._list_undamaged_objects(ctx, "commit")
         is_whole = True
@@ -159,9 +144,8 @@ class GitHistory:
             listed = await self._list_undamaged_objects(ctx, "blob")
         if not (present := self._pending_blobs.keys() & listed):
             return
-        sizes = re.findall(
-            r"(\w+) blob (\d+)", await self._run_git(ctx, "cat-file", "--batch-check", lines=present)
-        )
+        headers = await self._run_git(ctx, "cat-file", "--batch-check", lines=present)
+        sizes = re.findall(r"(\w+) blob (\d+)", headers)
         keys = {blob for blob in present if self._pending_blobs[blob].lower().endswith(_KEY_ENDINGS)}
         if texts := [blob for blob, size in sizes if blob not in keys or int(size) <= _LARGEST_KEY]:
             contents = await self._run_git(ctx, "cat-file", "--batch", lines=texts)
@@ -170,9 +154,8 @@ class GitHistory:
                 if "\0" not in text:
                     self.secrets |= secrets_in(text, self._pending_blobs.get(blob, ""))
         self._read_blobs |= present
-        self._pending_blobs = {
-            blob: path for blob, path in self._pending_blobs.items() if blob not in present
-        }
+        for blob in present:
+            del self._pending_blobs[blob]
 
     async def _list_undamaged_objects(self, ctx: Context, kind: str) -> list[str]:
         """List all objects of a kind. Unlike rev-list, this passes over those that are damaged."""

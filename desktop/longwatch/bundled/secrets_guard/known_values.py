@@ -77,12 +77,9 @@ def _other_folders(call: ToolCall, folder: Path) -> list[Path]:
             for command in parse_commands(call.command, folder):
                 words = (word for word in command.arguments[:50] if word.startswith(("/", "~", "..")))
                 named |= {command.folder, *(word_to_path(word, command.folder) for word in words)}
-    outside = (
-        each
-        for each in sorted(named)
-        if not (each.is_relative_to(folder) or len(each.parts) < 3 or _SYSTEM.match(each.as_posix()))
-    )
-    return [each for each in outside if os.path.isdir(each)]  # noqa: PTH112 - it never raises
+    outside = (each for each in sorted(named) if not each.is_relative_to(folder))
+    wanted = (each for each in outside if len(each.parts) >= 3 and not _SYSTEM.match(each.as_posix()))
+    return [each for each in wanted if os.path.isdir(each)]  # noqa: PTH112 - it never raises
 
 
 async def _refresh_or_raise(ctx: Context, indexes: list[SecretIndex]) -> None:

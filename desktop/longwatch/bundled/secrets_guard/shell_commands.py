@@ -62,27 +62,20 @@ def viewed_paths(line: str, folder: Path) -> list[str]:
     if not all(command.program in _VIEWERS | {"cd", "echo", "ls"} for command in commands):
         return []
     viewers = (command for command in commands if command.program in _VIEWERS)
-    return [
-        str(word_to_path(word, each.folder))
-        for each in viewers
-        for word in _paths_read_by(each, passes_on=False)
-    ]
+    return [str(word_to_path(word, each.folder)) for each in viewers for word in _paths_read_by(each)]
 
 
 def writes_mask(line: str, folder: Path) -> bool:
     """Whether a line that holds the mask also writes a file, or runs code that may."""
     with contextlib.suppress(TooComplex):  # The user is asked about that one.
-        for command in parse_commands(line, folder) if HIDDEN in line else ():
-            if (
-                command.program in _INTERPRETERS | {"tee", "patch"}
-                or (
-                    command.program == "sed"
-                    and any(re.match("-[a-zA-Z]*i|--in", each) for each in command.words)
-                )
-                or any(not re.fullmatch(r"\d|/dev/\w+", each) for each in command.writes)
-            ):
-                return True
+        return HIDDEN in line and any(map(_may_write, parse_commands(line, folder)))
     return False
+
+
+def _may_write(command: ShellCommand) -> bool:
+    in_place = command.program == "sed" and any(re.match("-[a-zA-Z]*i|--in", each) for each in command.words)
+    redirects = any(not re.fullmatch(r"\d|/dev/\w+", each) for each in command.writes)
+    return in_place or redirects or command.program in _INTERPRETERS | {"tee", "patch"}
 
 
 def _dumps_environment(command: ShellCommand) -> bool:
@@ -90,9 +83,8 @@ def _dumps_environment(command: ShellCommand) -> bool:
         case "env":
             return not command.has_option("--help", "--version", "-i", "-S")
         case "printenv":
-            return not command.operands or bool(
-                re.search("KEY|TOKEN|SECRET|PASS", " ".join(command.operands))
-            )
+            names = " ".join(command.operands)
+            return not command.operands or bool(re.search("KEY|TOKEN|SECRET|PASS", names))
         case "set":
             return not command.arguments
         case "export" | "declare" | "typeset":
@@ -108,11 +100,8 @@ def _runs_download(command: ShellCommand, *, is_piped_one: bool) -> bool:
     if command.program not in _RUNS_TEXT:
         return False
     source = next(iter(command.operands), "/dev/stdin")
-    if (
-        source == "/dev/stdin"
-        or command.has_option("-")
-        or (command.program in SHELLS and command.has_option("-s"))
-    ):
+    stdin_options = ("-", "-s") if command.program in SHELLS else ("-",)
+    if source == "/dev/stdin" or command.has_option(*stdin_options):
         given = (*command.reads, command.text)
         return (is_piped_one and not command.text) or any(map(_DOWNLOADED.match, given))
     return bool(_DOWNLOADED.match(source))
@@ -141,7 +130,7 @@ def _reads_no_content(command: ShellCommand) -> bool:
     return command.module == "venv" or any(map(_ONLY_NAMES.fullmatch, names))
 
 
-def _paths_read_by(command: ShellCommand, *, passes_on: bool) -> Iterator[str]:
+def _paths_read_by(command: ShellCommand, *, passes_on: bool = False) -> Iterator[str]:
     yield from command.reads
     for code in _inline_code(command):
         yield from _IN_QUOTES.findall(code)

@@ -18,8 +18,6 @@ _SEARCHERS: Final = frozenset({"grep", "egrep", "fgrep", "rg", "ag", "ack"})
 _FILE_OF_HIT: Final = re.compile(r"^[^:\n]{1,500}(?=:)", re.MULTILINE)
 _MOST_LOOKED_AT: Final = 50_000
 _MOST_NAMED: Final = 5
-
-
 _TEXTS_FOLLOWED: Final = 200
 # Arguments that hold words, where others may hold paths.
 _PROSE: Final = frozenset(
@@ -79,12 +77,11 @@ def _check_arguments(
                 pass
             case "command" | "cmd", str(line):
                 yield shell_commands.reason_to_ask(line, folder, places)
-            case _, str(text) if (texts := texts + 1) <= _TEXTS_FOLLOWED or name_suggests_secrets(
-                text[:2000]
-            ):
-                yield places.reason_to_ask(
-                    unquote(text[7:2000]) if text.startswith("file://") else text, folder
-                )
+            case _, str(text):
+                texts += 1
+                if texts <= _TEXTS_FOLLOWED or name_suggests_secrets(text[:2000]):
+                    word = unquote(text[7:2000]) if text.startswith("file://") else text
+                    yield places.reason_to_ask(word, folder)
             case name, list(values):
                 pending += [(name, value) for value in values]
             case _, dict(table):
@@ -108,13 +105,10 @@ def without_secret_files(text: str, folder: Path) -> str:
         return text
     hits = set(secret)
     around = tuple(f"{name}-" for name in secret[:100])  # How grep marks the lines around a hit.
-    kept = [
-        line
-        for line in text.split("\n")
-        if line.partition(":")[0] not in hits and not line.startswith(around)
-    ]
+    lines = filter(None, text.split("\n"))
+    kept = [line for line in lines if line.partition(":")[0] not in hits and not line.startswith(around)]
     named = ", ".join(secret[:_MOST_NAMED]) + ", …" * (len(secret) > _MOST_NAMED)
     notice = (
         f"[Lines of {named} were left out, as they may hold secrets. Name a file to ask the user for it.]"
     )
-    return "\n".join([*filter(None, kept), notice])
+    return "\n".join([*kept, notice])

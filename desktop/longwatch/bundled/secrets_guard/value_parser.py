@@ -113,18 +113,16 @@ def secrets_in(text: str, file: str) -> frozenset[Secret]:
     for match in _IN_QUERY.finditer(text):
         if _SECRET_NAME.search(match["name"]):
             found += _password_secrets(match, "value")
+    all_secret = bool(_ALL_SECRET.search(name))
     for key, item in _nested_values(text):
         if nested := _SETTING.match(f"{key}: {item}"):
-            found += _secrets_in_setting(nested, all_secret=bool(_ALL_SECRET.search(name)))
+            found += _secrets_in_setting(nested, all_secret=all_secret)
     for match in _SETTING.finditer(text):
-        found += _secrets_in_setting(match, all_secret=bool(_ALL_SECRET.search(name)))
+        found += _secrets_in_setting(match, all_secret=all_secret)
         # A line may hold several settings, and so may a value, such as a connection string.
         for part in _BETWEEN_SETTINGS.split(match[0 if match.lastgroup == "bare" else match.lastgroup or 0]):
-            if (
-                (inner := _SETTING.search(part))
-                and inner[0] != match[0]
-                and _SECRET_NAME.search(inner["name"])
-            ):
+            inner = _SETTING.search(part)
+            if inner and inner[0] != match[0] and _SECRET_NAME.search(inner["name"]):
                 found += _secrets_in_setting(inner, all_secret=False)
     return frozenset(found)
 
@@ -204,10 +202,8 @@ def _is_credential(name: str, value: str) -> bool:
     if _AUTHORIZATION.search(value):
         return True
     is_sensitive = _SECRET_NAME.search(name) or "session" in name.lower()
-    looks_generated = (
-        _UUID.search(value) or _GENERATED.fullmatch(value) or re.fullmatch(r"[0-9a-f]{12,}", value)
-    )
-    return bool(is_sensitive and looks_generated)
+    is_generated = _UUID.search(value) or _GENERATED.fullmatch(value) or re.fullmatch(r"[0-9a-f]{12,}", value)
+    return bool(is_sensitive and is_generated)
 
 
 def _is_placeholder(match: re.Match[str], group: str) -> bool:
@@ -227,9 +223,8 @@ def _password_secrets(match: re.Match[str], group: str) -> Iterator[Secret]:
         if part in (["apiVersion"], ["spec"]):
             return
     if len(lines := re.split(r"\\n|\r?\n", value)) > 1:  # A diff puts a sign before each.
-        yield from (
-            Secret(line) for line in map(str.strip, lines) if _is_distinctive(line) and "-----" not in line
-        )
+        distinctive = filter(_is_distinctive, map(str.strip, lines))
+        yield from (Secret(line) for line in distinctive if "-----" not in line)
     if "\n" in value:
         return
     is_password = match.re is not _SETTING or _PASSWORD_NAME.search(match["name"])
