@@ -5,12 +5,12 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from pathlib import Path
 from typing import Final
 
 from longwatch.agent.history import estimated_tokens, has_files
 from longwatch.agent.permissions import Authoriser, may_use_path, not_shared_error
 from longwatch.agent.requester import Requesters
+from longwatch.agent.result_storage import store_result
 from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
 from longwatch.attachments.stager import Stager
@@ -19,7 +19,6 @@ from longwatch.backends.contract import Backend
 from longwatch.core.attachments import check_count
 from longwatch.core.config import Config
 from longwatch.core.errors import UserError
-from longwatch.core.events import Note
 from longwatch.core.limits import ASSUMED_WINDOW, ATTACHMENT_SHARE
 from longwatch.core.mentions import (
     Mention,
@@ -87,26 +86,23 @@ class Attacher:
         return False
 
     def _warn_once(self, text: str) -> None:
-        if text and text not in self._warnings_given:
+        if text not in self._warnings_given:
             self._warnings_given.add(text)
-            self._log.record(Note(text=text, level="warning"))
+            self._log.warn(text)
 
     async def attach_mentions(self) -> None:
         texts = [*_new_user_texts(self._log.history.messages)][::-1]
-        servers = (
-            [server.name for server in self._servers.in_folder(Path(self._log.chat.folder))] if texts else []
-        )
+        if not texts:
+            return
+        servers = [server.name for server in self._servers.in_folder(self._log.folder)]
         uses = [use for text in texts if (use := parse_prompt_use(text)) and use.server in servers]
         mentions = mentions_in("\n".join(texts), servers)
-        attachments = [await self._attach_mcp_prompt(use) for use in uses] + [
-            await self._attach_mcp_resource(each) for each in mentions
-        ]
-        paths = paths_in("\n".join(texts), servers)
+        attachments = [await self._attach_mcp_prompt(use) for use in uses]
+        attachments += [await self._attach_mcp_resource(each) for each in mentions]
+        paths = self._real_paths_among(paths_in("\n".join(texts), servers))
         # An earlier message may be a member's, from a turn that was stopped before it got this far.
-        newest = paths_in(texts[-1], servers) if texts else []
-        attachments += [
-            await self._attach_path(each, is_theirs=each in newest) for each in self._real_paths_among(paths)
-        ]
+        newest = paths_in(texts[-1], servers)
+        attachments += [await self._attach_path(each, is_theirs=each in newest) for each in paths]
         if attachments:
             self._log.record(UserMessage(text="", attachments=tuple(attachments), author="longwatch"))
 
@@ -115,13 +111,13 @@ class Attacher:
 
         `@property` is one only if that file exists; one that leads out always is.
         """
-        folder = Path(self._log.chat.folder)
+        folder = self._log.folder
         meant = [word for word in words if points_outside(word) or os.path.lexists(folder / word)]
         check_count(len(meant))
         return meant
 
     async def _attach_path(self, written: str, *, is_theirs: bool) -> Attachment:
-        folder, staged = Path(self._log.chat.folder), self._log.store.staged
+        folder, staged = self._log.folder, self._log.store.staged
         try:
             async with self._open_requester(f"Reading {written}") as requester:
                 path = real_path(written, folder)
@@ -155,10 +151,9 @@ class Attacher:
         try:
             async with self._open_requester(f"Reading {name}") as requester:
                 access, config = self._log.current.access, self._config()
-                paths = paths_in_arguments(mention.uri, folder := Path(self._log.chat.folder))
-                if not all(
-                    path.is_relative_to(folder) or may_use_path(access, path, config) for path in paths
-                ):
+                paths = paths_in_arguments(mention.uri, folder := self._log.folder)
+                outside = (path for path in paths if not path.is_relative_to(folder))
+                if not all(may_use_path(access, path, config) for path in outside):
                     raise not_shared_error(mention.uri, config)
                 answer = await requests.read_resource(server, mention.uri, requester)
         except CannotSave:
@@ -169,10 +164,9 @@ class Attacher:
         return self._store_answer(name, f"The user attached {name}, which holds:", answer)
 
     def _store_answer(self, name: str, heading: str, answer: McpResult) -> Attachment:
-        text, _, images, files = self._log.store_result(
-            self._log.store.masked(answer.text), answer.images, answer.files
-        )
-        return Attachment(name=name, text=f"{heading}\n{text}", images=images, files=files)
+        store, text = self._log.store, self._log.store.masked(answer.text)
+        kept = store_result(store.blobs, self._log.chat_id, text, answer.images, answer.files)
+        return Attachment(name=name, text=f"{heading}\n{kept.text}", images=kept.images, files=kept.files)
 
     def _open_requester(self, doing: str) -> contextlib.AbstractAsyncContextManager[Requester]:
         self._log.set_activity(Activity.USING_TOOL, doing)

@@ -8,7 +8,7 @@ from longwatch.agent.model_retry import ModelCaller
 from longwatch.agent.run_log import RunLog
 from longwatch.backends.contract import Backend, TooLong
 from longwatch.core.errors import UserError
-from longwatch.core.events import Compacted, Note
+from longwatch.core.events import Compacted
 from longwatch.core.limits import ASSUMED_WINDOW, CHARACTERS_A_TOKEN
 from longwatch.core.messages import Message, ToolResult, UserMessage
 from longwatch.core.usage import Usage
@@ -44,10 +44,8 @@ class Compactor:
             return
         count = _count_to_summarise(history.messages, window)
         # With a small context, the prompt and the tools alone can fill it, and no summary would help.
-        if (
-            self._has_compacted
-            and sum(map(estimated_tokens, history.messages[:count])) < window * _WORTHWHILE_SHARE
-        ):
+        gain = sum(map(estimated_tokens, history.messages[:count]))
+        if self._has_compacted and gain < window * _WORTHWHILE_SHARE:
             return
         try:
             await self._replace_with_summary(count, window)
@@ -55,16 +53,13 @@ class Compactor:
             raise
         except UserError as error:
             self._given_up = True
-            self._log.record(
-                Note(text=f"The older history could not be summarised. {error}", level="warning")
-            )
+            self._log.warn(f"The older history could not be summarised. {error}")
 
     async def compact(self, *, keep_newest: bool) -> bool:
         """Compact now, and say whether there was anything to compact."""
         messages, window = self._log.history.messages, await self._context_window() or ASSUMED_WINDOW
-        return await self._replace_with_summary(
-            _count_to_summarise(messages, window if keep_newest else 0), window
-        )
+        count = _count_to_summarise(messages, window if keep_newest else 0)
+        return await self._replace_with_summary(count, window)
 
     async def _context_window(self) -> int | None:
         return (await self._backend.describe(self._log.model)).context_window

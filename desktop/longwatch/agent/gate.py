@@ -2,10 +2,10 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import logging
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any, Final
@@ -45,7 +45,7 @@ logger = logging.getLogger(__name__)
 _AFTER_HOOK_SECONDS: Final = 1
 
 
-@dataclasses.dataclass
+@dataclass
 class _CheckedCall:
     """A call whose tool was found and whose arguments are valid, with what the later steps add."""
 
@@ -63,7 +63,7 @@ class _CheckedCall:
         return self.proposal.access if self.proposal else Access(self.call.name, Effect.ACT)
 
 
-@dataclasses.dataclass(eq=False)
+@dataclass(eq=False)
 class Gate:
     _log: RunLog
     _limits: EffectiveLimits
@@ -98,18 +98,12 @@ class Gate:
         if self._external_calls:
             await asyncio.wait(self._external_calls)
 
-    async def run_call(self, call: ToolCall) -> ToolResult:
-        return await self._check_and_run(call, None)
-
-    async def run_external_call(self, call: ToolCall, tool: Tool[Any]) -> ToolResult:
-        """Check and record a call of an outside agent's own tool, which the agent itself carries out."""
-        return await self._check_and_run(call, tool)
-
     def _is_repeatable(self, call: ToolCall) -> bool:
         tool = self._toolbox.find(call.name)
         return tool is not None and tool.repeatable
 
-    async def _check_and_run(self, call: ToolCall, external: Tool[Any] | None) -> ToolResult:
+    async def run_call(self, call: ToolCall, external: Tool[Any] | None = None) -> ToolResult:
+        """Check, run and record a call. `external` is an outside agent's own tool, which that agent runs."""
         self._log.check_folder()
         async with self._requesters.open(str(headline(call)), call.id) as requester:
             try:
@@ -148,15 +142,13 @@ class Gate:
         )
         tool = external or toolbox.find(meant.name)
         if tool is None:
-            specs = self._request.offered_tools()
-            offered = [each.name for each in specs]
+            offered = [each.name for each in self._request.offered_tools()]
             raise UserError(
                 f"There is no tool {call.name}.{did_you_mean(call.name, offered)} "
                 f"The tools are: {', '.join(offered) or 'none'}."
             )
-        revised = (
-            self._log.history.changed_arguments.get(call.id) if call.id in self._log.history.paused else None
-        )
+        history = self._log.history
+        revised = history.changed_arguments.get(call.id) if call.id in history.paused else None
         arguments = _parse_arguments(tool, revised or meant.arguments)
         self._check_tool_list(tool, arguments)
         return _CheckedCall(call, tool, arguments, context, changed_arguments=revised)
@@ -181,7 +173,7 @@ class Gate:
             checked.call, tool, checked.arguments, checked.proposal.access, checked.context, decision
         )
         self._check_tool_list(tool, checked.arguments)  # It may have changed while the user was asked.
-        checked.context = dataclasses.replace(
+        checked.context = replace(
             checked.context,
             environment=decision.environment,
             prelude=decision.prelude,
@@ -210,15 +202,12 @@ class Gate:
                 )
             except Denied as refusal:
                 return self.save_result(call, _error_output(call, refusal, began=False))
-            checked.context = dataclasses.replace(checked.context, recording=recording)
+            checked.context = replace(checked.context, recording=recording)
             # Commit first: after a crash, an intent with no result is how we know the call may have run.
             with self._log.store.transaction():
                 if call.id not in self._log.history.paused:
-                    self._log.record(
-                        ToolStarted(
-                            call=call.id, arguments=checked.changed_arguments, repeatable=tool.repeatable
-                        )
-                    )
+                    changed = checked.changed_arguments
+                    self._log.record(ToolStarted(call=call.id, arguments=changed, repeatable=tool.repeatable))
                 self._log.set_activity(Activity.USING_TOOL, str(headline(call)))
             began = time.monotonic()
             try:
@@ -247,26 +236,22 @@ class Gate:
         return result
 
     async def _run_after_hooks(self, checked: _CheckedCall, output: Output) -> Output:
-        proposal = checked.proposal or ProposedCall(
-            checked.access, checked.tool.hook_arguments(checked.arguments)
-        )
+        shown = checked.tool.hook_arguments
+        proposal = checked.proposal or ProposedCall(checked.access, shown(checked.arguments))
         after_tool, context = self._hooks.after_tool, checked.context
         if output.diff:
-            output = dataclasses.replace(output, diff=mask_texts(context.hidden, output.diff))
+            output = replace(output, diff=mask_texts(context.hidden, output.diff))
         if output.error:
-            return dataclasses.replace(output, error=await after_tool(proposal, output.error, context) or " ")
-        changed = (
-            checked.changed_arguments
-            and f"[A plugin changed the arguments to {wording.one_line(checked.changed_arguments, 1000)}]\n"
-        )
-        return dataclasses.replace(
-            output, text=(changed or "") + await after_tool(proposal, output.text, context)
-        )
+            return replace(output, error=await after_tool(proposal, output.error, context) or " ")
+        text = await after_tool(proposal, output.text, context)
+        if changed := checked.changed_arguments:
+            text = f"[A plugin changed the arguments to {wording.one_line(changed, 1000)}]\n{text}"
+        return replace(output, text=text)
 
     def save_result(self, call: ToolCall, output: Output, seconds: float = 0.0) -> ToolResult:
         """Mask and journal a call's result, and close its open prompts."""
         store, mask = self._log.store, self._log.store.masked
-        output = dataclasses.replace(output, text=mask(output.text), diff=output.diff and mask(output.diff))
+        output = replace(output, text=mask(output.text), diff=output.diff and mask(output.diff))
         with store.transaction():
             for prompt in store.prompts.of_call(self._log.chat_id, call.id):
                 if prompt.state == "open":

@@ -50,7 +50,7 @@ async def run_loop(turn: Turn) -> Halt:
             loop = loop.but(iteration=loop.iteration + 1)
             store.runs.update(log.run, loop=loop)
             if not loop.failures:  # After a failure, the last message still waits for its answer.
-                log.record(_next_message(loop, ended))
+                log.tell_model(_next_message(loop, ended))
 
 
 def _halt_if_already_ended(log: RunLog) -> Halt | None:
@@ -73,9 +73,8 @@ async def _run_iteration(turn: Turn, loop: Loop) -> IterationEnded:
     except CannotSave:
         raise
     except UserError as error:
-        return IterationEnded(
-            iteration=loop.iteration, verdict="failed", remark=turn.log.store.masked(str(error))
-        )
+        remark = turn.log.store.masked(str(error))
+        return IterationEnded(iteration=loop.iteration, verdict="failed", remark=remark)
     turn.log.store.runs.update(turn.log.run, result=result)
     return await judge_goal(loop, turn.log.history.messages, turn.caller)
 
@@ -90,19 +89,16 @@ def _halt_after(loop: Loop, ended: IterationEnded) -> Halt | None:
         return Halt(Status.FAILED, Reason.ERROR, f"{failed} failed. {ended.remark}")
     if last:
         done = f"It ran its {wording.count(loop.iterations, 'iteration')}"
-        return Halt(
-            Status.COMPLETED,
-            Reason.ITERATION_CAP,
-            f"{done} without meeting the goal." if loop.goal else f"{done}.",
-        )
+        detail = f"{done} without meeting the goal." if loop.goal else f"{done}."
+        return Halt(Status.COMPLETED, Reason.ITERATION_CAP, detail)
     return None
 
 
-def _next_message(loop: Loop, last: IterationEnded) -> UserMessage:
+def _next_message(loop: Loop, last: IterationEnded) -> str:
     lines = [f"Iteration {loop.iteration} of {loop.iterations}. {first_message(loop).text}"]
     if last.verdict == "not_met":
         lines.append(f"The goal is not met yet. {last.remark}".rstrip())
-    return UserMessage(text="\n\n".join(lines), author="longwatch")
+    return "\n\n".join(lines)
 
 
 _NEWEST_MESSAGES: Final = 40

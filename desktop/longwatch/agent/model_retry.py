@@ -22,7 +22,7 @@ from longwatch.backends.contract import (
 from longwatch.core import wording
 from longwatch.core.config import Config
 from longwatch.core.errors import UserError
-from longwatch.core.events import Note, Retrying
+from longwatch.core.events import Retrying
 from longwatch.core.messages import Reply, UserMessage
 from longwatch.core.models import Effort, ModelInfo
 from longwatch.core.runs import Activity
@@ -125,9 +125,8 @@ class ModelCaller:
             except TransientError as fault:
                 faults[model], cause = fault, str(fault)
                 if isinstance(fault, Aborted):
-                    attempts = min(
-                        attempts, max(attempt, unfinished_replies.REPLY_ATTEMPTS)
-                    )  # Each one is paid for.
+                    # Each one is paid for.
+                    attempts = min(attempts, max(attempt, unfinished_replies.REPLY_ATTEMPTS))
                     if fault.usage.tokens:
                         self._log.add_usage(model, fault.usage)
             except UserError as error:
@@ -149,7 +148,7 @@ class ModelCaller:
                 self._log.record_and_clear_draft(switch)
             else:
                 if model not in faults:
-                    self._log.record(Note(text=cause, level="warning"))
+                    self._log.warn(cause)
                 await self._back_off(faults[self._log.model], attempt, attempts)
                 attempt, faults, self._preferred_fallback = attempt + 1, {}, ("", 0.0)
 

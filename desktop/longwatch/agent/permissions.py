@@ -103,15 +103,12 @@ class Authoriser:
 
         try:
             access = await tool.access(arguments, context)
-            unchanged = (
-                _approval_digest(access, await self._preview(tool, arguments, context, access))
-                == prompt.binds
-            )
+            preview = await self._preview(tool, arguments, context, access)
         except UserError as error:
             raise UserError(
                 f"Something changed since this call was previewed, so it did not run. {error}"
             ) from error
-        if not unchanged:
+        if _approval_digest(access, preview) != prompt.binds:
             raise UserError(
                 f"{access.host} leads to another address since this call was previewed, so it did not run."
                 if access.host
@@ -124,16 +121,14 @@ class Authoriser:
 
     def search_filter(self, tool: str) -> Callable[[Path], bool]:
         """Return a test for the paths that a search may read unasked. It can be used on a thread."""
-        return search_filter(
-            self._config(), self._sandboxes, tool, Path(self._log.chat.folder), self._worktrees()
-        )
+        return search_filter(self._config(), self._sandboxes, tool, self._log.folder, self._worktrees())
 
     async def may_read_mention(self, name: str, path: Path, requester: Requester, *, is_theirs: bool) -> bool:
         """Say whether a path in a message may be attached unasked.
 
         Naming it answers a guard's question, if its author may approve.
         """
-        folder = Path(self._log.chat.folder)
+        folder = self._log.folder
         written = Path(os.path.normpath(folder / name))
         access = Access("read", Effect.READ, path, link=None if path == written else written)
         try:
@@ -170,11 +165,8 @@ class Authoriser:
         if path and is_shared and access.effect is Effect.READ and may_use_path(level, path, self._config()):
             verdict = restriction(access, self._rules(), folder) or Verdict.ALLOW
         if verdict is Verdict.DENY:
-            cause = (
-                "this chat is in read-only mode"
-                if mode is Mode.READ_ONLY
-                else "a rule of the user's forbids it"
-            )
+            read_only = mode is Mode.READ_ONLY
+            cause = "this chat is in read-only mode" if read_only else "a rule of the user's forbids it"
             raise Denied(f"This call was denied: {cause}. Do not try to get around that.")
         return verdict
 
@@ -222,7 +214,7 @@ class Authoriser:
         return Mode.ASK if must_ask and chat.mode is not Mode.READ_ONLY else chat.mode
 
     def _rules(self) -> list[Rule]:
-        return _rules_in(self._config(), Path(self._log.chat.folder), self._worktrees())
+        return _rules_in(self._config(), self._log.folder, self._worktrees())
 
     def _worktrees(self) -> list[Worktree]:
         return [chat.worktree for chat in self._log.chats if chat.worktree]
@@ -251,12 +243,9 @@ class Authoriser:
             caution = "outcome unknown: this may have run already"
         rule, subject = narrow_rule(access, context.folder)
         # Offer "always" only where the saved rule would really spare the next question.
-        allowed_then = (
-            judge(access, self._effective_mode(access), [*self._rules(), rule], context.folder)
-            is Verdict.ALLOW
-        )
+        then = judge(access, self._effective_mode(access), [*self._rules(), rule], context.folder)
         always = [Option(value="always", label=f"Always allow {subject} here", description=str(rule))]
-        if doubtful or guarded or not allowed_then:
+        if doubtful or guarded or then is not Verdict.ALLOW:
             always = []
         return Prompt(
             id=new_id(),
@@ -279,11 +268,8 @@ class Authoriser:
 def search_filter(
     config: Config, sandboxes: Sandboxes, tool: str, folder: Path, worktrees: Sequence[Worktree] = ()
 ) -> Callable[[Path], bool]:
-    rules = [
-        rule
-        for rule in _rules_in(config, folder, worktrees)
-        if rule.path and rule.action is not Verdict.ALLOW
-    ]
+    every_rule = _rules_in(config, folder, worktrees)
+    rules = [rule for rule in every_rule if rule.path and rule.action is not Verdict.ALLOW]
     private = cache(lambda: sandboxes.paths.private)
     hidden = cache(partial(secret_paths, folder, sandboxes.paths)) if sandboxes.confines else frozenset
     folds = cache(ignores_case)

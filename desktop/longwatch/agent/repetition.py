@@ -7,7 +7,6 @@ from longwatch.agent.halt import Halt
 from longwatch.agent.hooks import PromptInbox
 from longwatch.agent.run_log import RunLog
 from longwatch.core.forms import Option
-from longwatch.core.messages import UserMessage
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id
 from longwatch.core.runs import Reason, Status
@@ -42,4 +41,4 @@ async def check_for_repetition(log: RunLog, inbox: PromptInbox) -> None:
         warning = (
             f"Warning: you have made {fact}. Repeating it will not help. Try another way, or ask the user."
         )
-        log.record(UserMessage(text=warning, author="longwatch"))
+        log.tell_model(warning)

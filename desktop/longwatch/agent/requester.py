@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
-from pathlib import Path
 from typing import Final
 
 from longwatch.agent.hooks import PromptInbox
@@ -46,7 +45,7 @@ class _RunRequester(Requester):
     def __init__(
         self, log: RunLog, inbox: PromptInbox, caller: ModelCaller, doing: str, call: str | None
     ) -> None:
-        self.folder = Path(log.chat.folder)
+        self.folder = log.folder
         self._inbox = inbox
         self._log = log
         self._caller = caller
@@ -59,10 +58,9 @@ class _RunRequester(Requester):
 
     async def ask(self, prompt: Prompt) -> Prompt:
         self.asked = True
+        prompt = prompt.but(run=self._log.run, chat=self._log.chat_id, call=self._call)
         try:
-            return await self._inbox.ask(
-                prompt.but(run=self._log.run, chat=self._log.chat_id, call=self._call)
-            )
+            return await self._inbox.ask(prompt)
         finally:
             self._restore_activity()
 
@@ -108,8 +106,7 @@ class _RunRequester(Requester):
         """Save the newest progress, throttled: each is a synced commit, and servers may flood us."""
         progress, self._progress, self._progress_timer = self._progress, None, None
         if progress:
-            self._progress_timer = asyncio.get_running_loop().call_later(
-                _PROGRESS_SECONDS, self._save_progress
-            )
+            loop = asyncio.get_running_loop()
+            self._progress_timer = loop.call_later(_PROGRESS_SECONDS, self._save_progress)
             with contextlib.suppress(CannotSave):
                 self._log.store.runs.update(self._log.run, progress=progress, active_at=self._log.active_at)

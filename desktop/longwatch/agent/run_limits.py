@@ -23,18 +23,13 @@ from longwatch.tools.tool import ToolAvailability, Toolbox
 class EffectiveLimits:
     def __init__(self, log: RunLog, library: Library, toolbox: Toolbox, backend: Backend) -> None:
         self._store = log.store
-        self._run_id = log.run
-        self._chat = log.chat_id
+        self._log = log
         self._library = library
         self._toolbox = toolbox
         self._backend = backend
 
-    @property
-    def _run(self) -> Run:
-        return self._store.runs.get(self._run_id)
-
     def role(self) -> Role | None:
-        return self._role_of(self._chat)
+        return self._role_of(self._log.chat_id)
 
     def _role_of(self, chat: str) -> Role | None:
         """Return a chat's role. Fail the run if the role is gone, since going on would shed its limits."""
@@ -47,10 +42,9 @@ class EffectiveLimits:
 
     def tool_list(self) -> ToolList:
         """Return the run's tools. A worker has only what all runs above it have, and can talk and report."""
-        run = self._run
-        allowed = reduce(
-            ToolList.within, map(self._tools_granted_to, [run, *self._store.runs.ancestors(run)])
-        )
+        run = self._log.current
+        granted = map(self._tools_granted_to, [run, *self._store.runs.ancestors(run)])
+        allowed = reduce(ToolList.within, granted)
         if run.assignment is None:
             return allowed
         if run.has_reported or run.assignment.must_report:
@@ -61,7 +55,7 @@ class EffectiveLimits:
 
     def offered_tools(self, *, has_skills: bool, for_whole_turn: bool = False) -> list[ToolSpec]:
         """Return the tools to offer the model. An outside agent is told only once, `for_whole_turn`."""
-        run, runs = self._run, self._store.runs
+        run, runs = self._log.current, self._store.runs
         chat = self._store.chats.get(run.chat)
         state = ToolAvailability(
             self.tool_list(),
@@ -75,9 +69,9 @@ class EffectiveLimits:
 
     def _tools_granted_to(self, run: Run) -> ToolList:
         own, role = self._expand_tool_list(run.tools, "Its tool list"), self._role_of(run.chat)
-        return (
-            own.within(self._expand_tool_list(role.tools, f"The tool list in {role.path}")) if role else own
-        )
+        if role is None:
+            return own
+        return own.within(self._expand_tool_list(role.tools, f"The tool list in {role.path}"))
 
     def _expand_tool_list(self, entries: Sequence[str] | None, which: str) -> ToolList:
         try:
@@ -87,16 +81,15 @@ class EffectiveLimits:
 
     def check_budget(self, model: str) -> None:
         """Raise a Halt if the run may not pay for another call to this model."""
-        run = self._run
+        run = self._log.current
         if overrun := run.overrun(time.time()):
             raise Halt.over_budget(run, overrun)
         for above in self._paying_runs[1:]:
             if overrun := above.overrun(time.time()):
                 raise Halt(Status.SUSPENDED, overrun.reason, "The budget that it shares is used up.")
         if self.dollars_left is not None and not self._backend.has_price(model):
-            raise Halt(
-                Status.SUSPENDED, Reason.COST_CAP, f"It has a cost budget, but {model} has no known price."
-            )
+            detail = f"It has a cost budget, but {model} has no known price."
+            raise Halt(Status.SUSPENDED, Reason.COST_CAP, detail)
 
     @property
     def dollars_left(self) -> float | None:
@@ -111,5 +104,5 @@ class EffectiveLimits:
     @property
     def _paying_runs(self) -> list[Run]:
         """The runs whose budgets hold for this one, from itself upwards."""
-        run = self._run
+        run = self._log.current
         return [run, *takewhile(lambda above: not above.ended, self._store.runs.ancestors(run))]

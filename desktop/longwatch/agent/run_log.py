@@ -3,13 +3,14 @@
 import os
 import time
 from collections.abc import Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
+from typing import Final
 
 from longwatch.agent.halt import Halt
 from longwatch.agent.history import ModelHistory
-from longwatch.agent.result_storage import StoredResult, store_result
+from longwatch.agent.result_storage import store_result
 from longwatch.core.chats import Chat
-from longwatch.core.events import Compacted, Event
+from longwatch.core.events import Compacted, Event, Note
 from longwatch.core.limits import SERVER_ERROR_CHARACTERS, TOOL_RESULT_BYTES
 from longwatch.core.messages import Blob, CallStatus, Delta, Reply, ToolCall, ToolResult, UserMessage
 from longwatch.core.models import ModelInfo
@@ -18,9 +19,10 @@ from longwatch.core.record import FieldValue
 from longwatch.core.redaction import redact_error
 from longwatch.core.runs import Activity, QueuedMessage, Reason, Run, Status
 from longwatch.core.usage import Usage
-from longwatch.mcp.results import ResultFile
 from longwatch.store.store import Store
 from longwatch.tools.tool import Output
+
+_NO_EFFECT: Final = "The turn was cut off, and this call had no effect. Make it again if it is still needed."
 
 
 class RunLog:
@@ -52,6 +54,10 @@ class RunLog:
         return self.chat.model or ""
 
     @property
+    def folder(self) -> Path:
+        return Path(self.chat.folder)
+
+    @property
     def current(self) -> Run:
         """The run as it is now, since the user may change its tools or its budget at any step."""
         return self.store.runs.get(self.run)
@@ -72,6 +78,13 @@ class RunLog:
 
     def record(self, event: Event) -> None:
         self.history.apply(self.store.journal.append(self.chat_id, self.run, event))
+
+    def warn(self, text: str) -> None:
+        self.record(Note(text=text, level="warning"))
+
+    def tell_model(self, text: str) -> None:
+        """Add a message from Longwatch itself to the history."""
+        self.record(UserMessage(text=text, author="longwatch"))
 
     def mark_active(self) -> None:
         self.active_at = time.time()
@@ -127,7 +140,7 @@ class RunLog:
             told, whole = self.redact_error(output.error, known=call.arguments, room=len(text) + bool(text))
             text, error = f"{told} {text}".rstrip(), None if told == whole else f"{whole} {text}".rstrip()
         with self.store.transaction():
-            kept = self.store_result(text, output.images, output.files)
+            kept = store_result(self.store.blobs, self.chat_id, text, output.images, output.files)
             result = ToolResult(
                 call=call.id,
                 status=output.status,
@@ -157,19 +170,10 @@ class RunLog:
                         prompt.but(state="cancelled", note="The agent's turn was cut off.")
                     )
             if not started.repeatable if started else unasked:
-                self.record_result(call, Output.unknown("The turn was cut off while this call was running."))
+                output = Output.unknown("The turn was cut off while this call was running.")
             else:
-                text = (
-                    "The turn was cut off, and this call had no effect. Make it again if it is still needed."
-                )
-                self.record_result(
-                    call, self._output_of_partial_crew_call(call) or Output(text, CallStatus.STOPPED)
-                )
-
-    def store_result(
-        self, text: str, images: Sequence[ResultFile], files: Sequence[ResultFile]
-    ) -> StoredResult:
-        return store_result(self.store.blobs, self.chat_id, text, images, files)
+                output = self._stopped_output(call, _NO_EFFECT)
+            self.record_result(call, output)
 
     def redact_error(self, error: str, *, known: str, room: int = 0) -> tuple[str, str]:
         """Return a server's error redacted for the model, which knows the text `known`, and for the user."""
@@ -201,7 +205,7 @@ class RunLog:
         """Add to the history Longwatch's own notices for the model, such as that a change was undone."""
         if news := "\n".join(filter(None, (self.chat.news, self.current.news))):
             with self.store.transaction():
-                self.record(UserMessage(text=news, author="longwatch"))
+                self.tell_model(news)
                 self.store.runs.update(self.run, news="")
                 self.store.chats.put(self.chat.but(news=""))
 
@@ -238,14 +242,13 @@ class RunLog:
             self.store.prompts.put(prompt.but(state="cancelled"))
         for call in self.history.pending:
             how = "was waiting for input" if call.id in self.history.paused else "had no effect"
-            idle = Output(f"The run was stopped, and this call {how}.", CallStatus.STOPPED)
-            self.record_result(call, self._output_of_partial_crew_call(call) or idle)
+            self.record_result(call, self._stopped_output(call, f"The run was stopped, and this call {how}."))
 
-    def _output_of_partial_crew_call(self, call: ToolCall) -> Output | None:
-        """Return the result for a stopped call that had already started a worker or sent a message."""
+    def _stopped_output(self, call: ToolCall, otherwise: str) -> Output:
+        """Return a stopped call's result, which says if it had started a worker or sent a message."""
         for worker in self.store.runs.started_by_call(self.run, call.id):
             text = f"This call was stopped after it had started the worker {worker.id}. See agent_output."
             return Output(text, CallStatus.STOPPED, worker=worker.chat)
         if self.store.letters.with_key(f"{self.run}/{call.id}"):
             return Output("This call was stopped after its message was sent.", CallStatus.STOPPED)
-        return None
+        return Output(otherwise, CallStatus.STOPPED)

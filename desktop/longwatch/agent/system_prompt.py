@@ -15,7 +15,6 @@ from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.core.events import Note
 from longwatch.core.library import Role, Skill
 from longwatch.core.limits import DESCRIPTION_CHARACTERS, INSTRUCTIONS_BYTES, SKILL_LIST_CHARACTERS
 from longwatch.core.messages import ToolSpec
@@ -96,11 +95,9 @@ def _skill_lines(skills: Sequence[Skill]) -> str:
 
 
 def _server_line(server: ManagedServer) -> str:
-    return (
-        f"- {server.name} (still connecting)"
-        if server.state.status == "connecting"
-        else server.catalog.prompt_line
-    )
+    if server.state.status == "connecting":
+        return f"- {server.name} (still connecting)"
+    return server.catalog.prompt_line
 
 
 def _read_agents_md(folder: Path) -> str:
@@ -158,22 +155,14 @@ class RequestBuilder:
         key = model.tools, allowed, (role := self._limits.role()), situation
         if key not in self._system_prompts:
             if not model.tools and model.id not in self._log.history.models:
-                text = f"{model.id} can't call tools, so this chat goes on without them."
-                self._log.record(Note(text=text, level="warning"))
+                self._log.warn(f"{model.id} can't call tools, so this chat goes on without them.")
             servers = await self._servers.ready_for_turn(allowed, folder)
             async with self._requesters.open(THINKING) as requester:
                 added = await self._hooks.instructions(self._log.chat, self._log.current, requester)
-            ours = system_prompt(
-                situation,
-                servers,
-                skills,
-                role,
-                with_tools=model.tools and bool(allowed.names),
-                is_worker=bool(self._log.current.assignment),
-            )
-            self._system_prompts[key] = "\n\n".join(
-                filter(None, [ours, *added, self._log.history.instructions])
-            )
+            with_tools, is_worker = model.tools and bool(allowed.names), bool(self._log.current.assignment)
+            ours = system_prompt(situation, servers, skills, role, with_tools=with_tools, is_worker=is_worker)
+            parts = [ours, *added, self._log.history.instructions]
+            self._system_prompts[key] = "\n\n".join(filter(None, parts))
         return self._system_prompts[key]
 
 

@@ -22,7 +22,7 @@ from longwatch.agent.system_prompt import RequestBuilder
 from longwatch.agent.worker_supervision import check_worker, remind_to_report
 from longwatch.backends.contract import Backend, Query, Rejected, TooLong
 from longwatch.core.events import Retrying, Withheld
-from longwatch.core.messages import Message, Reply, ToolCall, UserMessage
+from longwatch.core.messages import Message, Reply, ToolCall
 from longwatch.core.models import ModelInfo
 from longwatch.tools.tool import Toolbox
 
@@ -74,9 +74,8 @@ class Turn:
             await self.gate.run_pending_calls()
             check_worker(self.log, self.limits)
             if (last := self.log.history.last_reply) and not (last.is_finished or last.cut):
-                await self.wait_until_workers_end(
-                    or_mail=True
-                )  # It may have nothing to say until they report.
+                # It may have nothing to say until they report.
+                await self.wait_until_workers_end(or_mail=True)
             self.log.deliver_steering()
             if answer := self.log.history.answer:
                 return answer
@@ -97,9 +96,7 @@ class Turn:
         attempts, last = len(history.unfinished), history.last_reply
         unfinished_replies.check_attempts(history.unfinished)
         if last and last.cut != "filtered":
-            self.log.record(
-                UserMessage(text=unfinished_replies.continuation_message(last), author="longwatch")
-            )
+            self.log.tell_model(unfinished_replies.continuation_message(last))
         if attempts and history.unfinished[-1].cut == "context":
             await self.compactor.compact(keep_newest=attempts == 1)
 

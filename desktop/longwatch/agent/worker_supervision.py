@@ -38,13 +38,10 @@ def check_worker(log: RunLog, limits: EffectiveLimits) -> None:
         with log.store.transaction():
             wrapping_up = assignment.but(last_turn=assignment.turns + _TURNS_TO_WRAP_UP)
             log.store.runs.update(run.id, assignment=wrapping_up)
-            log.record(
-                UserMessage(text=f"You have reached your limit of {limit}. {_WRAP_UP}", author="longwatch")
-            )
+            log.tell_model(f"You have reached your limit of {limit}. {_WRAP_UP}")
     elif assignment.turns >= assignment.last_turn:
-        raise Halt(
-            Status.STOPPED, Reason.WORKER_LIMIT, f"It reached its limit of {limit}, and did not wrap up."
-        )
+        detail = f"It reached its limit of {limit}, and did not wrap up."
+        raise Halt(Status.STOPPED, Reason.WORKER_LIMIT, detail)
 
 
 async def remind_to_report(log: RunLog, inbox: PromptInbox, last_words: str) -> None:
@@ -56,7 +53,7 @@ async def remind_to_report(log: RunLog, inbox: PromptInbox, last_words: str) -> 
         reminded = assignment.but(reminders=assignment.reminders + 1, unheeded=assignment.unheeded + 1)
         with store.transaction():
             store.runs.update(run.id, assignment=reminded)
-            log.record(UserMessage(text=_REMINDER, author="longwatch"))
+            log.tell_model(_REMINDER)
         return
     store.runs.update(run.id, outcome="needs_input")
     detail = f"It was reminded {MOST_REMINDERS} times. Tell it what to do, or stop it."

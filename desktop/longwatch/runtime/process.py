@@ -58,9 +58,8 @@ def serve(held: int | None = None) -> int:
             if held is not None and not kernel.lifecycle.stopped:
                 become_runtime(paths, lock)
     except (UserError, OSError) as error:
-        print(
-            error if isinstance(error, UserError) else f"The runtime cannot start: {error}.", file=sys.stderr
-        )
+        why = error if isinstance(error, UserError) else f"The runtime cannot start: {error}."
+        print(why, file=sys.stderr)
         return 1
     return 0
 

@@ -85,10 +85,8 @@ class BackgroundTool(Tool[BackgroundArguments]):
             await self._terminals.ended(run_id, seconds)
             if stop:
                 await self._terminals.stop(run_id, "The agent stopped it.")
-        run, reading = (
-            self._terminals.get(run_id),
-            self._terminals.read(run_id, self._read_up_to.pop(run_id, None)),
-        )
+        run = self._terminals.get(run_id)
+        reading = self._terminals.read(run_id, self._read_up_to.pop(run_id, None))
         if reading.going_on:
             self._read_up_to[run_id] = reading.going_on
             state = f"Running in the background with the id {run_id}. `{self.name}` reads or stops it. "

@@ -37,7 +37,7 @@ class WorkerSpec:
 
 
 class Crews(Protocol):
-    def spawn(self, parent: Run, brief: WorkerSpec) -> Run: ...
+    def spawn(self, parent: Run, spec: WorkerSpec) -> Run: ...
 
     async def ended(self, parent: Run, worker: Run, seconds: float | None = None) -> Run: ...
 
@@ -104,10 +104,10 @@ class SpawnAgentTool(_CrewTool[SpawnArguments]):
     async def run(self, arguments: SpawnArguments, context: ToolContext) -> Output:
         if arguments.output_schema is not None:
             await asyncio.to_thread(output_schemas.check_schema, arguments.output_schema)
-        brief = WorkerSpec(
+        spec = WorkerSpec(
             arguments.role, arguments.task, context.call, arguments.output_schema, arguments.share_context
         )
-        worker = self._crews.spawn(context.run, brief)
+        worker = self._crews.spawn(context.run, spec)
         if arguments.background:
             assert worker.assignment
             text = (
@@ -138,9 +138,9 @@ class AgentOutputTool(_CrewTool[OutputArguments]):
 
     async def run(self, arguments: OutputArguments, context: ToolContext) -> Output:
         worker = self._crews.find(context.run, arguments.id)
-        return self._report_of(
-            await self._crews.ended(context.run, worker, arguments.wait) if arguments.wait else worker
-        )
+        if arguments.wait:
+            worker = await self._crews.ended(context.run, worker, arguments.wait)
+        return self._report_of(worker)
 
 
 class CancelAgentTool(_CrewTool[WorkerArguments]):

@@ -43,10 +43,8 @@ class FileSearchTool(Tool[A]):
     def find_hits(self, arguments: A, files: Iterable[Path], context: ToolContext) -> Iterator[str]: ...
 
     async def preview(self, arguments: A, context: ToolContext) -> Preview:
-        return Preview(
-            self.declared.question,
-            f"{arguments.pattern} in {context.display_path(context.resolve(arguments.path))}",
-        )
+        where = context.display_path(context.resolve(arguments.path))
+        return Preview(self.declared.question, f"{arguments.pattern} in {where}")
 
     async def run(self, arguments: A, context: ToolContext) -> Output:
         stop = threading.Event()
@@ -61,9 +59,8 @@ class FileSearchTool(Tool[A]):
         start = context.resolve(arguments.path)
         if not start.exists():
             raise UserError(f"There is no file or folder {context.display_path(start)}.")
-        base, glob = _split_glob(
-            self.file_glob(arguments), start if start.is_dir() else start.parent, context
-        )
+        folder = start if start.is_dir() else start.parent
+        base, glob = _split_glob(self.file_glob(arguments), folder, context)
         matches = glob_matcher(glob)
         files = takewhile(lambda _: not stop.is_set(), files_below(start, context.folder, context.may_search))
         chosen = (file for file in files if matches(file.relative_to(base).as_posix()))

@@ -25,6 +25,7 @@ from longwatch.mcp.tool_catalog import rank_tools
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.sandbox.writable_area import WritableArea
 from longwatch.tools.argument_paths import paths_in_arguments
+from longwatch.tools.output_schemas import describe_faults
 from longwatch.tools.tool import AS_OBJECT, Arguments, Output, Preview, Tool, ToolAvailability, ToolContext
 
 _MOST_FOUND: Final = 10
@@ -68,9 +69,8 @@ class McpTool(Tool[A]):
     def is_offered(self, run: ToolAvailability) -> bool:
         """Offer these tools only if the servers' own are not all in the model's request."""
         servers = self._servers.usable(run.allowed, run.folder)
-        return len(self._direct_tools(run)) > DIRECT_TOOLS or any(
-            each.config.expose == "search" for each in servers
-        )
+        is_searched = any(each.config.expose == "search" for each in servers)
+        return is_searched or len(self._direct_tools(run)) > DIRECT_TOOLS
 
     def is_allowed(self, arguments: A, allowed: ToolList) -> bool:
         if isinstance(arguments, ServerArguments):
@@ -130,11 +130,8 @@ class McpListTool(McpTool[ServerArguments]):
     repeatable = True
 
     async def run(self, arguments: ServerArguments, context: ToolContext) -> Output:
-        tools = allowed_tools(
-            arguments.server,
-            (await self._server(arguments, context).connected_catalog()).tools,
-            context.tools,
-        )
+        catalog = await self._server(arguments, context).connected_catalog()
+        tools = allowed_tools(arguments.server, catalog.tools, context.tools)
         lines = [f"{tool.name}: {_listed_description(tool, context)}" for tool in tools]
         return Output("\n".join(lines) or "It has no tools.", summary=wording.count(len(tools), "tool"))
 
@@ -207,16 +204,13 @@ class McpCallTool(McpTool[CallArguments]):
     async def run(self, arguments: CallArguments, context: ToolContext) -> Output:
         server = self._server(arguments, context)
         sandboxes, config = self._sandboxes, server.config
-        area = (
-            sandboxes.writable_area(sandbox_folder(config, sandboxes.paths))
-            if config.sandbox
-            else WritableArea()
-        )
+        area = WritableArea()
+        if config.sandbox:
+            area = sandboxes.writable_area(sandbox_folder(config, sandboxes.paths))
         # The server's mounts are older than this call, and the user may have replaced what they held.
         async with sandboxes.git.watching(dataclasses.replace(area, read_only={}), context.chat.id):
-            return _to_output(
-                await requests.call_tool(server, arguments.tool, arguments.args, context.requester)
-            )
+            answer = await requests.call_tool(server, arguments.tool, arguments.args, context.requester)
+            return _to_output(answer)
 
 
 class _ResourceTool(McpTool[A]):
@@ -245,9 +239,8 @@ class McpReadResourceTool(_ResourceTool[ResourceArguments]):
 
     async def access(self, arguments: ResourceArguments, context: ToolContext) -> Access:
         paths = await asyncio.to_thread(paths_in_arguments, arguments.uri, context.folder)
-        return Access(
-            f"{self._server(arguments, context).name}__resources/read", self.declared.effect, mentioned=paths
-        )
+        name = f"{self._server(arguments, context).name}__resources/read"
+        return Access(name, self.declared.effect, mentioned=paths)
 
     async def preview(self, arguments: ResourceArguments, context: ToolContext) -> Preview:
         return Preview(f"Read a resource of {arguments.server}?", arguments.uri)
@@ -296,7 +289,5 @@ def _check_arguments(tool: ToolSpec, arguments: dict[str, Any]) -> None:
     except Exception:  # noqa: BLE001 - if the schema itself is broken, the server is the judge
         return
     if faults := [fault for fault in faults if fault.validator != "oneOf"]:
-        causes = "; ".join(
-            f"{fault.json_path}: {wording.one_line(fault.message, 200)}" for fault in faults[:5]
-        )
+        causes = describe_faults(faults)
         raise UserError(f"`args` does not fit {tool.name}: {causes}. Its schema: {_schema_as_json(tool)}")

@@ -1,7 +1,7 @@
 """Checks a worker's output schema, which a model may have written, and the worker's data against it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Final
 
 from pydantic import JsonValue
@@ -26,8 +26,7 @@ def check_schema(schema: JsonObject | None) -> None:
     try:
         _validator_class(schema).check_schema(schema)
     except SchemaError as error:
-        cause = f"{error.json_path}: {wording.one_line(error.message, 200)}"
-        raise UserError(f"The output_schema is not a JSON Schema. {cause}") from None
+        raise UserError(f"The output_schema is not a JSON Schema. {describe_faults([error])}") from None
     _check_references(schema)
 
 
@@ -47,7 +46,12 @@ def describe_mismatches(schema: JsonObject, data: JsonValue) -> str:
         found = list(kind(schema, registry=Registry()).iter_errors(data))
     except Exception as error:  # noqa: BLE001 - a reference that leads nowhere or in a circle, or a slow pattern
         return f"it could not be checked ({wording.one_line(str(error), 200)})"
-    causes = (f"{each.json_path}: {wording.one_line(each.message, 200)}" for each in found[:_MOST_FAULTS])
+    return describe_faults(found)
+
+
+def describe_faults(faults: Sequence[Any]) -> str:
+    """Put the first few of jsonschema's errors into one line."""
+    causes = (f"{each.json_path}: {wording.one_line(each.message, 200)}" for each in faults[:_MOST_FAULTS])
     return "; ".join(causes)
 
 

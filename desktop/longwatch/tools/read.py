@@ -66,12 +66,10 @@ def _read_file(arguments: ReadArguments, context: ToolContext) -> Output:
         raise UserError(f"{name} has only {wording.count(len(lines), 'line')}.")
     if arguments.column:
         is_last_piece = arguments.column - 1 + _LINE_CHARACTERS >= len(lines[first - 1])
-        seen = seen_lines(
-            context.seen, path, content, range(first - 1, first - 1 + is_last_piece), len(lines)
-        )
-        return Output(
-            _piece_of_line(lines[first - 1], arguments.column), summary=f"part of line {first}", seen=seen
-        )
+        shown = range(first - 1, first - 1 + is_last_piece)
+        seen = seen_lines(context.seen, path, content, shown, len(lines))
+        piece = _piece_of_line(lines[first - 1], arguments.column)
+        return Output(piece, summary=f"part of line {first}", seen=seen)
     chosen = lines[first - 1 :][: arguments.limit or None]
     text = "\n".join(f"{number}\t{line}" for number, line in enumerate(chosen, first))
     if (left := len(lines) - (first - 1) - len(chosen)) > 0:

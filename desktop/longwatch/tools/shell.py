@@ -2,10 +2,10 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import re
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Final
 
@@ -41,6 +41,7 @@ class ShellArguments(Arguments):
     background: bool = Field(default=False, description="Leave it running, as for a server.")
 
 
+@dataclass(eq=False)
 class ShellTool(Tool[ShellArguments]):
     """Run a command in a new shell in the folder, with no input. Returns its output and exit status.
     Anything it leaves running is ended when it exits."""
@@ -49,17 +50,10 @@ class ShellTool(Tool[ShellArguments]):
     arguments = ShellArguments
     runs_a_command = True
 
-    def __init__(
-        self,
-        sandboxes: Sandboxes,
-        background: BackgroundTool,
-        publish: Callable[[Notice], None],
-        mask: Callable[[str], str],
-    ) -> None:
-        self._background = background
-        self._sandboxes = sandboxes
-        self._publish = publish
-        self._mask = mask
+    _sandboxes: Sandboxes
+    _background: BackgroundTool
+    _publish: Callable[[Notice], None]
+    _mask: Callable[[str], str]
 
     async def access(self, arguments: ShellArguments, context: ToolContext) -> Access:
         if "\0" in arguments.command:
@@ -92,41 +86,35 @@ class ShellTool(Tool[ShellArguments]):
             remarks.append(question.refusal)
         if cautions := [*situation.cautions(arguments.command)]:
             remarks += cautions
-            output = dataclasses.replace(output, summary=output.summary or "~ is the sandbox's, not yours")
+            output = replace(output, summary=output.summary or "~ is the sandbox's, not yours")
         if output.status is CallStatus.ERROR:
             if output.text.startswith("bwrap: "):  # Perhaps no command can start any more.
                 self._sandboxes.invalidate()
             situation = await self._sandboxes.describe(context.folder, may_ask=context.may_restart)
             remarks += situation.advice(arguments.command, output.text[-_ADVICE_TAIL_CHARACTERS:])
-        return dataclasses.replace(output, text="\n".join([output.text, *(f"[{each}]" for each in remarks)]))
+        return replace(output, text="\n".join([output.text, *(f"[{each}]" for each in remarks)]))
 
     async def _run_command(
-        self, place: CommandRunner, arguments: ShellArguments, context: ToolContext
+        self, runner: CommandRunner, arguments: ShellArguments, context: ToolContext
     ) -> Output:
         buffer = _OutputBuffer()
         publishing = asyncio.create_task(self._publish_live_output(buffer, context))
+        command, folder, listener = arguments.command, context.folder, context.recording.listener
         try:
             async with context.recording.timeout(arguments.timeout):
                 status = await run_line(
-                    place,
-                    arguments.command,
-                    context.folder,
-                    context.environment,
-                    buffer.add,
-                    context.prelude,
-                    context.recording.listener,
+                    runner, command, folder, context.environment, buffer.add, context.prelude, listener
                 )
         except TimeoutError:
             ending = f"The command was cut short: it ran past its limit of {arguments.timeout:g} s."
             return Output(buffer.text(ending), CallStatus.ERROR, "timed out")
         except asyncio.CancelledError:
-            return Output(
-                buffer.text("The command was stopped, so it was cut short here."), CallStatus.STOPPED
-            )
+            ending = "The command was stopped, so it was cut short here."
+            return Output(buffer.text(ending), CallStatus.STOPPED)
         except SandboxDied as death:
             return Output(buffer.text(str(death)), CallStatus.ERROR, "container died")
         except OSError as error:
-            raise UserError(f"The command could not start in {context.folder}: {error.strerror}.") from error
+            raise UserError(f"The command could not start in {folder}: {error.strerror}.") from error
         finally:
             publishing.cancel()
         if status == 0:
@@ -141,11 +129,8 @@ class ShellTool(Tool[ShellArguments]):
             await asyncio.sleep(_LIVE_SECONDS)
             if buffer.newest != shown or (shown and tick % _TICKS_TO_REPEAT == 0):
                 shown = buffer.newest
-                lines = (
-                    self._mask(mask_texts(context.hidden, _without_terminal_codes(shown)))
-                    .rstrip()
-                    .split("\n")[-_LIVE_LINES:]
-                )
+                masked = self._mask(mask_texts(context.hidden, _without_terminal_codes(shown)))
+                lines = masked.rstrip().split("\n")[-_LIVE_LINES:]
                 text = "\n".join(line.rstrip("\r").rpartition("\r")[2][-_LIVE_COLUMNS:] for line in lines)
                 self._publish(OutputNotice(chat=context.chat.id, call=context.call, text=text))
 

@@ -60,11 +60,9 @@ class SkillTool(Tool[SkillArguments]):
                 f"The skills are: {', '.join(skills) or 'none'}."
             )
         root = real_path(Path(skill.path).parent)
-        return (
-            _load_skill_file(arguments.file, root, context)
-            if arguments.file
-            else _load_instructions(skill, root, context)
-        )
+        if arguments.file:
+            return _load_skill_file(arguments.file, root, context)
+        return _load_instructions(skill, root, context)
 
 
 def _load_instructions(skill: Skill, root: Path, context: ToolContext) -> Output:
@@ -97,9 +95,8 @@ def _load_skill_file(name: str, root: Path, context: ToolContext) -> Output:
         raise UserError(f"{name} is hidden or guarded, so this tool does not read it.")
     content = None if path.is_dir() else load_file(path, name)
     if content is None:
-        raise UserError(
-            f"The skill has no file {name}.{did_you_mean(name, islice(_list_files(root, context), 1000))}"
-        )
+        hint = did_you_mean(name, islice(_list_files(root, context), 1000))
+        raise UserError(f"The skill has no file {name}.{hint}")
     if media_type := image_type(content):
         return Output(f"The image {name}.", summary="image", images=[ResultFile(content, media_type)])
     file = TextFile.decode(content)

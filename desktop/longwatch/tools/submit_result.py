@@ -61,12 +61,8 @@ class SubmitResultTool(Tool[ResultArguments]):
         if faults and arguments.outcome == "done":
             raise self._record_rejection(run.id, context.call, faults)
         if not self._runs.get(run.id).has_reported:  # Of two calls in one reply, the first counts.
-            report = {
-                "result": arguments.summary,
-                "artifacts": arguments.artifacts,
-                "data": None if faults else data,
-            }
-            self._runs.update(run.id, outcome=arguments.outcome, **report)
+            report = {"result": arguments.summary, "artifacts": arguments.artifacts}
+            self._runs.update(run.id, outcome=arguments.outcome, data=None if faults else data, **report)
         return Output(_RECORDED, summary=arguments.outcome)
 
     def _record_rejection(self, run: str, call: str, faults: str) -> UserError:

@@ -70,11 +70,10 @@ class FileChangeTool(Tool[A]):
             raise UserError(f"{plan.name} cannot be written: {error.strerror}.") from error
         summary = f"+{plan.diff.added} −{plan.diff.removed}"
         text = f"{'Created' if plan.before is None else 'Changed'} {plan.name} ({summary})."
-        seen = (
-            seen_whole(plan.path, plan.after)
-            if self.replaces_all
-            else seen_after_edit(context.seen, plan.path, plan.after)
-        )
+        if self.replaces_all:
+            seen = seen_whole(plan.path, plan.after)
+        else:
+            seen = seen_after_edit(context.seen, plan.path, plan.after)
         return Output(text, summary=summary, diff=plan.diff.text, seen=seen)
 
     async def _plan_on_thread(self, arguments: A, context: ToolContext) -> _PlannedWrite:

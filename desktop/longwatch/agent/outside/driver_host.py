@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 from pathlib import Path
 from typing import Final
@@ -24,7 +25,7 @@ from longwatch.backends.outside.contract import (
     Process,
 )
 from longwatch.backends.outside.programs import Programs
-from longwatch.core.events import Note, Planned, PlanStep
+from longwatch.core.events import Planned, PlanStep
 from longwatch.core.messages import Blob, Cut, Delta, Message, Reply, Text, ToolResult, UserMessage
 from longwatch.core.models import Capabilities, split_model
 from longwatch.core.record import JsonObject
@@ -57,17 +58,10 @@ def history_as_input(messages: Sequence[Message], read_blob: Callable[[Blob], by
 
 def unseen_messages(messages: Sequence[Message], agent: str) -> list[Message]:
     """Return what the agent's own session may lack. Of a turn that was cut off, that is the last step."""
-    own = [
-        index
-        for index, each in enumerate(messages)
-        if isinstance(each, Reply) and each.model.startswith(f"{agent}/")
-    ]
-    known = {index + step for index in own[:-1] for step in range(1 + _count_calls(messages[index]))}
+    replies = ((index, each) for index, each in enumerate(messages) if isinstance(each, Reply))
+    own = [(index, reply) for index, reply in replies if reply.model.startswith(f"{agent}/")]
+    known = {index + step for index, reply in own[:-1] for step in range(1 + len(reply.calls))}
     return [each for index, each in enumerate(messages) if index not in known]
-
-
-def _count_calls(message: Message) -> int:
-    return len(message.calls) if isinstance(message, Reply) else 0
 
 
 def _shorten_result(message: Message) -> Message:
@@ -79,19 +73,12 @@ def _shorten_result(message: Message) -> Message:
 async def answer_side_question(agents: Agents, programs: Programs, query: Query, log: RunLog) -> Reply:
     """Ask an outside agent a question such as a judge's, in a session of its own with no tools."""
     agent = agents.get(split_model(query.model)[0])
-    brief = OutsideTurnSpec(
-        agent,
-        Path(log.chat.folder),
-        model_of(query.model),
-        query.effort,
-        query.system,
-        None,
-        None,
-        trusted=agents.trusts(log.chats[0].own_folder),
-        aside=True,
+    model, trusted = model_of(query.model), agents.trusts(log.chats[0].own_folder)
+    spec = OutsideTurnSpec(
+        agent, log.folder, model, query.effort, query.system, None, None, trusted=trusted, aside=True
     )
-    host = _SideQuestionHost(programs, query, brief)
-    await driver_of(agent).turn(brief, host)
+    host = _SideQuestionHost(programs, query, spec)
+    await driver_of(agent).turn(spec, host)
     parts = (Text(text=host.text),)
     return Reply(model=query.model, parts=parts, usage=host.usage, cut=host.cut, stop_reason=host.stop_reason)
 
@@ -99,20 +86,20 @@ async def answer_side_question(agents: Agents, programs: Programs, query: Query,
 class _SideQuestionHost:
     """The host for a side question, which keeps only the answer and its cost."""
 
-    def __init__(self, programs: Programs, query: Query, brief: OutsideTurnSpec) -> None:
+    def __init__(self, programs: Programs, query: Query, spec: OutsideTurnSpec) -> None:
         self.text = ""
         self.usage = Usage()
         self.cut: Cut | None = None
         self.stop_reason = ""
         self._programs = programs
         self._query = query
-        self._brief = brief
+        self._spec = spec
         self._name = split_model(query.model)[0]
 
     def spawn(
         self, arguments: Sequence[str] = (), environment: Mapping[str, str] | None = None
     ) -> AbstractAsyncContextManager[Process]:
-        agent, folder = self._brief.agent, self._brief.folder
+        agent, folder = self._spec.agent, self._spec.folder
         return self._programs.spawn(self._name, agent, folder, arguments, environment)
 
     def first_input(self, *, resumed: bool) -> AgentInput:
@@ -159,24 +146,31 @@ class TurnHost:
     _programs: Programs
     _recorder: OutsideRecorder
     _calls: OutsideCalls
-    _brief: OutsideTurnSpec
+    _spec: OutsideTurnSpec
     _bridge: Path | None
     _between_steps: Callable[[], Awaitable[None]]
 
     def __post_init__(self) -> None:
         self._messages_sent = len(self._log.history.messages)
         self._name = split_model(self._recorder.model)[0]
+        # What a driver reports goes straight to the part that deals with it.
+        self.record_capabilities = partial(self._agents.record_capabilities, self._name)
+        self.add_delta = self._log.add_to_draft
+        self.announce_call = self._calls.record_announced
+        self.permit_call = self._calls.request_permission
+        self.report_result = self._calls.record_outcome
+        self.save_session_id = self._recorder.save_session_token
+        self.add_usage = self._recorder.add_usage
+        self.set_total_cost = self._recorder.correct_total_cost
+        self.mark_cut_off = self._recorder.note_cut_off
 
     def spawn(
         self, arguments: Sequence[str] = (), environment: Mapping[str, str] | None = None
     ) -> AbstractAsyncContextManager[Process]:
-        agent, folder = self._brief.agent, self._brief.folder
+        agent, folder = self._spec.agent, self._spec.folder
         return self._programs.spawn(
             self._name, agent, folder, arguments, environment, self._bridge, self._log.chat_id
         )
-
-    def record_capabilities(self, capabilities: Capabilities) -> None:
-        self._agents.record_capabilities(self._name, capabilities)
 
     def first_input(self, *, resumed: bool) -> AgentInput:
         messages, session = self._log.history.messages, self._recorder.session
@@ -198,32 +192,8 @@ class TurnHost:
         self._messages_sent = len(log.history.messages)
         return history_as_input(new, log.read_blob) if new else None
 
-    def save_session_id(self, token: str) -> None:
-        self._recorder.save_session_token(token)
-
-    def add_delta(self, delta: Delta) -> None:
-        self._log.add_to_draft(delta)
-
-    def announce_call(self, call: OutsideCall) -> None:
-        self._calls.record_announced(call)
-
-    async def permit_call(self, call: OutsideCall) -> JsonObject:
-        return await self._calls.request_permission(call)
-
-    async def report_result(self, call: str, outcome: OutsideCallResult) -> None:
-        await self._calls.record_outcome(call, outcome)
-
     def set_plan(self, steps: Sequence[PlanStep]) -> None:
         self._log.record(Planned(steps=tuple(steps)))
 
-    def add_usage(self, usage: Usage, *, context: int | None = None, window: int | None = None) -> None:
-        self._recorder.add_usage(usage, context, window)
-
-    def set_total_cost(self, dollars: float) -> None:
-        self._recorder.correct_total_cost(dollars)
-
-    def mark_cut_off(self, cut: Cut, stop_reason: str) -> None:
-        self._recorder.note_cut_off(cut, stop_reason)
-
     def warn(self, text: str) -> None:
-        self._log.record(Note(text=self._log.store.masked(text), level="warning"))
+        self._log.warn(self._log.store.masked(text))

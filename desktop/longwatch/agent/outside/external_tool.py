@@ -108,9 +108,8 @@ def output_of(
     diff = outcome.diff or call.diff
     signs = [line[:1] for line in (diff or "").splitlines() if not line.startswith(("--- ", "+++ "))]
     summary = f"+{signs.count('+')} −{signs.count('-')}" if diff else ""
-    return Output(
-        outcome.text, summary=summary, diff=diff, images=outcome.images, seen=_files_seen(call, folder, seen)
-    )
+    seen = _files_seen(call, folder, seen)
+    return Output(outcome.text, summary=summary, diff=diff, images=outcome.images, seen=seen)
 
 
 def _files_seen(call: OutsideCall, folder: Path, seen: Mapping[str, SeenFile]) -> Mapping[str, SeenFile]:

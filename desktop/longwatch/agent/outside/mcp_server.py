@@ -59,15 +59,10 @@ class TurnMcpServer:
             async for line in lines(reader):
                 match json.loads(line or b""):
                     case {"method": "tools/call", "id": str() | int() as number, "params": dict(params)}:
-                        unwanted[number] = asyncio.get_running_loop().create_future()
-                        self._calls.start_task(
-                            self._serve_tool_call(writer, number, params, unwanted[number])
-                        )
-                    case {
-                        "method": "notifications/cancelled",
-                        "params": {"requestId": str() | int() as number},
-                    }:
-                        if cancelled := unwanted.pop(number, None):
+                        cancel = unwanted[number] = asyncio.get_running_loop().create_future()
+                        self._calls.start_task(self._serve_tool_call(writer, number, params, cancel))
+                    case {"method": "notifications/cancelled", "params": {"requestId": str() | int() as key}}:
+                        if cancelled := unwanted.pop(key, None):
                             cancelled.set_result(None)
                     case {"method": str(method), "id": number}:
                         _send(writer, {"id": number, **self._answer_request(method)})
@@ -76,22 +71,16 @@ class TurnMcpServer:
         match method:
             case "initialize":
                 info: JsonObject = {"name": BRIDGE, "version": __version__}
-                return {
-                    "result": {
-                        "protocolVersion": _REVISION,
-                        "capabilities": {"tools": {}},
-                        "serverInfo": info,
-                    }
-                }
+                offer: JsonObject = {"tools": {}}
+                return {"result": {"protocolVersion": _REVISION, "capabilities": offer, "serverInfo": info}}
             case "tools/list":
                 self.was_listed = True
                 return {"result": {"tools": [self._describe_tool(tool) for tool in self._tools.values()]}}
             case "ping":
                 return {"result": {}}
             case _:
-                return {
-                    "error": {"code": ErrorCode.UNKNOWN_METHOD, "message": f"There is no method {method}."}
-                }
+                message = f"There is no method {method}."
+                return {"error": {"code": ErrorCode.UNKNOWN_METHOD, "message": message}}
 
     async def _serve_tool_call(
         self,
@@ -135,10 +124,8 @@ async def _send_keepalives(writer: asyncio.StreamWriter, meta: JsonValue) -> Non
     if isinstance(meta, dict) and (token := meta.get("progressToken")) is not None:
         for step in count(1):
             await asyncio.sleep(_ALIVE_SECONDS)
-            _send(
-                writer,
-                {"method": "notifications/progress", "params": {"progressToken": token, "progress": step}},
-            )
+            progress: JsonObject = {"progressToken": token, "progress": step}
+            _send(writer, {"method": "notifications/progress", "params": progress})
 
 
 def _send(writer: asyncio.StreamWriter, message: JsonObject) -> None:

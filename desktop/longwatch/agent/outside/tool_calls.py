@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Coroutine
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from longwatch.agent.gate import Gate
@@ -15,7 +15,7 @@ from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
 from longwatch.agent.worker_supervision import check_worker
 from longwatch.backends.outside.contract import CallRefused, OutsideCall, OutsideCallResult
-from longwatch.core.events import Note, ToolStarted
+from longwatch.core.events import ToolStarted
 from longwatch.core.messages import ToolCall, ToolResult
 from longwatch.core.record import JsonObject
 from longwatch.core.runs import Activity
@@ -24,25 +24,18 @@ from longwatch.core.tools import headline
 T = TypeVar("T")
 
 
+@dataclass(eq=False)
 class OutsideCalls:
-    def __init__(
-        self,
-        log: RunLog,
-        limits: EffectiveLimits,
-        inbox: PromptInbox,
-        gate: Gate,
-        recorder: OutsideRecorder,
-        *,
-        unconfined: bool,
-    ) -> None:
+    _log: RunLog
+    _limits: EffectiveLimits
+    _inbox: PromptInbox
+    _gate: Gate
+    _recorder: OutsideRecorder
+    _unconfined: bool
+
+    def __post_init__(self) -> None:
         self.fault: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         """The first error in a call that must end the run, such as a full disk."""
-        self._limits = limits
-        self._inbox = inbox
-        self._log = log
-        self._gate = gate
-        self._recorder = recorder
-        self._unconfined = unconfined
         self._announced: dict[str, tuple[OutsideCall, ToolCall]] = {}
         self._asked: dict[str, tuple[ExternalTool, ToolCall, asyncio.Task[ToolResult]]] = {}
         self._tasks: set[asyncio.Task[object]] = set()
@@ -68,7 +61,7 @@ class OutsideCalls:
         else:
             ours = self._recorder.record_call(call.name, arguments, "asks")
         tool = ExternalTool(call, unconfined=self._unconfined)
-        running = self.start_task(self._gate.run_external_call(ours, tool))
+        running = self.start_task(self._gate.run_call(ours, tool))
         self._asked[call.id] = tool, ours, running
         await wait_for_first(tool.permitted, running)
         if tool.permitted.done():
@@ -138,13 +131,12 @@ class OutsideCalls:
     def _record_unasked(self, call: OutsideCall, ours: ToolCall, outcome: OutsideCallResult) -> None:
         with self._log.store.transaction():
             self._log.record(ToolStarted(call=ours.id, repeatable=only_reads(call)))
-            self._gate.save_result(
-                ours, output_of(outcome, call, Path(self._log.chat.folder), self._log.history.seen)
-            )
+            self._gate.save_result(ours, output_of(outcome, call, self._log.folder, self._log.history.seen))
             if not (only_reads(call) or outcome.failed or self._has_warned):
                 self._has_warned = True
-                text = f"The agent used {call.name} without asking, so no mode or rule applied to it."
-                self._log.record(Note(text=text, level="warning"))
+                self._log.warn(
+                    f"The agent used {call.name} without asking, so no mode or rule applied to it."
+                )
 
     def _restore_activity(self) -> None:
         if not self._log.history.pending:

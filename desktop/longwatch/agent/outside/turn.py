@@ -54,7 +54,7 @@ class OutsideTurn:
         self._recorder = OutsideRecorder(self._log, self._toolbox, self.model.id)
         self._name = split_model(self.model.id)[0]
         self._agent = self._agents.get(self._name)
-        self._folder = Path(self._log.chat.folder)
+        self._folder = self._log.folder
 
     async def run(self, instructions: str, tools: Sequence[ToolSpec]) -> None:
         """Have the agent take the turn, and return once its answer is the last message."""
@@ -83,37 +83,26 @@ class OutsideTurn:
         self._recorder.record_answer()
 
     async def _run_agent(self, instructions: str, tools: Sequence[ToolSpec]) -> None:
-        log = self._log
+        log, limits, recorder = self._log, self._limits, self._recorder
         engine = await self._programs.engine(self._agent, self._folder)
         confined = engine.confines
         unconfined = self._sandboxes.confines and not confined
-        calls = OutsideCalls(
-            log, self._limits, self._inbox, self._gate, self._recorder, unconfined=unconfined
-        )
+        calls = OutsideCalls(log, limits, self._inbox, self._gate, recorder, unconfined)
         offered = [each for each in tools if self._offers_tool(each.name, confined=confined)]
         server = TurnMcpServer(offered, self._toolbox, calls, log.read_blob)
         async with contextlib.AsyncExitStack() as stack:
             if self._agent.kind == "acp":
-                await stack.enter_async_context(
-                    self._changes.recording_between_calls(log.current, self._folder)
-                )
+                recording = self._changes.recording_between_calls(log.current, self._folder)
+                await stack.enter_async_context(recording)
             socket = bridge = None
             if offered and self._agents.capabilities(self._name).mcp:
                 socket = Path(await stack.enter_async_context(server.serving(self._sandboxes.paths)))
                 bridge = BridgeSpec(engine.bridge_command(socket), frozenset(each.name for each in offered))
-            brief = self._brief(instructions, bridge)
+            spec = self._turn_spec(instructions, bridge)
             host = TurnHost(
-                log,
-                self._limits,
-                self._agents,
-                self._programs,
-                self._recorder,
-                calls,
-                brief,
-                socket,
-                self._between_steps,
+                log, limits, self._agents, self._programs, recorder, calls, spec, socket, self._between_steps
             )
-            driving = asyncio.create_task(driver_of(self._agent).turn(brief, host))
+            driving = asyncio.create_task(driver_of(self._agent).turn(spec, host))
             try:
                 await wait_for_first(driving, calls.fault)
             finally:
@@ -143,7 +132,7 @@ class OutsideTurn:
         await check_for_repetition(self._log, self._inbox)
         self._log.deliver_news()
 
-    def _brief(self, instructions: str, bridge: BridgeSpec | None) -> OutsideTurnSpec:
+    def _turn_spec(self, instructions: str, bridge: BridgeSpec | None) -> OutsideTurnSpec:
         chat, session = self._log.chat, self._recorder.session
         return OutsideTurnSpec(
             agent=self._agent,

@@ -52,9 +52,8 @@ async def serve_client(
         # A script may close its side as soon as it has written, and still expects the answers.
         while answering and not writer.is_closing():
             if (await asyncio.wait(answering, timeout=_PROBE_SECONDS))[1]:
-                client.send(
-                    b" "
-                )  # JSON ignores it, and only a write can tell a client that has gone for good.
+                # JSON ignores the space, and only a write can tell a client that has gone for good.
+                client.send(b" ")
 
 
 async def _answer_line(router: Router, client: ClientConnection, line: bytes | None) -> None:

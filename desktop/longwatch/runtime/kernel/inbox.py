@@ -86,9 +86,8 @@ class Inbox:
         if self._slots.requeue_first(run):
             runs.update(run, activity=Activity.IDLE, detail="Waiting for its turn")
             await self._slots.wait_for_slot(run)
-        if self._slots.is_waiting_for_agents(
-            run
-        ):  # Another of its calls began to wait meanwhile, or still does.
+        # Another of its calls may have begun to wait meanwhile, or still wait.
+        if self._slots.is_waiting_for_agents(run):
             self._slots.release_while_waiting(run)
             if runs.get(run).activity is not Activity.WAITING:
                 return

@@ -83,14 +83,13 @@ class Lifecycle:
                 f"The runtime (Longwatch {__version__}) speaks protocol {PROTOCOL}, not {request.protocol}. "
                 "Update the older side, then run `longwatch runtime restart`."
             )
-        capabilities = tuple(sorted(self._methods))
         return Greeting(
             protocol=PROTOCOL,
             version=__version__,
             pid=os.getpid(),
             time=time.time(),
             access=client.access,
-            capabilities=capabilities,
+            capabilities=tuple(sorted(self._methods)),
             alerts=self.alerts() if client.access.covers(Level.MEMBER) else (),
         )
 

@@ -64,12 +64,9 @@ def _suspend_after_crash(store: Store, supervisor: Supervisor, run: Run, deadlin
     crashes = run.crashes + (not (was_waiting or store.runs.count_unended_workers_of(run.id)))
     stuck = crashes >= _MOST_CRASHES
     detail = f"Longwatch was cut off {crashes} times before this run got any further." if stuck else ""
+    resume_by = None if stuck else deadline
     # The time since its clock was last saved was mostly time with no runtime.
-    changes = {
-        "crashes": crashes,
-        "resume_by": None if stuck else deadline,
-        "worked_seconds": run.worked_seconds,
-    }
+    changes = {"crashes": crashes, "resume_by": resume_by, "worked_seconds": run.worked_seconds}
     return supervisor.record_halt(run, Halt(Status.SUSPENDED, Reason.CRASH, detail, changes))
 
 

@@ -47,9 +47,10 @@ class Commit(NamedTuple, Generic[R]):
     apply: Callable[[], R]
 
 
-class _Declaration(NamedTuple):
+class Route(NamedTuple):
     request_type: type[Request[Any]]
     transaction: Transaction
+    handler: Callable[..., Any]
 
 
 def endpoint(transaction: Transaction) -> Callable[[H], H]:
@@ -71,16 +72,10 @@ def endpoint(transaction: Transaction) -> Callable[[H], H]:
         }
         if not fits[transaction]:
             raise TypeError(f"{handler.__qualname__} does not fit {transaction}")
-        vars(handler)["endpoint"] = _Declaration(request_type, transaction)
+        vars(handler)["endpoint"] = Route(request_type, transaction, handler)
         return handler
 
     return declare
-
-
-class Route(NamedTuple):
-    request_type: type[Request[Any]]
-    transaction: Transaction
-    handler: Callable[..., Any]
 
 
 class Router:
@@ -96,10 +91,8 @@ class Router:
         """Route to each method of these objects that is declared as an `endpoint`."""
         for service in services:
             for name, function in vars(type(service)).items():
-                if declared := getattr(function, "endpoint", None):
-                    self.routes[declared.request_type.method] = Route(
-                        declared.request_type, declared.transaction, getattr(service, name)
-                    )
+                if route := getattr(function, "endpoint", None):
+                    self.routes[route.request_type.method] = route._replace(handler=getattr(service, name))
 
     async def handle(self, request: Request[Any], client: ClientConnection) -> object:
         if isinstance(request, Mutation | AddAttachment):

@@ -9,12 +9,12 @@ from longwatch.runtime.kernel.config import Configuration
 
 
 class Slots:
-    def __init__(self, configuration: Configuration) -> None:
-        self._configuration = configuration
-        configuration.listeners.append(lambda _: self.admit())
+    def __init__(self, config: Configuration) -> None:
+        self._config = config
+        config.listeners.append(lambda _: self.admit())
         self._holding: set[str] = set()
-        self._aside: set[str] = set()
-        self._resting: Counter[str] = Counter()
+        self._released: set[str] = set()
+        self._waiting_for_agents: Counter[str] = Counter()
         self._queue: OrderedDict[str, asyncio.Event] = OrderedDict()
 
     def join(self, run: str) -> None:
@@ -31,25 +31,25 @@ class Slots:
         """Free the slot of a run that waits for a person or for other agents."""
         if run in self._holding:
             self.leave(run)
-            self._aside.add(run)
+            self._released.add(run)
 
     @contextlib.contextmanager
     def waiting_for_agents(self, run: str) -> Iterator[None]:
         """Keep a run's slot free until the last of its calls has stopped waiting for other agents."""
-        self._resting[run] += 1
+        self._waiting_for_agents[run] += 1
         self.release_while_waiting(run)
         try:
             yield
         finally:
-            self._resting -= Counter([run])
+            self._waiting_for_agents -= Counter([run])
 
     def is_waiting_for_agents(self, run: str) -> bool:
-        return run in self._resting
+        return run in self._waiting_for_agents
 
     def requeue_first(self, run: str) -> bool:
         """Put a run that has finished waiting at the front of the queue, and say whether it must wait."""
-        if run in self._aside and not self.is_waiting_for_agents(run):
-            self._aside.remove(run)
+        if run in self._released and not self.is_waiting_for_agents(run):
+            self._released.remove(run)
             self._queue[run] = asyncio.Event()
             self._queue.move_to_end(run, last=False)
             self.admit()
@@ -57,13 +57,13 @@ class Slots:
 
     def leave(self, run: str) -> None:
         self._holding.discard(run)
-        self._aside.discard(run)
+        self._released.discard(run)
         self._queue.pop(run, None)
         self.admit()
 
     def admit(self) -> None:
         """Give the free slots to the runs at the front of the queue."""
-        limit = self._configuration.current().runs.at_once
+        limit = self._config.current().runs.at_once
         while self._queue and len(self._holding) < limit:
             run, admitted = self._queue.popitem(last=False)
             self._holding.add(run)

@@ -18,9 +18,9 @@ _BATCH: Final = 20
 
 
 class Subscriptions:
-    def __init__(self, store: Store, configuration: Configuration, keyring: KeyringMonitor) -> None:
+    def __init__(self, store: Store, config: Configuration, keyring: KeyringMonitor) -> None:
         self._store = store
-        self._configuration = configuration
+        self._config = config
         self._keyring = keyring
         self.snapshot_parts: list[Callable[[Level], Mapping[str, object]]] = []
         """Each gives a feature's fields of the snapshot, for a client with that access."""
@@ -28,7 +28,7 @@ class Subscriptions:
     @endpoint(Transaction.NONE)
     def watch(self, request: Watch, client: ClientConnection) -> None:
         fields: dict[str, object] = {
-            "settings": self._configuration.settings().seen_by(client.access),
+            "settings": self._config.settings().seen_by(client.access),
             "keyring_locked": self._keyring.locked,
             "chats": self._store.chats.all(),
             "runs": self._store.runs.unended(),

@@ -75,9 +75,9 @@ class RunHandler(Protocol):
 
 
 class Supervisor:
-    def __init__(self, store: Store, configuration: Configuration) -> None:
+    def __init__(self, store: Store, config: Configuration) -> None:
         self._store = store
-        self._configuration = configuration
+        self._config = config
         self.on_end: list[Callable[[Run], None]] = []
         """Called with each run that has ended, in the transaction that ends it."""
         self._handlers: dict[Kind, RunHandler] = {}
@@ -122,9 +122,9 @@ class Supervisor:
 
     def may_resume_unasked(self, run: Run) -> bool:
         """Say whether the config lets a run resume by itself. A broken or blank one must not end it."""
-        if self._configuration.settings().problem:
+        if self._config.settings().problem:
             return False
-        return not (self._configuration.is_blank and self._handlers[run.kind].cannot_resume(run))
+        return not (self._config.is_blank and self._handlers[run.kind].cannot_resume(run))
 
     def apply_change(self, run: Run) -> None:
         """Act on a run's new budget, or on a message that interrupts it."""
@@ -267,9 +267,8 @@ class Supervisor:
                 if run.status is Status.SUSPENDED and (has_parent or run.reason is Reason.JOURNAL_LOCKED):
                     self.start(run)
         except CannotSave as error:
-            self._store.runs.suspend_unsaved(
-                run_id, error.reason, str(error), partial(self._save_pending_halt, run_id)
-            )
+            again = partial(self._save_pending_halt, run_id)
+            self._store.runs.suspend_unsaved(run_id, error.reason, str(error), again)
         else:
             del self._unsaved_halts[run_id]
 

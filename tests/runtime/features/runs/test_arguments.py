@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from longwatch.core.errors import UserError
 from longwatch.runtime.features.runs.commands import parse_loop
-from longwatch.runtime.features.schedules.methods import parse_schedule
+from longwatch.runtime.features.schedules.scheduler import parse_schedule
 
 WORDS = ["fix", "it's", "green", "é😀", "-x", "--untilled"]
 PROSE = st.lists(st.sampled_from(WORDS), min_size=1, max_size=4).map(" ".join)

@@ -41,18 +41,9 @@ def setup(
     plugins: PluginHost,
 ) -> TurnFactory:
     kernel.events.listeners.append((hooks := PluginHooks(plugins, kernel.store)).on_notice)
+    wait = crews.worker_wait
     turns = TurnFactory(
-        kernel,
-        models,
-        library,
-        sandboxes,
-        changes,
-        worktrees,
-        servers,
-        programs,
-        stager,
-        crews.worker_wait,
-        hooks,
+        kernel, models, library, sandboxes, changes, worktrees, servers, programs, stager, wait, hooks
     )
     kernel.runs.handle("turn", TurnHandler(turns, partial(run_turn, hooks)))
     kernel.runs.handle("task", TurnHandler(turns, partial(run_turn, hooks)))

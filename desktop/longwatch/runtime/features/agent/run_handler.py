@@ -60,34 +60,22 @@ class TurnFactory:
     def build(self, run: Run) -> Turn:
         inbox, tools, config = self.kernel.inbox, self.kernel.tools, self.kernel.config.current
         models, sandboxes, hooks = self.models, self.sandboxes, self.hooks
+        agents, programs, changes = models.agents, self.programs, self.changes
         log = RunLog(self.kernel.store, run)
         limits = EffectiveLimits(log, self.library, tools, models)
-        caller = ModelCaller(
-            log, limits, models, config, partial(answer_side_question, models.agents, self.programs)
-        )
+        caller = ModelCaller(log, limits, models, config, partial(answer_side_question, agents, programs))
         requesters = Requesters(log, inbox, caller)
         request = RequestBuilder(log, limits, requesters, self.library, self.servers, sandboxes, hooks)
         authoriser = Authoriser(log, inbox, hooks, sandboxes, config)
-        gate = Gate(
-            log, limits, request, authoriser, requesters, inbox, tools, hooks, self.changes, sandboxes
-        )
+        gate = Gate(log, limits, request, authoriser, requesters, inbox, tools, hooks, changes, sandboxes)
         attacher = Attacher(log, limits, authoriser, requesters, models, self.servers, self.stager, config)
         compactor = Compactor(log, caller, models)
 
         def outside_turn() -> OutsideTurn | None:
-            if not models.agents.serves(log.model):
+            if not agents.serves(log.model):
                 return None
             return OutsideTurn(
-                log,
-                limits,
-                gate,
-                attacher,
-                inbox,
-                tools,
-                models.agents,
-                self.programs,
-                sandboxes,
-                self.changes,
+                log, limits, gate, attacher, inbox, tools, agents, programs, sandboxes, changes
             )
 
         return Turn(

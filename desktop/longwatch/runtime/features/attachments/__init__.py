@@ -55,9 +55,8 @@ class AttachmentMethods:
             if attachment := self._staged.find(request.id):
                 return Staging(attachment=attachment)
             self.sweep()
-            self._work[request.id] = asyncio.create_task(
-                self._stage(request, self._source_path(request, access))
-            )
+            source = self._source_path(request, access)
+            self._work[request.id] = asyncio.create_task(self._stage(request, source))
             # Its client may have gone by the time that it fails.
             self._work[request.id].add_done_callback(lambda work: work.cancelled() or work.exception())
         work = self._work[request.id]

@@ -10,18 +10,9 @@ from longwatch.runtime.kernel import Kernel
 
 
 def setup(kernel: Kernel, backend: Backend, library: Library, plugins: PluginHost) -> ChatService:
-    store, files = kernel.store, DeletedChatFiles(kernel.store, kernel.paths, kernel.config.current)
-    chats = ChatService(
-        store,
-        kernel.config,
-        kernel.runs,
-        kernel.tools,
-        backend,
-        library,
-        plugins,
-        files,
-        kernel.paths.scratch,
-    )
+    store, config, scratch = kernel.store, kernel.config, kernel.paths.scratch
+    files = DeletedChatFiles(store, kernel.paths, config.current)
+    chats = ChatService(store, config, kernel.runs, kernel.tools, backend, library, plugins, files, scratch)
     kernel.router.add(chats, ChatSearch(store))
     ChatCommands(chats, library).add_to(kernel.commands)
     kernel.events.listeners.append(files.on_notice)

@@ -62,17 +62,14 @@ class ChatCommands:
     def _usage(self, call: CommandCall) -> str:
         chat, usage = call.chat, call.chat.usage
         window = f" of {wording.tokens(chat.context_window)}" if chat.context_window else ""
-        return wording.columns(
-            [
-                (
-                    "Sent",
-                    f"{wording.tokens(usage.input_tokens)}, {wording.tokens(usage.cache_read_tokens)} cached",
-                ),
-                ("Received", wording.tokens(usage.output_tokens)),
-                ("Context", wording.tokens(chat.context_tokens) + window),
-                ("Cost", wording.cost(usage.cost)),
-            ]
-        )
+        sent = f"{wording.tokens(usage.input_tokens)}, {wording.tokens(usage.cache_read_tokens)} cached"
+        rows = [
+            ("Sent", sent),
+            ("Received", wording.tokens(usage.output_tokens)),
+            ("Context", wording.tokens(chat.context_tokens) + window),
+            ("Cost", wording.cost(usage.cost)),
+        ]
+        return wording.columns(rows)
 
     def _update(self, call: CommandCall, options: ChatOptions) -> Chat:
         return self._chats.update(UpdateChat(chat=call.chat.id, options=options), call.limits.access)

@@ -60,12 +60,12 @@ class DeletedChatFiles:
         in_use, now = self._folders_in_use(), time.time()
         async with self._sweeping:
             for folder, worked in periods.items():
-                belongings = StateDir(self._paths, folder)
+                state_dir = StateDir(self._paths, folder)
                 if folder in in_use:
-                    belongings.mark_for_removal(worked)
+                    state_dir.mark_for_removal(worked)
                 else:
-                    belongings.mark_for_removal([(0.0, now)])  # In case a crash cuts this short.
-                    await asyncio.to_thread(belongings.remove_all, before=now)
+                    state_dir.mark_for_removal([(0.0, now)])  # In case a crash cuts this short.
+                    await asyncio.to_thread(state_dir.remove_all, before=now)
         await self._remove_set_aside()
         await self._remove_marked_files()
         for folder in periods:
@@ -115,8 +115,8 @@ class DeletedChatFiles:
         async with self._sweeping:
             self._is_pending = True
             for folder in folders_with_marked_files(self._paths):
-                belongings = StateDir(self._paths, folder)
-                await asyncio.to_thread(belongings.remove_marked, before=self._busy_since(folder))
+                state_dir = StateDir(self._paths, folder)
+                await asyncio.to_thread(state_dir.remove_marked, before=self._busy_since(folder))
             self._is_pending = bool(folders_with_marked_files(self._paths))
 
     def _busy_since(self, folder: Path) -> float:

@@ -6,6 +6,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
@@ -23,16 +24,7 @@ from longwatch.core.runs import Delivery, Run
 from longwatch.core.search import Found, SnippetFinder, query_phrases
 from longwatch.library.file_formats import NO_ROLE
 from longwatch.library.library import Library
-from longwatch.rpc.methods.chats import (
-    Chunk,
-    DeleteChat,
-    ListChats,
-    Page,
-    ReadBlob,
-    ReadChat,
-    SearchChats,
-    UpdateChat,
-)
+from longwatch.rpc.methods import chats as rpc
 from longwatch.runtime.features.chats.deletion import DeletedChatFiles
 from longwatch.runtime.features.library import check_role
 from longwatch.runtime.features.plugins.host import PluginHost
@@ -53,7 +45,7 @@ class ChatSearch:
         self._store = store
 
     @endpoint(Transaction.NONE)
-    def search(self, request: SearchChats) -> tuple[Found, ...]:
+    def search(self, request: rpc.SearchChats) -> tuple[Found, ...]:
         # The start of a pasted page finds it as well as the whole would, since it may end in mid-word.
         if not (sought := query_phrases(request.query[:_QUERY_CHARACTERS])):
             return ()
@@ -73,32 +65,21 @@ _SETTLE_WORKERS_FIRST: Final = (
 )
 
 
+@dataclass(eq=False)
 class ChatService:
-    def __init__(
-        self,
-        store: Store,
-        configuration: Configuration,
-        supervisor: Supervisor,
-        toolbox: Toolbox,
-        backend: Backend,
-        library: Library,
-        plugins: PluginHost,
-        leftovers: DeletedChatFiles,
-        scratch: Path,
-    ) -> None:
-        self._store = store
-        self._configuration = configuration
-        self._supervisor = supervisor
-        self._toolbox = toolbox
-        self._backend = backend
-        self._library = library
-        self._plugins = plugins
-        self._leftovers = leftovers
-        self._scratch = scratch
+    _store: Store
+    _config: Configuration
+    _supervisor: Supervisor
+    _toolbox: Toolbox
+    _backend: Backend
+    _library: Library
+    _plugins: PluginHost
+    _leftovers: DeletedChatFiles
+    _scratch: Path
 
     def blank(self) -> Chat:
         """Return a new chat with the configured defaults, not stored yet."""
-        config, chat_id, now = self._configuration.current(), new_id(), time.time()
+        config, chat_id, now = self._config.current(), new_id(), time.time()
         return Chat(
             id=chat_id,
             title="New chat",
@@ -116,15 +97,13 @@ class ChatService:
         blank = self.blank().but(
             model=chat.model, mode=chat.mode, effort=chat.effort, role=chat.role, started_by=chat.started_by
         )
-        return (
-            blank
-            if chat.scratch
-            else blank.but(folder=chat.own_folder, scratch=False, isolated=chat.isolated)
-        )
+        if chat.scratch:
+            return blank
+        return blank.but(folder=chat.own_folder, scratch=False, isolated=chat.isolated)
 
     def with_checked_options(self, chat: Chat, options: ChatOptions, access: Level) -> Chat:
         """Return the chat with a client's options, or raise if that client may not choose them."""
-        config = self._configuration.current()
+        config = self._config.current()
         # Before it is looked for, so that a member does not learn which folders exist.
         is_new = options.folder not in (None, "", chat.folder)
         if is_new and not may_use_path(access, absolute_path(options.folder or ""), config):
@@ -132,12 +111,7 @@ class ChatService:
         if chat.worker:
             chat = chat.but(mode=self._store.chats.get(chat.worker.lead).mode)
             asked = self.with_options(chat, options)
-            if (asked.mode, asked.folder, asked.role, asked.isolated) != (
-                chat.mode,
-                chat.folder,
-                chat.role,
-                chat.isolated,
-            ):
+            if asked.mode != chat.mode or _folder_or_role_differs(asked, chat):
                 raise UserError(
                     "A worker keeps its role, and has the mode and the folder of the chat that it works for."
                 )
@@ -152,7 +126,7 @@ class ChatService:
         asked = self.with_options(chat, options)
         if not asked.worker:
             check_may_work_in(access, asked, config)
-        moved = (asked.folder, asked.role, asked.isolated) != (chat.folder, chat.role, chat.isolated)
+        moved = _folder_or_role_differs(asked, chat)
         if moved and chat.mode in (Mode.EDITS, Mode.ALL) and self._store.journal.last_number(chat.id):
             # The owner's next turn would act there unasked.
             access.require(Level.TRUSTED, f"Changing the folder or role of a chat in the mode {chat.mode}")
@@ -170,16 +144,15 @@ class ChatService:
         """Return how a message reaches a run. It is queued for a plugin's run that cannot be steered."""
         if asked is not Delivery.STEER or run.routine is None:
             return asked
-        answerer = (
-            self._plugins.index.chat_types.get(run.routine.name) if run.routine.kind == "chat" else None
-        )
+        chat_types = self._plugins.index.chat_types
+        answerer = chat_types.get(run.routine.name) if run.routine.kind == "chat" else None
         return asked if answerer and answerer.it.shown.steering else Delivery.QUEUE
 
     def with_options(self, chat: Chat, options: ChatOptions) -> Chat:
         if options.role not in (None, chat.role):
             chat = self._with_role(chat, options.role or "", has_model=options.model is not None)
         if options.model is not None:
-            self._configuration.checked()
+            self._config.checked()
             self._backend.check(options.model)
         if options.folder is not None:
             folder = str(existing_folder(options.folder)) if options.folder else self._scratch_folder(chat.id)
@@ -194,29 +167,28 @@ class ChatService:
                 raise UserError(f"A worktree needs a git repository, and {chat.own_folder} is in none.")
             chat = chat.but(isolated=chat.worktree is not None)
         return chat.but(
-            model=options.model or chat.model or self._configuration.current().model,
+            model=options.model or chat.model or self._config.current().model,
             mode=options.mode or chat.mode,
             effort=options.effort or chat.effort,
         )
 
     @endpoint(Transaction.NONE)
-    def list(self, request: ListChats) -> tuple[Chat, ...]:
+    def list(self, request: rpc.ListChats) -> tuple[Chat, ...]:
         return tuple(chat for chat in self._store.chats.all() if not chat.worker)
 
     @endpoint(Transaction.NONE)
-    def read(self, request: ReadChat) -> Page:
+    def read(self, request: rpc.ReadChat) -> rpc.Page:
         chat = self._store.chats.get(request.chat)
-        return Page(
-            chat=chat, entries=tuple(self._store.journal.page(chat.id, request.before, request.limit))
-        )
+        entries = self._store.journal.page(chat.id, request.before, request.limit)
+        return rpc.Page(chat=chat, entries=tuple(entries))
 
     @endpoint(Transaction.NONE)
-    def read_blob(self, request: ReadBlob) -> Chunk:
+    def read_blob(self, request: rpc.ReadBlob) -> rpc.Chunk:
         content = self._store.blobs.read(request.hash, request.offset, BLOB_CHUNK_BYTES)
-        return Chunk(base64=base64.b64encode(content).decode(), last=len(content) < BLOB_CHUNK_BYTES)
+        return rpc.Chunk(base64=base64.b64encode(content).decode(), last=len(content) < BLOB_CHUNK_BYTES)
 
     @endpoint(Transaction.ATOMIC)
-    def update(self, request: UpdateChat, access: Level) -> Chat:
+    def update(self, request: rpc.UpdateChat, access: Level) -> Chat:
         chat = self.with_checked_options(self._store.chats.get(request.chat), request.options, access)
         if request.title is not None:
             if not request.title.strip():
@@ -225,7 +197,7 @@ class ChatService:
         return self._store.chats.put(chat)
 
     @endpoint(Transaction.INTENT_FIRST)
-    async def delete(self, request: DeleteChat) -> None:
+    async def delete(self, request: rpc.DeleteChat) -> None:
         """Stop a chat's runs, and delete it with its workers and its files in sandboxes."""
         chat = self._store.chats.get(request.chat)
         if chat.worker:
@@ -279,6 +251,10 @@ class ChatService:
 
     def _scratch_folder(self, chat: str) -> str:
         return str(real_path(self._scratch / chat))
+
+
+def _folder_or_role_differs(one: Chat, other: Chat) -> bool:
+    return (one.folder, one.role, one.isolated) != (other.folder, other.role, other.isolated)
 
 
 def _is_in_a_repository(folder: Path) -> bool:

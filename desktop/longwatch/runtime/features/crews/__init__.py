@@ -22,7 +22,7 @@ def setup(kernel: Kernel, backend: Backend, library: Library) -> CrewService:
         SubmitResultTool(store.runs),
         crew.AgentOutputTool(crews),
         crew.CancelAgentTool(crews),
-        crew.IrcTool(CrewMessaging(store, crews, wait)),
+        crew.IrcTool(CrewMessaging(store, crews)),
     )
     kernel.runs.on_end.append(partial(report_end, store))
     kernel.events.listeners.append(wait.on_notice)

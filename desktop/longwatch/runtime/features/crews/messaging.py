@@ -13,15 +13,13 @@ from longwatch.core.messages import Sender, ToolResult
 from longwatch.core.runs import Run
 from longwatch.core.workers import EVERYONE, SUBMIT
 from longwatch.runtime.features.crews.service import CrewService
-from longwatch.runtime.features.crews.worker_wait import WorkerWait
 from longwatch.store.store import Store
 
 
 class CrewMessaging:
-    def __init__(self, store: Store, crews: CrewService, rests: WorkerWait) -> None:
+    def __init__(self, store: Store, crews: CrewService) -> None:
         self._store = store
         self._crews = crews
-        self._rests = rests
 
     def roster(self, asker: Run) -> str:
         rows = [
@@ -54,7 +52,8 @@ class CrewMessaging:
             return bool(runs.get(sender.id).steering)
 
         left = sent[0].at + wait - time.time()
-        await self._rests.until(sender.id, lambda: replies() or is_unanswerable() or is_steered(), left)
+        wait_until = self._crews.worker_wait.until
+        await wait_until(sender.id, lambda: replies() or is_unanswerable() or is_steered(), left)
         with self._store.transaction():
             letters.take(got := replies(), key)
             runs.lower_access(sender.id, (each.access for each in got))

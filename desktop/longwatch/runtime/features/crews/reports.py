@@ -98,9 +98,8 @@ def crew_of(store: Store, run: Run) -> Crew:
     if lead.workflow:  # After a retry, the steps that were done belong to the run before.
         ids = {step.run for step in lead.workflow.steps if step.run} - {each.id for each in runs}
         runs = (*sorted(map(store.runs.get, ids), key=lambda each: each.started_at), *runs)
-    return Crew(
-        lead=lead, runs=runs, messages=messages, health=crew_health(lead, runs, len(messages), time.time())
-    )
+    health = crew_health(lead, runs, len(messages), time.time())
+    return Crew(lead=lead, runs=runs, messages=messages, health=health)
 
 
 _NO_NEWS: Final = (Reason.NEW_MESSAGE, Reason.PARENT)

@@ -1,6 +1,7 @@
 """Starts workers, finds them again, and waits for them."""
 
 import time
+from dataclasses import dataclass
 from itertools import count
 
 from longwatch.agent.history import ModelHistory, messages_as_text
@@ -26,38 +27,28 @@ from longwatch.tools.crew import WorkerSpec
 from longwatch.tools.output_schemas import schema_instruction
 
 
+@dataclass(eq=False)
 class CrewService:
-    def __init__(
-        self,
-        store: Store,
-        supervisor: Supervisor,
-        library: Library,
-        backend: Backend,
-        worker_wait: WorkerWait,
-    ) -> None:
-        self._store = store
-        self._supervisor = supervisor
-        self._library = library
-        self._backend = backend
-        self.worker_wait = worker_wait
+    _store: Store
+    _supervisor: Supervisor
+    _library: Library
+    _backend: Backend
+    worker_wait: WorkerWait
 
-    def spawn(self, parent: Run, brief: WorkerSpec) -> Run:
+    def spawn(self, parent: Run, spec: WorkerSpec) -> Run:
         """Start a worker. Asked again with the same key, as after a crash, return the one that it started."""
-        if brief.key and (earlier := self._store.runs.started_by_call(parent.id, brief.key)):
+        if spec.key and (earlier := self._store.runs.started_by_call(parent.id, spec.key)):
             return earlier[0]
-        if not brief.task.strip():
+        if not spec.task.strip():
             raise UserError("The task is empty.")
-        checked_text(brief.task)
+        checked_text(spec.task)
         with self._store.transaction():
-            return self.assign(parent, self.new_worker_chat(parent, brief.role), brief)
+            return self.assign(parent, self.new_worker_chat(parent, spec.role), spec)
 
     def new_worker_chat(self, parent: Run, role_name: str, name: str | None = None) -> Chat:
         """Return a chat for a new worker in that role, not stored yet."""
-        role, above, now = (
-            self._library.role(role_name.lower()),
-            self._store.chats.get(parent.chat),
-            time.time(),
-        )
+        role = self._library.role(role_name.lower())
+        above, now = self._store.chats.get(parent.chat), time.time()
         depth, lead = (above.worker.depth + 1, above.worker.lead) if above.worker else (1, above.id)
         if depth > WORKER_DEPTH:
             raise UserError(f"Workers nest at most {WORKER_DEPTH} deep. Do this yourself.")
@@ -78,17 +69,17 @@ class CrewService:
             updated_at=now,
         )
 
-    def assign(self, parent: Run, chat: Chat, brief: WorkerSpec, *, title: str = "") -> Run:
+    def assign(self, parent: Run, chat: Chat, spec: WorkerSpec, *, title: str = "") -> Run:
         """Set a worker to a task. Call it in a transaction."""
-        context = (self._transcript_attachment(parent),) if brief.share_context else ()
+        context = (self._transcript_attachment(parent),) if spec.share_context else ()
         message = UserMessage(
-            text="\n\n".join(filter(None, [brief.task, schema_instruction(brief.output_schema)])),
+            text="\n\n".join(filter(None, [spec.task, schema_instruction(spec.output_schema)])),
             author="agent",
             sender=Sender(kind="task", name=agent_name(parent), chat=parent.chat),
-            attachments=(*brief.attachments, *context),
+            attachments=(*spec.attachments, *context),
         )
-        run = self._new_worker_run(parent, chat, title or brief.task, brief)
-        if brief.attachments:
+        run = self._new_worker_run(parent, chat, title or spec.task, spec)
+        if spec.attachments:
             self._store.blobs.share(parent.chat, chat.id)
         return self._supervisor.create(run, message)
 
@@ -137,7 +128,7 @@ class CrewService:
     async def cancel(self, worker: Run) -> Run:
         return await self._supervisor.stop(worker, Reason.PARENT, "Its parent cancelled it.")
 
-    def _new_worker_run(self, parent: Run, chat: Chat, about: str, brief: WorkerSpec | None) -> Run:
+    def _new_worker_run(self, parent: Run, chat: Chat, about: str, spec: WorkerSpec | None) -> Run:
         assert chat.worker
         parent, now = self._store.runs.get(parent.id), time.time()
         if parent.status is not Status.RUNNING:
@@ -151,14 +142,14 @@ class CrewService:
             chat.but(title=chat.title if chat.titled else title, titled=True, updated_at=now)
         )
         assignment = Assignment(name=chat.name_in_crew, role=chat.role or "")
+        if spec:
+            assignment = assignment.but(key=spec.key, output_schema=spec.output_schema)
         return Run(
             id=new_id(),
             chat=chat.id,
             parent=parent.id,
             kind="worker",
-            assignment=assignment.but(key=brief.key, output_schema=brief.output_schema)
-            if brief
-            else assignment,
+            assignment=assignment,
             title=title,
             access=parent.access,
             started_at=now,

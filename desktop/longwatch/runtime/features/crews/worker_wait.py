@@ -42,8 +42,8 @@ class WorkerWait:
     def on_notice(self, notice: Notice) -> None:
         match notice:
             case RunNotice(run=run):
-                for resting in filter(self._slots.is_waiting_for_agents, filter(None, (run.id, run.parent))):
-                    self._update_status_soon(resting)
+                for waiting in filter(self._slots.is_waiting_for_agents, filter(None, (run.id, run.parent))):
+                    self._update_status_soon(waiting)
                 if run.ended or ((run.queued or run.workflow) and self._slots.is_waiting_for_agents(run.id)):
                     self._wake_waiters()
             case LetterNotice() | ChatDeleted():

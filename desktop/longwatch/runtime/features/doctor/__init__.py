@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, get_args
 
@@ -12,7 +13,7 @@ from longwatch.core.doctor import Area, Diagnosis, doctor_report
 from longwatch.core.errors import UserError
 from longwatch.mcp.results import NoAnswer
 from longwatch.rpc.methods.runtime import Diagnose, Fix
-from longwatch.runtime.features.doctor.checks import ConfigChecks, StorageChecks
+from longwatch.runtime.features.doctor.checks import RuntimeChecks
 from longwatch.runtime.kernel import Kernel
 from longwatch.runtime.kernel.checks import CheckResult, DoctorCheck
 from longwatch.runtime.kernel.config import Configuration
@@ -23,20 +24,13 @@ log = logging.getLogger(__name__)
 _MOST_CHARACTERS: Final = 2000
 
 
+@dataclass(eq=False)
 class Doctor:
-    def __init__(
-        self,
-        sources: Sequence[Callable[[], Iterable[DoctorCheck]]],
-        configuration: Configuration,
-        loaded: Callable[[], Awaitable[None]],
-        mask: Callable[[str], str],
-        log_file: Path,
-    ) -> None:
-        self._sources = sources
-        self._configuration = configuration
-        self._loaded = loaded
-        self._mask = mask
-        self._log_file = log_file
+    _sources: Sequence[Callable[[], Iterable[DoctorCheck]]]
+    _config: Configuration
+    _loaded: Callable[[], Awaitable[None]]
+    _mask: Callable[[str], str]
+    _log_file: Path
 
     @endpoint(Transaction.NONE)
     async def diagnose(self, request: Diagnose) -> tuple[Diagnosis, ...]:
@@ -65,9 +59,8 @@ class Doctor:
         if finding is None or finding.status == "ok":
             return "That is in order now, so nothing was changed."
         if finding.remedy is None:
-            raise UserError(
-                self._masked_line(f"The doctor has no fix for that. {finding.text} {finding.advice}")
-            )
+            why = f"The doctor has no fix for that. {finding.text} {finding.advice}"
+            raise UserError(self._masked_line(why))
         try:
             return self._masked_line(await finding.remedy.apply())
         except NoAnswer:
@@ -81,8 +74,8 @@ class Doctor:
         return doctor_report(await self.diagnose(Diagnose()))
 
     async def _all_checks(self) -> list[DoctorCheck]:
-        self._configuration.read_again()
-        self._configuration.settings()
+        self._config.read_again()
+        self._config.settings()
         await self._loaded()
         checks = (check for source in self._sources for check in source())
         return sorted(checks, key=lambda check: get_args(Area).index(check.area))
@@ -111,14 +104,8 @@ class Doctor:
 
 
 def setup(kernel: Kernel) -> None:
-    kernel.checks.append(ConfigChecks(kernel.config, kernel.paths).checks)
-    kernel.checks.append(
-        StorageChecks(kernel.store, kernel.keys, kernel.paths, kernel.lifecycle.alerts).checks
-    )
-    doctor = Doctor(
-        kernel.checks, kernel.config, kernel.lifecycle.loaded, kernel.keys.mask, kernel.paths.log_file
-    )
-    kernel.router.add(doctor)
-    kernel.commands.add_report(
-        Command(name="doctor", summary="Check the set-up", needs=Diagnose.needs), doctor.command
-    )
+    config, keys, paths, lifecycle = kernel.config, kernel.keys, kernel.paths, kernel.lifecycle
+    kernel.checks.append(RuntimeChecks(config, kernel.store, keys, paths, lifecycle.alerts).checks)
+    kernel.router.add(doctor := Doctor(kernel.checks, config, lifecycle.loaded, keys.mask, paths.log_file))
+    command = Command(name="doctor", summary="Check the set-up", needs=Diagnose.needs)
+    kernel.commands.add_report(command, doctor.command)

@@ -5,6 +5,7 @@ import shutil
 import stat
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Final
@@ -25,29 +26,49 @@ from longwatch.system.system_keyring import HOW_TO_UNLOCK
 _READING_SECONDS: Final = 60
 _LITTLE_BYTES: Final = 500 * MIB
 _TOO_LITTLE_BYTES: Final = 50 * MIB
+_ANY_ACCESS: Final = stat.S_IRWXG | stat.S_IRWXO
+# Many systems give each user a group of their own, and let it write by default.
+_CHANGING: Final = stat.S_IWOTH
 
 
-class StorageChecks:
-    def __init__(
-        self, store: Store, keys: KeyChain, paths: Paths, alerts: Callable[[], tuple[str, ...]]
-    ) -> None:
-        self._store = store
-        self._keys = keys
-        self._paths = paths
-        self._alerts = alerts
+@dataclass(eq=False)
+class RuntimeChecks:
+    _config: Configuration
+    _store: Store
+    _keys: KeyChain
+    _paths: Paths
+    _alerts: Callable[[], tuple[str, ...]]
 
     def checks(self) -> Iterator[DoctorCheck]:
+        yield DoctorCheck("config", "config.toml", self._check_file)
+        paths, has_secrets = self._paths, bool(literal_secrets(self._config.current()))
+        for subject, path, is_secret in (
+            ("the config folder", paths.config, False),
+            ("the config file", paths.config_file, has_secrets),
+            ("the plugins folder", paths.plugins, False),
+            ("the data folder", paths.data, True),
+            ("the key file", paths.key_file, True),
+        ):
+            check = partial(_check_mode, path, is_secret=is_secret)
+            yield DoctorCheck("config", f"the mode of {subject}", check)
         yield DoctorCheck("keyring", "the keyring", lambda: asyncio.to_thread(self._check_keyring))
         yield DoctorCheck("database", "the journal", self._check_journal, _READING_SECONDS)
         yield DoctorCheck("database", "free space", lambda: asyncio.to_thread(self._check_free_space))
         yield DoctorCheck("database", "damaged files", self._check_damaged_files)
 
+    async def _check_file(self) -> CheckResult:
+        settings = self._config.settings()
+        if settings.problem:
+            return CheckResult("error", settings.problem, "Until then no turn starts, and nothing is saved.")
+        if settings.warnings:
+            return CheckResult("warning", " ".join(settings.warnings))
+        if not self._paths.config_file.exists():
+            return CheckResult("ok", f"There is no {settings.path} yet, so the defaults hold.")
+        return CheckResult("ok", f"{settings.path} has no mistakes.")
+
     def _check_keyring(self) -> CheckResult:
-        state, kept, pending = (
-            self._keys.keyring.check(),
-            self._keys.in_keyring(),
-            self._keys.pending_deletions(),
-        )
+        state = self._keys.keyring.check()
+        kept, pending = self._keys.in_keyring(), self._keys.pending_deletions()
         holds = f" It holds: {', '.join(kept)}." * bool(kept)
         holds += f" These are deleted from it when it next opens: {', '.join(pending)}." * bool(pending)
         status: Verdict = "error" if kept else "warning"
@@ -93,41 +114,6 @@ class StorageChecks:
     async def _check_damaged_files(self) -> CheckResult | None:
         alerts = self._alerts()
         return CheckResult("warning", " ".join(alerts)) if alerts else None
-
-
-_ANY_ACCESS: Final = stat.S_IRWXG | stat.S_IRWXO
-# Many systems give each user a group of their own, and let it write by default.
-_CHANGING: Final = stat.S_IWOTH
-
-
-class ConfigChecks:
-    def __init__(self, configuration: Configuration, paths: Paths) -> None:
-        self._configuration = configuration
-        self._paths = paths
-
-    def checks(self) -> Iterator[DoctorCheck]:
-        yield DoctorCheck("config", "config.toml", self._check_file)
-        paths, has_secrets = self._paths, bool(literal_secrets(self._configuration.current()))
-        for subject, path, is_secret in (
-            ("the config folder", paths.config, False),
-            ("the config file", paths.config_file, has_secrets),
-            ("the plugins folder", paths.plugins, False),
-            ("the data folder", paths.data, True),
-            ("the key file", paths.key_file, True),
-        ):
-            yield DoctorCheck(
-                "config", f"the mode of {subject}", partial(_check_mode, path, is_secret=is_secret)
-            )
-
-    async def _check_file(self) -> CheckResult:
-        settings = self._configuration.settings()
-        if settings.problem:
-            return CheckResult("error", settings.problem, "Until then no turn starts, and nothing is saved.")
-        if settings.warnings:
-            return CheckResult("warning", " ".join(settings.warnings))
-        if not self._paths.config_file.exists():
-            return CheckResult("ok", f"There is no {settings.path} yet, so the defaults hold.")
-        return CheckResult("ok", f"{settings.path} has no mistakes.")
 
 
 async def _check_mode(path: Path, *, is_secret: bool) -> CheckResult | None:

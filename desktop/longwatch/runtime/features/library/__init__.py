@@ -47,9 +47,8 @@ class LibraryChecks:
         try:
             check_role(role, self._toolbox, self._backend)
         except UserError as error:
-            return CheckResult(
-                "warning", f"The role {role.name} cannot be used. {error}", f"Fix {role.path}."
-            )
+            text = f"The role {role.name} cannot be used. {error}"
+            return CheckResult("warning", text, f"Fix {role.path}.")
         return None
 
     async def _reload(self, path: str) -> str:
@@ -93,15 +92,13 @@ class LibraryMethods:
 
 
 def setup(kernel: Kernel, backend: Backend) -> Library:
+    publish = kernel.events.publish
     library = Library(
-        kernel.paths,
-        kernel.commands.taken_names,
-        lambda stock: kernel.events.publish(LibraryNotice(library=stock)),
+        kernel.paths, kernel.commands.taken_names, lambda now: publish(LibraryNotice(library=now))
     )
     kernel.router.add(methods := LibraryMethods(library))
-    kernel.commands.add(
-        Command(name="skills", summary="List the skills, templates, roles and workflows"), methods.command
-    )
+    command = Command(name="skills", summary="List the skills, templates, roles and workflows")
+    kernel.commands.add(command, methods.command)
     kernel.commands.fallback_sources.append(methods.template_commands)
     kernel.tools.add(SkillTool(library))
     kernel.checks.append(LibraryChecks(library, kernel.tools, backend).checks)

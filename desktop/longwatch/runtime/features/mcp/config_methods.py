@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 
 
 class McpConfigMethods:
-    def __init__(self, configuration: Configuration, servers: Servers, keys: KeyChain) -> None:
-        self._configuration = configuration
+    def __init__(self, config: Configuration, servers: Servers, keys: KeyChain) -> None:
+        self._config = config
         self._servers = servers
         self._keys = keys
         self._changing = asyncio.Lock()
@@ -34,7 +34,7 @@ class McpConfigMethods:
     @endpoint(Transaction.INTENT_FIRST)
     async def save(self, request: SaveServer) -> Settings:
         async with self._changing:
-            config = self._configuration.checked()
+            config = self._config.checked()
             others = {name: each for name, each in config.mcp.items() if name != request.name}
             taken = secret_names(config.but(mcp=others))
             return await self._save_servers(
@@ -44,10 +44,10 @@ class McpConfigMethods:
     @endpoint(Transaction.INTENT_FIRST)
     async def remove(self, request: RemoveServer) -> Settings:
         async with self._changing:
-            before = self._configuration.checked()
+            before = self._config.checked()
             if request.name in before.mcp:
                 await self._servers.get(request.name).sign_out()
-            settings = self._configuration.change((("mcp", request.name), None))
+            settings = self._config.change((("mcp", request.name), None))
             await delete_unused_secrets(self._keys, before, settings.config)
             return settings
 
@@ -59,14 +59,12 @@ class McpConfigMethods:
 
     @endpoint(Transaction.NONE)
     async def preview(self, request: PreviewImport) -> tuple[Source, ...]:
-        return (
-            await asyncio.to_thread(_plan_import, request.where, self._configuration.current().mcp)
-        ).sources
+        return (await asyncio.to_thread(_plan_import, request.where, self._config.current().mcp)).sources
 
     @endpoint(Transaction.INTENT_FIRST)
     async def import_servers(self, request: ImportServers) -> tuple[Source, ...]:
         async with self._changing:
-            servers = self._configuration.checked().mcp
+            servers = self._config.checked().mcp
             plan = await asyncio.to_thread(_plan_import, request.where, servers, request.only)
             if set(request.only or ()) - {each.id for source in plan.sources for each in source.servers}:
                 raise UserError(
@@ -82,7 +80,7 @@ class McpConfigMethods:
 
     async def _save_servers(self, servers: Mapping[str, SplitServer]) -> Settings:
         """Save the secrets and then the servers, since a server starts as soon as the config has it."""
-        before = self._configuration.checked()
+        before = self._config.checked()
         in_use = secret_names(before)
         for each in servers.values():
             for secret, value in each.values.items():
@@ -92,14 +90,14 @@ class McpConfigMethods:
                 await asyncio.to_thread(self._keys.remove_secret, secret)
         old: JsonObject = {name: _config_table(before.mcp[name]) for name in servers if name in before.mcp}
         new: JsonObject = {name: _config_table(each.server) for name, each in servers.items()}
-        settings = self._configuration.rewrite(("mcp",), old, new)
+        settings = self._config.rewrite(("mcp",), old, new)
         # A new value under the old name changes nothing in the config, so nothing else would notice it.
         self._restart_servers_using({secret for each in servers.values() for secret in each.values} & in_use)
         await delete_unused_secrets(self._keys, before, settings.config)
         return settings
 
     def _restart_servers_using(self, secrets: Set[str]) -> None:
-        for name, server in self._configuration.current().mcp.items():
+        for name, server in self._config.current().mcp.items():
             # Not only `${secret:NAME}`: a variable that is not set is looked for among the secrets too.
             if server.enabled and any(each.name in secrets for each in variables_of(server)):
                 self._servers.restart(name)

@@ -37,7 +37,7 @@ class ManualRequester(Requester):
     """The requester of the MCP calls that the user makes by hand, outside any run."""
 
     store: Store
-    configuration: Configuration
+    config: Configuration
     backend: Backend
     inbox: Inbox
     folder: Path | None = None
@@ -47,7 +47,7 @@ class ManualRequester(Requester):
 
     async def sample(self, sampling: Sampling) -> Reply:
         """Ask the default model. With no run, the usage counts only in the day's spending."""
-        model = self.configuration.current().model
+        model = self.config.current().model
         if model is None:
             raise UserError("No model is set up.")
         reply = await self.backend.reply(sampling_query(sampling, "desk", model), lambda _: None)
@@ -61,15 +61,15 @@ _UNKNOWN: Final = "The call may or may not have taken effect: outcome unknown."
 
 
 class McpMethods:
-    def __init__(self, configuration: Configuration, servers: Servers, requester: ManualRequester) -> None:
-        self._configuration = configuration
+    def __init__(self, config: Configuration, servers: Servers, requester: ManualRequester) -> None:
+        self._config = config
         self._servers = servers
         self._requester = requester
         self._calls: dict[str | None, asyncio.Timeout] = {}
 
     @endpoint(Transaction.NONE)
     async def list(self, request: rpc.ListServers) -> tuple[ServerState, ...]:
-        self._configuration.checked()
+        self._config.checked()
         if request.settled:
             await self._servers.wait_while_connecting()
         return self._servers.states
@@ -144,7 +144,7 @@ class McpMethods:
 
     async def reload(self) -> str:
         """Restart the servers that have failed. The others are left alone, since a run may be calling one."""
-        self._configuration.settings()
+        self._config.settings()
         for state in self._servers.states:
             if state.status == "failed":
                 self._servers.restart(state.name)
@@ -159,7 +159,7 @@ class McpMethods:
         return wording.columns(rows) or "No MCP server is set up. Add one in Settings."
 
     def _get_server(self, name: str) -> ManagedServer:
-        self._configuration.checked()
+        self._config.checked()
         return self._servers.get(name)
 
 

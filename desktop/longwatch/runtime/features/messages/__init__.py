@@ -20,9 +20,6 @@ def setup(
     runs: RunMethods,
     workflows: WorkflowMethods,
 ) -> None:
-    kernel.router.add(
-        MessageMethods(
-            kernel.store, kernel.config, kernel.commands, terminals, servers, chats, runs, workflows
-        ),
-        CompletionMethods(kernel.commands, kernel.config, servers, sandboxes),
-    )
+    store, config, commands = kernel.store, kernel.config, kernel.commands
+    kernel.router.add(MessageMethods(store, config, commands, terminals, servers, chats, runs, workflows))
+    kernel.router.add(CompletionMethods(commands, config, servers, sandboxes))

@@ -42,10 +42,10 @@ class _Listing(NamedTuple):
 
 class CompletionMethods:
     def __init__(
-        self, commands: CommandTable, configuration: Configuration, servers: Servers, sandboxes: Sandboxes
+        self, commands: CommandTable, config: Configuration, servers: Servers, sandboxes: Sandboxes
     ) -> None:
         self._commands = commands
-        self._configuration = configuration
+        self._config = config
         self._servers = servers
         self._sandboxes = sandboxes
         self._listings: dict[str, _Listing] = {}
@@ -53,11 +53,8 @@ class CompletionMethods:
     @endpoint(Transaction.NONE)
     async def complete(self, request: Complete) -> Completions:
         text, folder = request.text, Path(request.folder) if request.folder else None
-        if (
-            (typed := _COMMAND.fullmatch(text))
-            and (entry := self._commands.table.get(typed[1].lower()))
-            and entry.complete
-        ):
+        typed = _COMMAND.fullmatch(text)
+        if typed and (entry := self._commands.table.get(typed[1].lower())) and entry.complete:
             length, options, hint = entry.complete(typed[2])
             return Completions(start=len(text) - length, options=tuple(options), hint=hint)
         servers = {
@@ -81,12 +78,8 @@ class CompletionMethods:
         folder = real_path(folder)
         if any(map(folder.is_relative_to, self._sandboxes.paths.private)):
             return []
-        return await asyncio.to_thread(
-            path_options,
-            folder,
-            typed,
-            search_filter(self._configuration.current(), self._sandboxes, "read", folder),
-        )
+        allowed = search_filter(self._config.current(), self._sandboxes, "read", folder)
+        return await asyncio.to_thread(path_options, folder, typed, allowed)
 
     async def _complete_resources(self, servers: list[ManagedServer], typed: str) -> list[Option]:
         listings = {server: self._cached_listing(server) for server in servers if server.state.has_resources}
@@ -100,9 +93,7 @@ class CompletionMethods:
                     options += await _complete_template(server, resource, typed)
                 elif typed.casefold() in f"{server.name}:{resource.uri} {resource.name}".casefold():
                     # A template is offered up to its first place, which is then completed in its turn.
-                    value = (
-                        f"@{server.name}:{start}" if resource.template else f"{Mention(server.name, start)} "
-                    )
+                    value = _mention(server, start, goes_on=resource.template)
                     options.append(_option(value, resource.name, f"{server.name}:{resource.uri}"))
         return options
 
@@ -128,14 +119,9 @@ async def _complete_template(server: ManagedServer, template: Resource, typed: s
     for name, after, more in zip(rest[::2], rest[1::2], range(len(rest) - 2, -1, -2), strict=True):
         values[name], passed, _ = typed[len(start) :].partition(after or "\0")
         if not (passed and more):
-            suggested = await _ask_server_to_complete(server, template.uri, name, values, is_prompt=False)
+            suggested = await _suggestions(server, template.uri, name, values, is_prompt=False)
             uris = [start + value + after.partition("{")[0] for value in suggested]
-            return [
-                _option(
-                    f"@{server.name}:{uri}" if more else f"{Mention(server.name, uri)} ", uri, template.name
-                )
-                for uri in uris
-            ]
+            return [_option(_mention(server, uri, goes_on=more > 0), uri, template.name) for uri in uris]
         start += values[name] + after
     return []
 
@@ -145,13 +131,10 @@ async def _complete_prompt_argument(server: ManagedServer, use: PromptUse, end: 
         prompt = server.catalog.prompt(use.name)
     except UserError:
         return Completions(start=end)
-    typing = argument_at_end(use, prompt)
-    if typing is None:
+    if (typing := argument_at_end(use, prompt)) is None:
         return Completions(start=end)
     argument = typing.argument
-    suggested = await _ask_server_to_complete(
-        server, prompt.name, argument.name, typing.values, is_prompt=True
-    )
+    suggested = await _suggestions(server, prompt.name, argument.name, typing.values, is_prompt=True)
     options = (
         _option(f'"{each}" ' if re.search(r"[\s=]", each) else f"{each} ", each) for each in suggested[:_MOST]
     )
@@ -163,13 +146,17 @@ async def _complete_prompt_argument(server: ManagedServer, use: PromptUse, end: 
     )
 
 
-async def _ask_server_to_complete(
+async def _suggestions(
     server: ManagedServer, subject: str, argument: str, values: dict[str, str], *, is_prompt: bool
 ) -> list[str]:
     try:
         return await (await server.session()).complete(subject, is_prompt, argument, values, _WAIT_SECONDS)
     except UserError:
         return []
+
+
+def _mention(server: ManagedServer, uri: str, *, goes_on: bool) -> str:
+    return f"@{server.name}:{uri}" if goes_on else f"{Mention(server.name, uri)} "
 
 
 def _option(value: str, label: str, description: str = "") -> Option:

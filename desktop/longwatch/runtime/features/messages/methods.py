@@ -1,6 +1,7 @@
 """Handles what the user sends: a new run, a message to a run, a retry, a fork or a command."""
 
 import time
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -30,27 +31,16 @@ from longwatch.store.store import Store
 from longwatch.system.keys import KEY_MASK
 
 
+@dataclass(eq=False)
 class MessageMethods:
-    def __init__(
-        self,
-        store: Store,
-        configuration: Configuration,
-        commands: CommandTable,
-        terminals: TerminalService,
-        servers: Servers,
-        chats: ChatService,
-        runs: RunMethods,
-        workflows: WorkflowMethods,
-    ) -> None:
-        self._store = store
-        self._configuration = configuration
-        self._commands = commands
-        self._terminals = terminals
-        self._servers = servers
-        self._chats = chats
-        self._runs = runs
-        self._workflows = workflows
-        self._launcher = runs.launcher
+    _store: Store
+    _config: Configuration
+    _commands: CommandTable
+    _terminals: TerminalService
+    _servers: Servers
+    _chats: ChatService
+    _runs: RunMethods
+    _workflows: WorkflowMethods
 
     @endpoint(Transaction.PREPARED)
     async def send(self, request: Send, access: Level) -> Commit[Sent]:
@@ -88,17 +78,16 @@ class MessageMethods:
             return await self.send(Send(text=run.routine.typed, chat=run.chat), access)
         if run.routine.kind == "job":
             access.require(Level.TRUSTED, "Running a job")
-        spec = RunSpec.of_plugin(run.routine, run.title)
-        return Commit(lambda: self._launcher.launch(self._checked_chat(run.chat), spec, RunLimits(access)))
+        spec, limits = RunSpec.of_plugin(run.routine, run.title), RunLimits(access)
+        return Commit(lambda: self._runs.launcher.launch(self._checked_chat(run.chat), spec, limits))
 
     @endpoint(Transaction.ATOMIC)
     def retry(self, request: Retry, access: Level) -> Sent:
         chat = self._checked_chat(request.chat)
         last = self._store.runs.last_work_in(chat.id)
         if request.message is not None:
-            spec = RunSpec.of_message(
-                "turn", self._user_message(chat, request.message).but(retry_of=request.message)
-            )
+            message = self._user_message(chat, request.message)
+            spec = RunSpec.of_message("turn", message.but(retry_of=request.message))
         elif last and last.workflow:
             return self._workflows.retry_step(RetryStep(run=last.id), access)
         else:
@@ -106,7 +95,7 @@ class MessageMethods:
             if history.answer or not history.messages:
                 raise UserError("There is nothing to go on with: the last message has its answer.")
             spec = RunSpec("turn", chat.title)
-        return self._launcher.launch(chat, spec, self._last_limits(chat, access))
+        return self._runs.launcher.launch(chat, spec, self._last_limits(chat, access))
 
     @endpoint(Transaction.ATOMIC)
     def fork(self, request: Fork, access: Level) -> Sent:
@@ -122,15 +111,14 @@ class MessageMethods:
         fork = self._store.chats.put(fork.but(folder=source.own_folder, worktree=None))
         self._store.journal.copy(source.id, fork.id, before=request.message)
         self._store.blobs.share(source.id, fork.id)
-        return self._launcher.launch(
-            fork, RunSpec.of_message("turn", edited), self._last_limits(source, access)
-        )
+        spec = RunSpec.of_message("turn", edited)
+        return self._runs.launcher.launch(fork, spec, self._last_limits(source, access))
 
     async def _parse(
         self, request: Send | StartRun, access: Level, *, is_prose: bool = False
     ) -> PreparedCommand | str:
         """Return the command that the text calls, or else the message. Prose can be only a template."""
-        self._configuration.settings()
+        self._config.settings()
         if request.tools or request.options.type or request.options.role or request.attachments:
             await self._commands.loaded()
         text = checked_text(request.text, request.attachments)
@@ -154,14 +142,11 @@ class MessageMethods:
         self._check_server_prompt(chat, text)
         run = self._store.runs.unended_in(chat.id)
         if run is None:
-            message = UserMessage(
-                text=text, attachments=self._chats.attachments_for(chat, request.attachments)
-            )
-            return self._launcher.launch(chat, RunSpec.of_message("turn", message), limits)
-        chat, after = (
-            self._store.chats.put(chat.but(updated_at=time.time())),
-            self._store.journal.last_number(chat.id),
-        )
+            attachments = self._chats.attachments_for(chat, request.attachments)
+            spec = RunSpec.of_message("turn", UserMessage(text=text, attachments=attachments))
+            return self._runs.launcher.launch(chat, spec, limits)
+        chat = self._store.chats.put(chat.but(updated_at=time.time()))
+        after = self._store.journal.last_number(chat.id)
         if request.tools is not None or request.budget is not None:
             limits.access.require(UpdateRun.needs, "Changing a run's tools or budget")
             self._runs.update(UpdateRun(run=run.id, tools=request.tools, budget=request.budget))
@@ -195,9 +180,8 @@ class MessageMethods:
         if KEY_MASK in terminal.command:
             raise UserError("The command held a key, which was not stored. Type it again.")
         parent = self._store.runs.get(run.parent) if run.parent else None
-        return self._terminals.open_for_user(
-            chat, TerminalCommand(terminal.command, terminal.sandboxed), access, parent
-        )
+        wanted = TerminalCommand(terminal.command, terminal.sandboxed)
+        return self._terminals.open_for_user(chat, wanted, access, parent)
 
     def _start_background_run(self, request: StartRun, text: str, limits: RunLimits) -> Sent:
         chat = self._chat_for(request, limits.access, is_command=False)
@@ -209,7 +193,7 @@ class MessageMethods:
             spec = RunSpec.background(text, request.until, request.iterations, attachments)
         else:
             spec = self._workflows.spec(request.workflow, UserMessage(text=text, attachments=attachments))
-        return self._launcher.launch(chat, spec, limits)
+        return self._runs.launcher.launch(chat, spec, limits)
 
     def _last_limits(self, chat: Chat, access: Level) -> RunLimits:
         """Return the limits of the chat's last run, which trying again must keep."""
@@ -219,16 +203,15 @@ class MessageMethods:
     def _chat_for(self, request: Send | StartRun, access: Level, *, is_command: bool) -> Chat:
         """Return the chat that a request names, or a new one. Only a command works with a broken config."""
         if not is_command:
-            self._configuration.checked()
-        chat = (
-            self._chats.blank().but(started_by=access)
-            if request.chat is None
-            else self._store.chats.get(request.chat)
-        )
+            self._config.checked()
+        if request.chat is None:
+            chat = self._chats.blank().but(started_by=access)
+        else:
+            chat = self._store.chats.get(request.chat)
         return self._chats.with_checked_options(chat, request.options, access)
 
     def _checked_chat(self, chat: str) -> Chat:
-        self._configuration.checked()
+        self._config.checked()
         return self._chats.with_options(self._store.chats.get(chat), ChatOptions())
 
     def _user_message(self, chat: Chat, number: int) -> UserMessage:

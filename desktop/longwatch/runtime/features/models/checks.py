@@ -20,12 +20,12 @@ _SECONDS: Final = 20
 
 
 class ModelChecks:
-    def __init__(self, configuration: Configuration, models: Models) -> None:
-        self._configuration = configuration
+    def __init__(self, config: Configuration, models: Models) -> None:
+        self._config = config
         self._models = models
 
     def checks(self) -> Iterator[DoctorCheck]:
-        settings = self._configuration.settings()
+        settings = self._config.settings()
         config = settings.config
         if config.model is None and not settings.problem:
             yield DoctorCheck("models", "the default model", _no_default)
@@ -44,7 +44,7 @@ class ModelChecks:
     async def _check_model(self, model: str, use: str) -> CheckResult | None:
         try:
             self._models.check(model)
-            if model.removeprefix(f"{LOCAL}/") in self._configuration.current().local.models:
+            if model.removeprefix(f"{LOCAL}/") in self._config.current().local.models:
                 await self._models.describe(model)  # It reads the file's header.
         except UserError as error:
             return CheckResult("error", f"The {use} model {model} cannot be used.", str(error))

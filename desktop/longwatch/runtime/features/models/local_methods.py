@@ -29,12 +29,12 @@ from longwatch.system.paths import real_path
 class LocalModelMethods:
     def __init__(
         self,
-        configuration: Configuration,
+        config: Configuration,
         backend: Backend,
         folder: Path,
         on_downloads: Callable[[tuple[Download, ...]], None],
     ) -> None:
-        self._configuration = configuration
+        self._config = config
         self._backend = backend
         self._folder = folder
         self.downloads = Downloads(folder, on_downloads, self._add_to_config)
@@ -51,14 +51,14 @@ class LocalModelMethods:
 
     @endpoint(Transaction.ATOMIC)
     def remove(self, request: RemoveLocalModel) -> Settings:
-        config = self._configuration.checked()
+        config = self._config.checked()
         name = request.name.removeprefix(f"{LOCAL}/")
         if name not in config.local.models:
             raise UserError(f"There is no local model {name}.")
         changes: list[tuple[KeyPath, JsonValue]] = [(("local", "models", name), None)]
         if config.model == f"{LOCAL}/{name}":
             changes.append((("model",), None))
-        settings = self._configuration.change(*changes)
+        settings = self._config.change(*changes)
         if (path := real_path(config.local.models[name])).is_relative_to(real_path(self._folder)):
             path.unlink(missing_ok=True)
         return settings
@@ -73,8 +73,8 @@ class LocalModelMethods:
 
     def _add_to_config(self, path: Path, stem: str = "") -> str:
         check_gguf(path)
-        known = self._configuration.checked().local.models
+        known = self._config.checked().local.models
         names = numbered(stem or model_name(path.name))
         name = next(name for name in names if known.get(name, str(path)) == str(path))
-        self._configuration.change((("local", "models", name), str(path)))
+        self._config.change((("local", "models", name), str(path)))
         return f"{LOCAL}/{name}"

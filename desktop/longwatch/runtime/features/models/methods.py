@@ -27,9 +27,9 @@ from longwatch.system.paths import Paths
 
 class ProviderMethods:
     def __init__(
-        self, configuration: Configuration, models: Models, keys: KeyChain, paths: Paths, store: Store
+        self, config: Configuration, models: Models, keys: KeyChain, paths: Paths, store: Store
     ) -> None:
-        self._configuration = configuration
+        self._config = config
         self._models = models
         self._keys = keys
         self._paths = paths
@@ -37,7 +37,7 @@ class ProviderMethods:
 
     @endpoint(Transaction.NONE)
     async def keys(self, request: GetKeys) -> Keys:
-        providers = self._configuration.current().providers
+        providers = self._config.current().providers
 
         def read_keys() -> Keys:
             state = self._keys.keyring.check()
@@ -62,20 +62,18 @@ class ProviderMethods:
 
     @endpoint(Transaction.INTENT_FIRST)
     async def save(self, request: SaveProvider) -> Settings:
-        self._configuration.checked()
+        self._config.checked()
         if request.key is not None:
             await asyncio.to_thread(self._keys.save, request.name, request.key, request.store)
             self._models.forget_key(request.name)
-        return self._configuration.save_table(
-            ("providers", request.name), request.provider.model_dump(mode="json")
-        )
+        return self._config.save_table(("providers", request.name), request.provider.model_dump(mode="json"))
 
     @endpoint(Transaction.INTENT_FIRST)
     async def remove(self, request: RemoveProvider) -> Settings:
-        self._configuration.checked()
+        self._config.checked()
         await asyncio.to_thread(self._keys.remove, request.name)
         self._models.forget_key(request.name)
-        return self._configuration.remove_source("providers", request.name)
+        return self._config.remove_source("providers", request.name)
 
     @endpoint(Transaction.NONE)
     async def list_models(self, request: ListModels) -> tuple[ModelInfo, ...]:

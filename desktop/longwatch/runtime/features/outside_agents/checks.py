@@ -18,13 +18,13 @@ _SECONDS: Final = 20
 
 
 class AgentChecks:
-    def __init__(self, configuration: Configuration, programs: Programs, paths: Paths) -> None:
-        self._configuration = configuration
+    def __init__(self, config: Configuration, programs: Programs, paths: Paths) -> None:
+        self._config = config
         self._programs = programs
         self._paths = paths
 
     def checks(self) -> Iterator[DoctorCheck]:
-        for name, agent in self._configuration.current().agents.items():
+        for name, agent in self._config.current().agents.items():
             yield DoctorCheck(
                 "models", f"the agent {name}", partial(self._check_agent, name, agent), _SECONDS
             )

@@ -30,9 +30,9 @@ from longwatch.system.paths import Paths
 
 class OutsideAgentMethods:
     def __init__(
-        self, configuration: Configuration, agents: Agents, programs: Programs, keys: KeyChain, paths: Paths
+        self, config: Configuration, agents: Agents, programs: Programs, keys: KeyChain, paths: Paths
     ) -> None:
-        self._configuration = configuration
+        self._config = config
         self._agents = agents
         self._programs = programs
         self._keys = keys
@@ -60,7 +60,7 @@ class OutsideAgentMethods:
     @endpoint(Transaction.INTENT_FIRST)
     async def save(self, request: SaveAgent) -> Settings:
         async with self._changing:
-            before = self._configuration.checked()
+            before = self._config.checked()
             if request.name in (*before.providers, LOCAL):
                 raise UserError(f"A provider has the name {request.name}. Choose another.")
             others = {name: each for name, each in before.agents.items() if name != request.name}
@@ -70,7 +70,7 @@ class OutsideAgentMethods:
             for secret, value in kept.values.items():
                 await asyncio.to_thread(self._keys.save_secret, secret, value)
             agent, old = request.agent.but(env=kept.server.env), before.agents.get(request.name)
-            settings = self._configuration.rewrite(
+            settings = self._config.rewrite(
                 ("agents",),
                 {request.name: _config_table(old)} if old else {},
                 {request.name: _config_table(agent)},
@@ -81,17 +81,17 @@ class OutsideAgentMethods:
     @endpoint(Transaction.INTENT_FIRST)
     async def remove(self, request: RemoveAgent) -> Settings:
         async with self._changing:
-            before = self._configuration.checked()
-            settings = self._configuration.remove_source("agents", request.name)
+            before = self._config.checked()
+            settings = self._config.remove_source("agents", request.name)
             await delete_unused_secrets(self._keys, before, settings.config)
             return settings
 
     @endpoint(Transaction.ATOMIC)
     def trust(self, request: TrustFolder) -> Settings:
         folder = str(existing_folder(request.folder)) if request.trusted else request.folder
-        others = [each for each in self._configuration.checked().trusted_folders if each != folder]
+        others = [each for each in self._config.checked().trusted_folders if each != folder]
         folders: list[JsonValue] = [*others, *[folder] * request.trusted]
-        return self._configuration.change((("trusted_folders",), folders or None))
+        return self._config.change((("trusted_folders",), folders or None))
 
 
 def _config_table(agent: Agent) -> JsonObject:

@@ -14,8 +14,8 @@ from longwatch.runtime.kernel.router import Transaction, endpoint
 
 
 class SavedRules(PromptHandler):
-    def __init__(self, configuration: Configuration) -> None:
-        self._configuration = configuration
+    def __init__(self, config: Configuration) -> None:
+        self._config = config
 
     @endpoint(Transaction.ATOMIC)
     def add_rule(self, request: AddRule) -> Settings:
@@ -23,11 +23,9 @@ class SavedRules(PromptHandler):
 
     @endpoint(Transaction.ATOMIC)
     def remove_rule(self, request: RemoveRule) -> Settings:
-        rules = self._configuration.checked().permissions.rules
+        rules = self._config.checked().permissions.rules
         places = [index for index, rule in enumerate(rules) if rule == request.rule]
-        return self._configuration.change(
-            *((("permissions", "rules", index), None) for index in reversed(places))
-        )
+        return self._config.change(*((("permissions", "rules", index), None) for index in reversed(places)))
 
     def handles(self, prompt: Prompt) -> bool:
         return prompt.rule is not None
@@ -44,12 +42,11 @@ class SavedRules(PromptHandler):
                 ) from error
 
     def _save(self, rule: Rule) -> Settings:
-        rules = self._configuration.checked().permissions.rules
+        rules = self._config.checked().permissions.rules
         if rule in rules:
-            return self._configuration.settings()
-        return self._configuration.change(
-            (("permissions", "rules", len(rules)), rule.model_dump(mode="json", exclude_defaults=True))
-        )
+            return self._config.settings()
+        table = rule.model_dump(mode="json", exclude_defaults=True)
+        return self._config.change((("permissions", "rules", len(rules)), table))
 
 
 def setup(kernel: Kernel) -> None:

@@ -20,17 +20,17 @@ from longwatch.tools.argument_paths import paths_in_arguments
 
 
 class SharedFolders:
-    def __init__(self, store: Store, configuration: Configuration) -> None:
+    def __init__(self, store: Store, config: Configuration) -> None:
         self._store = store
-        self._configuration = configuration
+        self._config = config
 
     @endpoint(Transaction.ATOMIC)
     def share(self, request: ShareFolder) -> Settings:
         folder = existing_folder(request.folder) if request.shared else absolute_path(request.folder)
-        listed = self._configuration.checked().shared_folders
+        listed = self._config.checked().shared_folders
         others = [each for each in listed if absolute_path(each) != folder]
         folders: list[JsonValue] = [*others, *[str(folder)] * request.shared]
-        return self._configuration.change((("shared_folders",), folders or None))
+        return self._config.change((("shared_folders",), folders or None))
 
     def check(self, asked: Request[Any], access: Level) -> None:
         """Refuse a member's request that names an unshared folder, or would act in a chat there.
@@ -47,7 +47,7 @@ class SharedFolders:
         if isinstance(asked, Mutation):
             self._check_chat(fields.get("chat"), fields.get("run"))
         if isinstance(asked, ListResources | ReadResource):
-            server = self._configuration.current().mcp.get(asked.server)
+            server = self._config.current().mcp.get(asked.server)
             if server and server.folder:
                 self._check_path(server.folder)
             for path in paths_in_arguments(fields.get("uri"), Path.home()):
@@ -55,10 +55,10 @@ class SharedFolders:
 
     def _check_chat(self, chat_id: str | None, run: str | None) -> None:
         for each in filter(None, (chat_id, run and self._store.runs.get(run).chat)):
-            check_may_work_in(Level.MEMBER, self._store.chats.lead_of(each), self._configuration.current())
+            check_may_work_in(Level.MEMBER, self._store.chats.lead_of(each), self._config.current())
 
     def _check_path(self, written: str) -> None:
-        path, config = absolute_path(written), self._configuration.current()
+        path, config = absolute_path(written), self._config.current()
         # A scratch folder or a worktree is in no shared folder, and goes by its chat.
         if not may_use_path(Level.MEMBER, path, config) and not any(
             path == Path(chat.folder) and may_work_in(Level.MEMBER, chat, config)

@@ -36,9 +36,8 @@ class PluginCommands:
     def entries(self) -> Iterator[CommandEntry]:
         for _, command in self._host.index.commands.values():
             complete = command.line.complete if command.line else None
-            yield CommandEntry(
-                command.shown, partial(self._start_run, command), complete, check=command.arguments
-            )
+            handler = partial(self._start_run, command)
+            yield CommandEntry(command.shown, handler, complete, check=command.arguments)
 
     def _start_run(self, command: ReadyCommand, call: CommandCall) -> str | Sent:
         if command.line and command.line.wants_help(call.argument):
@@ -48,9 +47,8 @@ class PluginCommands:
         spec = RunSpec.of_plugin(routine, routine.typed)
         if not self._store.runs.unended_in(call.chat.id):
             return self._launcher.launch(call.chat, spec, call.limits)
-        run = self._launcher.launch(
-            self._chats.blank_like(call.chat).but(title=call.title), spec, call.limits
-        ).run
+        own_chat = self._chats.blank_like(call.chat).but(title=call.title)
+        run = self._launcher.launch(own_chat, spec, call.limits).run
         return f"This chat is busy, so it runs as {run.id} in a chat of its own."
 
 

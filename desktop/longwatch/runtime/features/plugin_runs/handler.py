@@ -12,7 +12,6 @@ from longwatch.core.events import CommandRan
 from longwatch.core.messages import Delta, Message, Reply, Text, UserMessage
 from longwatch.core.plugins import Routine
 from longwatch.core.runs import Activity, Reason, Run, Status
-from longwatch.mcp.requester import Requester
 from longwatch.runtime.features.agent import run_turn
 from longwatch.runtime.features.agent.run_handler import TurnFactory, TurnHandler
 from longwatch.runtime.features.plugins.declarations import ReadyChatType
@@ -31,9 +30,8 @@ class PluginRunHandler(TurnHandler):
         self._store = turns.kernel.store
 
     def cannot_resume(self, run: Run) -> Halt:
-        return Halt(
-            Status.INTERRUPTED, Reason.CANNOT_RESUME, f"{run.detail} A plugin's work cannot be resumed."
-        )
+        detail = f"{run.detail} A plugin's work cannot be resumed."
+        return Halt(Status.INTERRUPTED, Reason.CANNOT_RESUME, detail)
 
     async def _prepare(self, turn: Turn) -> None:
         """Wait for the worktree and the plugins. A plugin's work needs neither a model nor a sandbox."""
@@ -63,24 +61,20 @@ class PluginRunHandler(TurnHandler):
         index, run = await self._host.ready(), turn.log.current
         turn.log.set_activity(Activity.USING_TOOL, "Answering" if routine.kind == "chat" else run.title)
         async with turn.requesters.open(run.title) as requester:
-            call_context = _call_context(turn, requester)
+            # Whoever may start the run may answer its questions.
+            needs = (run := turn.log.current).access.at_most(Level.TRUSTED)
+            call_context = CallContext(turn.log.chat, run, requester, needs)
             if routine.kind == "chat":
-                await self._answer_in_chat(index.chat_types.find(routine.name), turn, call_context)
-            elif routine.kind == "job":
+                return await self._answer_in_chat(index.chat_types.find(routine.name), turn, call_context)
+            if routine.kind == "job":
                 by, job = index.jobs.find(routine.name)
-                what = f"in its job {job.name}"
-                self._save_outcome(
-                    turn, await by.call(what, lambda context: outcome_of(job.function(context)), call_context)
-                )
+                what, function, arguments = f"in its job {job.name}", job.function, {}
             else:
                 by, command = index.commands.find(routine.name)
+                what, function = f"in /{routine.name}", command.function
                 arguments = command.arguments(routine.text)
-                outcome = await by.call(
-                    f"in /{routine.name}",
-                    lambda context: outcome_of(command.function(context, **arguments)),
-                    call_context,
-                )
-                self._save_outcome(turn, outcome)
+            outcome = await by.call(what, lambda ctx: outcome_of(function(ctx, **arguments)), call_context)
+            return self._save_outcome(turn, outcome)
 
     def _save_outcome(self, turn: Turn, outcome: PluginOutcome) -> None:
         with self._store.transaction():
@@ -140,21 +134,10 @@ class PluginRunHandler(TurnHandler):
                 for each in message.attachments
             )
             # What a message names with `@` follows it as a message with no text.
-            earlier = (
-                messages.pop() if messages and message.author == "longwatch" and not message.text else None
-            )
-            messages.append(
-                plugin.Message(
-                    "user", (earlier or message).text, (earlier.attachments if earlier else ()) + attachments
-                )
-            )
+            follows = messages and message.author == "longwatch" and not message.text
+            first = messages.pop() if follows else plugin.Message("user", message.text, ())
+            messages.append(plugin.Message("user", first.text, first.attachments + attachments))
         return messages
-
-
-def _call_context(turn: Turn, requester: Requester) -> CallContext:
-    """Return the context of the call. Whoever may start the run may answer its questions."""
-    run = turn.log.current
-    return CallContext(turn.log.chat, run, requester, run.access.at_most(Level.TRUSTED))
 
 
 async def _stream_pieces(answer: object) -> AsyncIterator[object]:

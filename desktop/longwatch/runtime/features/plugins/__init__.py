@@ -21,23 +21,14 @@ def setup(kernel: Kernel, sandboxes: Sandboxes, restarts: RestartRequests, crews
         if index.is_complete:
             kernel.config.set_added_tools(kernel.tools.added)
 
-    publish = kernel.events.publish
+    store, keys, paths, publish = kernel.store, kernel.keys, kernel.paths, kernel.events.publish
     segments = StatusSegments(lambda now: publish(SegmentsNotice(segments=now)))
     services = PluginServices(
-        kernel.store,
-        kernel.inbox,
-        kernel.keys,
-        kernel.paths,
-        kernel.children,
-        sandboxes,
-        restarts,
-        crews,
-        segments,
-        publish,
+        store, kernel.inbox, keys, paths, kernel.children, sandboxes, restarts, crews, segments, publish
     )
     host = PluginHost(services, kernel.commands.built_in)
     host.listeners.append(offer_tools)
-    kernel.router.add(methods := PluginMethods(host, kernel.config, kernel.store))
+    kernel.router.add(methods := PluginMethods(host, kernel.config, store))
     kernel.checks.append(PluginChecks(host, kernel.config).checks)
     kernel.reloaders["plugins"] = methods.reload_all
     kernel.config.listeners.append(lambda config: host.configure(config.plugins))

@@ -1,6 +1,6 @@
 """Checks of the plugins, and the checks that they bring."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from typing import Final
 
@@ -21,28 +21,26 @@ _IN_A_CHECK: Final = "in its check"
 
 
 class PluginChecks:
-    def __init__(self, host: PluginHost, configuration: Configuration) -> None:
+    def __init__(self, host: PluginHost, config: Configuration) -> None:
         self._host = host
-        self._configuration = configuration
+        self._config = config
 
     def checks(self) -> Iterator[DoctorCheck]:
         index = self._host.index
         yield DoctorCheck("plugins", "the plugins", self._count)
         for state in index.states:
-            yield DoctorCheck(
-                "plugins", f"the plugin {state.name} ({state.path})", partial(self._plugin, state)
-            )
+            subject = f"the plugin {state.name} ({state.path})"
+            yield DoctorCheck("plugins", subject, partial(self._check_state, state))
         for name, (by, check) in index.checks.items():
             # The plugin's own deadline comes first, since it can name the line that hangs.
-            yield DoctorCheck(
-                "plugins", name, partial(_own, name, by, check.function, check.fix), SECONDS + 1
-            )
+            look = partial(_run_plugins_check, name, by, check.function, check.fix)
+            yield DoctorCheck("plugins", name, look, SECONDS + 1)
 
     async def _count(self) -> CheckResult:
         loaded = [state.name for state in self._host.index.states if state.status == "loaded"]
         return CheckResult("ok", f"Loaded: {', '.join(loaded)}." if loaded else "No plugin is loaded.")
 
-    async def _plugin(self, state: PluginState) -> CheckResult | None:
+    async def _check_state(self, state: PluginState) -> CheckResult | None:
         reload = Remedy("Reload", partial(self._reload, state.name))
         error = state.prefix_with_name(state.error or "")
         if state.status == "failed":
@@ -75,23 +73,23 @@ class PluginChecks:
             return f"{slot.name} was loaded again."
         if slot.is_broken_guard:
             raise UserError(f"{slot.name} still does not load. {slot.error}")
-        self._configuration.change((("plugins", slot.name, "enabled"), False))
+        self._config.change((("plugins", slot.name, "enabled"), False))
         await self._host.ready()
         return f"{slot.name} still does not load, so it was switched off."
 
 
-async def _own(name: str, by: RunningPlugin, check: Function, fix: Function | None) -> CheckResult:
+async def _run_plugins_check(
+    name: str, by: RunningPlugin, check: Function, fix: Function | None
+) -> CheckResult:
     async def look(context: plugin.Context) -> plugin.Finding | None:
         found = await call_with_context(check, context)
         if found is None or isinstance(found, plugin.Finding):
             return found
         raise TypeError(f"a check returns None or a Finding, not {type(found).__name__}")
 
-    async def apply(fix: Function) -> str:
+    async def apply(work: Callable[[plugin.Context], Awaitable[object]]) -> str:
         try:
-            said = await by.call(
-                f"in the fix for {name}", partial(call_with_context, fix), seconds=_FIX_SECONDS
-            )
+            said = await by.call(f"in the fix for {name}", work, seconds=_FIX_SECONDS)
         except PluginFault as fault:
             raise NoAnswer(str(fault)) from None
         return said if isinstance(said, str) and said else f"The fix for {name} has run."
@@ -99,7 +97,7 @@ async def _own(name: str, by: RunningPlugin, check: Function, fix: Function | No
     found = await by.call(f"{_IN_A_CHECK} {name}", look, seconds=SECONDS)
     if found is None:
         return CheckResult("ok", f"{name} passed.")
-    remedy = Remedy("Fix", partial(apply, fix)) if fix else None
+    remedy = Remedy("Fix", partial(apply, partial(call_with_context, fix))) if fix else None
     return CheckResult(
         "warning" if found.warning else "error", f"{name}: {found.problem}", str(found.advice), remedy
     )

@@ -15,16 +15,8 @@ from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.forms import Option
 from longwatch.runtime.features.plugins.signatures import Parameter
 
-_TRUTHS: Final = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "0": False,
-}
+_TRUE_WORDS: Final = ("true", "yes", "on", "1")
+_TRUTHS: Final = dict.fromkeys(_TRUE_WORDS, True) | dict.fromkeys(("false", "no", "off", "0"), False)
 _WANTED: Final = {
     str: "text",
     int: "a whole number",
@@ -129,11 +121,8 @@ class ArgumentParser:
                 if name in values and not slot.many:
                     raise _Mistake(f"{slot.name} was given twice.")
                 values[name] = [*values.get(name, ()), slot.read(word)] if slot.many else slot.read(word)
-            if missing := [
-                slot.name
-                for slot in self._slots
-                if slot.parameter.required and slot.parameter.name not in values
-            ]:
+            required = (slot for slot in self._slots if slot.parameter.required)
+            if missing := [slot.name for slot in required if slot.parameter.name not in values]:
                 raise _Mistake(f"{' and '.join(missing)} must be given.")
         except _Mistake as mistake:
             raise UserError(f"{mistake}\n{self.help()}") from None
@@ -155,15 +144,12 @@ class ArgumentParser:
         except _Mistake:
             return 0, [], self.usage
         flag, equals, value = typed.partition("=")
-        slot = reading.awaited or next(
-            iter(self._positional_parameters(reading)[len(reading.in_turn) :]), None
-        )
+        unfilled = self._positional_parameters(reading)[len(reading.in_turn) :]
+        slot = reading.awaited or next(iter(unfilled), None)
         if equals and flag in self._flags and not reading.awaited:
             slot, typed = self._flags[flag], value
-        options = [
-            Option(value=f"{shlex.quote(str(each))} ", label=str(each))
-            for each in (slot.choices if slot else ())
-        ]
+        choices = slot.choices if slot else ()
+        options = [Option(value=f"{shlex.quote(str(each))} ", label=str(each)) for each in choices]
         if not (reading.awaited or reading.flags_ended or equals) and typed.startswith("-"):
             free = (each for each in self._slots if not each.in_turn and (each.many or each not in placed))
             for each in free:

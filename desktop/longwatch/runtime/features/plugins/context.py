@@ -44,11 +44,8 @@ class PluginContext:
     def __init__(self, owner: ContextOwner, invocation: Invocation) -> None:
         self._owner = owner
         self._invocation = invocation
-        chat, run, paths = (
-            invocation.call_context.chat,
-            invocation.call_context.run,
-            invocation.services.paths,
-        )
+        self._paths = invocation.services.paths
+        chat, run = invocation.call_context.chat, invocation.call_context.run
         self.ui = PluginDialogs(invocation, owner.set_segment)
         self.storage = _Storage(invocation)
         self.secrets = _Secrets(invocation)
@@ -56,20 +53,16 @@ class PluginContext:
         self.folder = Path(chat.folder) if chat else None
         self.project = _project_folder(chat, invocation) if chat else None
         self.run = Run(run.id, run.title, run.status.value, run.result) if run else None
-        self.config_folder = paths.config
+        self.config_folder = self._paths.config
 
     @property
     def data_folder(self) -> Path:
-        make_private_folder(
-            folder := self._invocation.services.paths.data / "plugins" / self._invocation.plugin
-        )
+        make_private_folder(folder := self._paths.data / "plugins" / self._invocation.plugin)
         return folder
 
     @property
     def private_paths(self) -> Sequence[Path]:
-        return Path(
-            socket_address.address(self._invocation.services.paths)
-        ), self._invocation.services.paths.data
+        return Path(socket_address.address(self._paths)), self._paths.data
 
     def config(self, shape: type[T]) -> T:
         if not isinstance(self._owner.config, shape):
@@ -118,13 +111,11 @@ class PluginContext:
             asked = RestartArguments.model_validate(given)
         except ValidationError as error:
             raise PluginError(f"That restart cannot be asked for: {explain(error)}.") from None
-        asker, ask = (
-            RestartOrigin(chat, invocation.call_context.run, plugin=invocation.plugin),
-            partial(invocation.ask, timeout=None),
-        )
+        asker = RestartOrigin(chat, invocation.call_context.run, plugin=invocation.plugin)
+        ask = partial(invocation.ask, timeout=None)
 
         async def request() -> Output:
-            with invocation.silences.paused():
+            with invocation.timeouts.paused():
                 return await invocation.services.restarter.request(asker, asked.reason, asked.wanted, ask)
 
         output = await invocation.run_in_runtime(request)
@@ -139,11 +130,8 @@ class PluginContext:
         output_schema: Mapping[str, Any] | None = None,
         share_context: bool = False,
     ) -> Report:
-        invocation, parent, crews = (
-            self._invocation,
-            self._invocation.call_context.run,
-            self._invocation.services.crews,
-        )
+        invocation = self._invocation
+        parent, crews = invocation.call_context.run, invocation.services.crews
         if parent is None:
             raise PluginError("A worker needs a run to work for, and this is not part of one.")
         schema = None if output_schema is None else json.loads(json.dumps(dict(output_schema)))
@@ -152,7 +140,7 @@ class PluginContext:
             output_schemas.check_schema(schema)
             worker = crews.spawn(parent, WorkerSpec(str(role), str(task), None, schema, share_context))
             if not background:
-                with invocation.silences.paused():
+                with invocation.timeouts.paused():
                     crews.claim(parent, worker := await crews.ended(parent, worker))
             report = Report(worker.id, worker.status.value, worker.detail)
             if worker.outcome not in ("done", "blocked"):
@@ -165,7 +153,7 @@ class PluginContext:
         return await invocation.run_in_runtime(spawn)
 
     async def steering(self) -> list[Message]:
-        return await _call_in_runtime(self._invocation, self._invocation.call_context.steering)
+        return await self._invocation.get_from_runtime(self._invocation.call_context.steering)
 
 
 def _project_folder(chat: Chat, invocation: Invocation) -> Path | None:
@@ -176,24 +164,21 @@ def _project_folder(chat: Chat, invocation: Invocation) -> Path | None:
 class _Storage:
     def __init__(self, invocation: Invocation) -> None:
         self._invocation = invocation
+        self._plugin = invocation.plugin
         self._values = invocation.services.store.plugin_values
 
     async def get(self, key: str, default: Any = None) -> Any:
-        stored = await _call_in_runtime(
-            self._invocation, lambda: self._values.get(self._invocation.plugin, str(key))
-        )
+        stored = await self._invocation.get_from_runtime(lambda: self._values.get(self._plugin, str(key)))
         return default if stored is None else json.loads(stored)
 
     async def set(self, key: str, value: Any) -> None:
         stored = None if value is None else json.dumps(value, allow_nan=False)
         if stored and len(stored) > PLUGIN_VALUE_BYTES:
             raise ValueError(f"a stored value may be up to {wording.size(PLUGIN_VALUE_BYTES)}")
-        await _call_in_runtime(
-            self._invocation, lambda: self._values.put(self._invocation.plugin, str(key), stored)
-        )
+        await self._invocation.get_from_runtime(lambda: self._values.put(self._plugin, str(key), stored))
 
     async def keys(self) -> list[str]:
-        return await _call_in_runtime(self._invocation, lambda: self._values.keys(self._invocation.plugin))
+        return await self._invocation.get_from_runtime(lambda: self._values.keys(self._plugin))
 
 
 class _Secrets:
@@ -213,17 +198,10 @@ class _Secrets:
 
     async def _call(self, work: Callable[[], T]) -> T:
         async def call() -> T:
-            with self._invocation.silences.paused():  # The keyring may be asking for its password.
+            with self._invocation.timeouts.paused():  # The keyring may be asking for its password.
                 return await asyncio.to_thread(work)
 
         return await self._invocation.run_in_runtime(call)
 
     def mask(self, text: str) -> str:
         return self._keys.mask(text)
-
-
-async def _call_in_runtime(invocation: Invocation, work: Callable[[], T]) -> T:
-    async def do() -> T:
-        return work()
-
-    return await invocation.run_in_runtime(do)

@@ -77,18 +77,15 @@ class CheckedDeclarations:
             try:
                 cron.forecast(job.cron, job.zone or "UTC", time.time())
             except UserError as error:
-                raise signature_error(
-                    job.function, f"cannot be scheduled. {str(error).rstrip('.')}"
-                ) from None
+                why = f"cannot be scheduled. {str(error).rstrip('.')}"
+                raise signature_error(job.function, why) from None
         self._config: TypeAdapter[object] | None = TypeAdapter(plugin._config) if plugin._config else None
         self.fields: tuple[FormField, ...] = fields_of(self._config.json_schema()) if self._config else ()
 
     def config(self, table: JsonObject) -> object:
         """Validate the plugin's table in config.toml, and return its config object."""
-        settings, known = (
-            {key: value for key, value in table.items() if key != "enabled"},
-            [each.name for each in self.fields],
-        )
+        settings = {key: value for key, value in table.items() if key != "enabled"}
+        known = [each.name for each in self.fields]
         wrong = f"Its settings under [plugins.{self.plugin.name}] are wrong"
         for key in settings.keys() - known:
             raise PluginError(f"{wrong}: it has no setting {key}.{did_you_mean(key, known)}")
@@ -106,9 +103,8 @@ def _prepare_command(declared: declarations.CommandDeclaration) -> ReadyCommand:
         try:
             line = ArgumentParser(declared.name, [CommandParameter.of(each) for each in parameters])
         except TypeError as error:
-            raise signature_error(
-                declared.function, f"has a parameter {error} whose type is not {_TYPES}"
-            ) from None
+            why = f"has a parameter {error} whose type is not {_TYPES}"
+            raise signature_error(declared.function, why) from None
     shown = Command(
         name=declared.name,
         argument=line.usage if line else parameters[0].name.upper(),
@@ -133,21 +129,19 @@ def _prepare_action(plugin: Plugin, declared: declarations.ActionDeclaration) ->
 
 
 def _prepare_tool(declared: declarations.ToolDeclaration) -> ReadyTool:
-    arguments = arguments_model(declared.function)
+    function, arguments = declared.function, arguments_model(declared.function)
     spec = ToolSpec(
-        name=declared.name, description=description_of(declared.function), input_schema=schema_of(arguments)
+        name=declared.name, description=description_of(function), input_schema=schema_of(arguments)
     )
-    return ReadyTool(
-        spec, declared.function, arguments, declared.read_only, declared.question, _summary_template(declared)
-    )
+    summary = _summary_template(declared)
+    return ReadyTool(spec, function, arguments, declared.read_only, declared.question, summary)
 
 
 def _summary_template(declared: declarations.ToolDeclaration) -> str | None:
     template, names = declared.summary, [each.name for each in parameters_of(declared.function)]
     if not (isinstance(template, str) and template.isprintable() and len(template) <= _SUMMARY_CHARACTERS):
-        raise signature_error(
-            declared.function, f"needs a summary that is one line of up to {_SUMMARY_CHARACTERS} characters"
-        )
+        why = f"needs a summary that is one line of up to {_SUMMARY_CHARACTERS} characters"
+        raise signature_error(declared.function, why)
     for name in placeholders(template):
         if name not in names:
             raise signature_error(declared.function, f"has no parameter {name}, which its summary names")

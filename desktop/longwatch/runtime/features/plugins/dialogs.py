@@ -130,11 +130,8 @@ class _Confirmation(Coroutine[Any, Any, bool]):
 def _option(given: str | values.Option) -> Option:
     option = given if isinstance(given, values.Option) else values.Option(given)
     value = option.label if option.value is None else option.value
-    return Option(
-        value=_checked_text(value),
-        label=_checked_text(option.label),
-        description=_checked_text(option.description),
-    )
+    value, label, description = map(_checked_text, (value, option.label, option.description))
+    return Option(value=value, label=label, description=description)
 
 
 def _checked_text(text: str) -> str:

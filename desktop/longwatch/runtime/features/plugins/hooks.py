@@ -40,7 +40,7 @@ class PluginHooks:
         self._host = host
         self._store = store
         self._working: set[str] = set()
-        self._resting: asyncio.TimerHandle | None = None
+        self._idle_timer: asyncio.TimerHandle | None = None
 
     async def before_tool(
         self,
@@ -80,9 +80,8 @@ class PluginHooks:
     async def objects_to(self, proposal: ProposedCall, chat: Chat, run: Run, requester: Requester) -> bool:
         call_context = CallContext(chat, run, requester)
         try:
-            decisions = [
-                await _ask_guard(guard, proposal, call_context) for guard in await self._guards(proposal)
-            ]
+            guards = await self._guards(proposal)
+            decisions = [await _ask_guard(guard, proposal, call_context) for guard in guards]
         except Denied:
             return True
         return any(
@@ -99,13 +98,9 @@ class PluginHooks:
             return text if changed is None else require_text(changed)
 
         for by, hooked in self._host.index.hooks["after_tool"]:
+            work = partial(run, hooked.function, text)
             try:
-                text = await by.call(
-                    "after a tool",
-                    partial(run, hooked.function, text),
-                    _context_of(tool_context),
-                    HOOK_SECONDS,
-                )
+                text = await by.call("after a tool", work, _context_of(tool_context), HOOK_SECONDS)
             except UserError as error:
                 return f"[The call ran, but its result was withheld. {error}]"
         return text
@@ -114,15 +109,11 @@ class PluginHooks:
         async def build(function: Function, context: Context) -> str:
             return checked_instructions(await maybe_await(function(context)) or "")
 
-        texts = []
+        texts, call_context = [], CallContext(chat, run, requester)
         for by, hooked in (await self._host.ready()).hooks["prompt"]:
             with contextlib.suppress(UserError):  # It is reported, and the turn goes on without.
-                call_context = CallContext(chat, run, requester)
-                texts.append(
-                    await by.call(
-                        "to build the prompt", partial(build, hooked.function), call_context, HOOK_SECONDS
-                    )
-                )
+                work = partial(build, hooked.function)
+                texts.append(await by.call("to build the prompt", work, call_context, HOOK_SECONDS))
         return [text for text in texts if text.strip()]
 
     async def starting(self, chat: Chat, run: Run, requester: Requester, *, is_first: bool) -> None:
@@ -130,12 +121,8 @@ class PluginHooks:
         for event in events:
             for by, hooked in (await self._host.ready()).hooks[event]:
                 with contextlib.suppress(UserError):
-                    await by.call(
-                        f"on {event}",
-                        partial(call_with_context, hooked.function),
-                        CallContext(chat, run, requester),
-                        HOOK_SECONDS,
-                    )
+                    work = partial(call_with_context, hooked.function)
+                    await by.call(f"on {event}", work, CallContext(chat, run, requester), HOOK_SECONDS)
 
     def on_notice(self, notice: Notice) -> None:
         """Fire the hooks that nothing waits for: `chat_end`, `turn_end` and `idle`."""
@@ -160,12 +147,11 @@ class PluginHooks:
 
     def _watch_for_idle(self, run: Run) -> None:
         (self._working.add if run.working else self._working.discard)(run.id)
-        if self._resting:
-            self._resting.cancel()
+        if self._idle_timer:
+            self._idle_timer.cancel()
         if not self._working:
-            self._resting = asyncio.get_running_loop().call_later(
-                _IDLE_SECONDS, self._fire, "idle", CallContext()
-            )
+            loop = asyncio.get_running_loop()
+            self._idle_timer = loop.call_later(_IDLE_SECONDS, self._fire, "idle", CallContext())
 
     def _fire(self, event: Event, call_context: CallContext) -> None:
         for by, hooked in self._host.index.hooks[event]:

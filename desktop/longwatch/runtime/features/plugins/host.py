@@ -53,12 +53,8 @@ class PluginHost:
         except OSError as error:
             raise UserError(f"{self._services.paths.plugins} cannot be read: {error.strerror}.") from None
         old = {slot.source.target: slot for slot in self._slots}
-        self._slots = [
-            old.pop(each.target)
-            if each.target in old
-            else PluginSlot(each, self._services, self._rebuild_index)
-            for each in found
-        ]
+        new = partial(PluginSlot, services=self._services, on_change=self._rebuild_index)
+        self._slots = [old.pop(each.target, None) or new(each) for each in found]
         for slot, source in zip(self._slots, found, strict=True):
             slot.source = source
         for slot in old.values():
@@ -73,9 +69,8 @@ class PluginHost:
         for slot in self._slots:
             if slot.name == name:
                 return slot
-        raise UserError(
-            f"There is no plugin {name}.{did_you_mean(name, (each.name for each in self._slots))}"
-        )
+        hint = did_you_mean(name, (each.name for each in self._slots))
+        raise UserError(f"There is no plugin {name}.{hint}")
 
     def state(self, name: str) -> PluginState:
         return self.index.states[self._slots.index(self.slot(name))]

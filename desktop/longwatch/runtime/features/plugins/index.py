@@ -8,14 +8,8 @@ from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.plugins import PluginState
 from longwatch.core.tool_lists import GROUPS
 from longwatch.core.tools import BUILT_IN_TOOLS
-from longwatch.plugin import declarations
-from longwatch.plugin.declarations import Hook, HookDeclaration
-from longwatch.runtime.features.plugins.declarations import (
-    ReadyAction,
-    ReadyChatType,
-    ReadyCommand,
-    ReadyTool,
-)
+from longwatch.plugin.declarations import CheckDeclaration, Hook, HookDeclaration, JobDeclaration
+from longwatch.runtime.features.plugins import declarations as checked
 from longwatch.runtime.features.plugins.plugin_slot import PluginSlot
 from longwatch.runtime.features.plugins.running_plugin import RunningPlugin
 
@@ -45,12 +39,12 @@ class NameTable(dict[str, Offered[T]]):
 
 class PluginIndex:
     def __init__(self, slots: Sequence[PluginSlot], our_commands: Collection[str]) -> None:
-        self.commands = NameTable[ReadyCommand]("command")
-        self.tools = NameTable[ReadyTool]("tool")
-        self.actions = NameTable[ReadyAction]("action")
-        self.chat_types = NameTable[ReadyChatType]("chat type")
-        self.jobs = NameTable[declarations.JobDeclaration]("job")
-        self.checks = NameTable[declarations.CheckDeclaration]("check")
+        self.commands = NameTable[checked.ReadyCommand]("command")
+        self.tools = NameTable[checked.ReadyTool]("tool")
+        self.actions = NameTable[checked.ReadyAction]("action")
+        self.chat_types = NameTable[checked.ReadyChatType]("chat type")
+        self.jobs = NameTable[JobDeclaration]("job")
+        self.checks = NameTable[CheckDeclaration]("check")
         self.hooks: defaultdict[Hook, list[Offered[HookDeclaration]]] = defaultdict(list)
         self.broken_guards = [slot for slot in slots if slot.is_broken_guard]
         self._our_commands = our_commands
@@ -64,26 +58,23 @@ class PluginIndex:
     def _add(self, slot: PluginSlot, loaded: RunningPlugin) -> PluginState:
         contents, declared, clashes = loaded.contents, loaded.contents.declared, list[str]()
 
-        def shelve(
-            shelf: NameTable[T], items: Iterable[tuple[str, T]], ours: Callable[[str], bool] = lambda _: False
+        def offer(
+            table: NameTable[T], items: Iterable[tuple[str, T]], ours: Callable[[str], bool] = lambda _: False
         ) -> None:
             for name, item in items:
-                if name in shelf or ours(name):
-                    owner = f"the plugin {shelf[name].by.name}" if name in shelf else "Longwatch"
+                if name in table or ours(name):
+                    owner = f"the plugin {table[name].by.name}" if name in table else "Longwatch"
                     clashes.append(f"The name {name} belongs to {owner}, so this plugin's was left out.")
                 else:
-                    shelf[name] = Offered(loaded, item)
+                    table[name] = Offered(loaded, item)
 
-        shelve(
-            self.commands,
-            ((each.shown.name, each) for each in contents.commands),
-            self._our_commands.__contains__,
-        )
-        shelve(self.tools, ((each.spec.name, each) for each in contents.tools), _is_our_tool)
-        shelve(self.actions, ((each.shown.name, each) for each in contents.actions))
-        shelve(self.chat_types, ((each.shown.name, each) for each in contents.chat_types))
-        shelve(self.jobs, ((f"{loaded.name}/{each.name}", each) for each in declared.jobs))
-        shelve(self.checks, ((f"{loaded.name}/{each.name}", each) for each in declared.checks))
+        is_our_command = self._our_commands.__contains__
+        offer(self.commands, ((each.shown.name, each) for each in contents.commands), is_our_command)
+        offer(self.tools, ((each.spec.name, each) for each in contents.tools), _is_our_tool)
+        offer(self.actions, ((each.shown.name, each) for each in contents.actions))
+        offer(self.chat_types, ((each.shown.name, each) for each in contents.chat_types))
+        offer(self.jobs, ((f"{loaded.name}/{each.name}", each) for each in declared.jobs))
+        offer(self.checks, ((f"{loaded.name}/{each.name}", each) for each in declared.checks))
         for hooked in declared.hooks:
             self.hooks[hooked.hook].append(Offered(loaded, hooked))
         return slot.state.but(

@@ -69,7 +69,7 @@ class Invocation:
         self.plugin = plugin
         self.services = services
         self.call_context = call_context
-        self.silences = IdleTimeouts()
+        self.timeouts = IdleTimeouts()
         self.is_asking = False
         """Whether a question is open, or the last one was closed with no answer."""
         self._loop = asyncio.get_running_loop()
@@ -79,11 +79,18 @@ class Invocation:
     async def run_in_runtime(self, work: Callable[[], Awaitable[T]]) -> T:
         """From the plugin's loop, run a coroutine on the runtime's loop and return its result."""
         try:
-            return await asyncio.wrap_future(
-                asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop)
-            )
+            future = asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop)
+            return await asyncio.wrap_future(future)
         except UserError as error:
             raise PluginError(str(error)) from None
+
+    async def get_from_runtime(self, work: Callable[[], T]) -> T:
+        """From the plugin's loop, call a function on the runtime's loop and return its result."""
+
+        async def call() -> T:
+            return work()
+
+        return await self.run_in_runtime(call)
 
     def call_in_runtime(self, work: Callable[[], None]) -> None:
         """From any thread, have the runtime's loop call a function, without waiting for it."""
@@ -102,7 +109,7 @@ class Invocation:
         )
         self.is_asking = True
         try:
-            with self.silences.paused():
+            with self.timeouts.paused():
                 prompt = await (self.call_context.requester or self.services.inbox).ask(prompt)
         finally:
             if timer:
@@ -127,9 +134,8 @@ class Invocation:
         self.services.publish(Notification(plugin=self.plugin, text=text, level=tone, chat=chat))
         if run and chat:
             with contextlib.suppress(CannotSave):
-                self.services.store.journal.append(
-                    chat, run.id, Note(text=f"{self.plugin}: {text}", level=tone)
-                )
+                note = Note(text=f"{self.plugin}: {text}", level=tone)
+                self.services.store.journal.append(chat, run.id, note)
 
     async def close(self) -> None:
         """Return once its questions are closed and the programs that it ran are dead."""

@@ -20,27 +20,27 @@ from longwatch.store.store import Store
 
 
 class PluginMethods:
-    def __init__(self, host: PluginHost, configuration: Configuration, store: Store) -> None:
+    def __init__(self, host: PluginHost, config: Configuration, store: Store) -> None:
         self._host = host
-        self._configuration = configuration
+        self._config = config
         self._store = store
 
     @endpoint(Transaction.NONE)
     async def list(self, request: rpc.ListPlugins) -> tuple[PluginState, ...]:
-        self._configuration.settings()
+        self._config.settings()
         return (await self._host.ready()).states
 
     @endpoint(Transaction.INTENT_FIRST)
     async def configure(self, request: rpc.ConfigurePlugin) -> PluginState:
         await self._host.ready()
         slot = self._host.slot(request.name)
-        old = self._configuration.checked().plugins.get(slot.name, {})
+        old = self._config.checked().plugins.get(slot.name, {})
         table = {"enabled": old.get("enabled") if request.enabled is None else request.enabled}
         if request.settings is not None:
             if slot.loaded:
                 await slot.loaded.checked(request.settings)
             table = dict.fromkeys(old) | request.settings | table
-        self._configuration.change(*((("plugins", slot.name, key), value) for key, value in table.items()))
+        self._config.change(*((("plugins", slot.name, key), value) for key, value in table.items()))
         await self._host.ready()
         return self._host.state(slot.name)
 

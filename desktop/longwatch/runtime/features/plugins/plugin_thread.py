@@ -62,9 +62,8 @@ class PluginThread:
             asyncio.run_coroutine_threadsafe(self._cancel_tasks_and_stop(), self.loop)
 
     async def _cancel_tasks_and_stop(self) -> None:
-        if tasks := [
-            task for task in asyncio.all_tasks() if task is not asyncio.current_task() and task.cancel()
-        ]:
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        if tasks := [task for task in others if task.cancel()]:
             await asyncio.wait(tasks, timeout=_YIELD_SECONDS)
         await asyncio.sleep(0)  # One that has just ended has yet to hand its outcome over.
         self.loop.stop()

@@ -21,14 +21,9 @@ class PluginOutcome(NamedTuple):
 
 async def outcome_of(returned: object) -> PluginOutcome:
     """Convert a returned value. A string is the message, and anything else but a Result is the data."""
-    value = await maybe_await(returned)
-    result = (
-        value
-        if isinstance(value, Result)
-        else Result(value)
-        if isinstance(value, str)
-        else Result(data=value)
-    )
+    result = await maybe_await(returned)
+    if not isinstance(result, Result):
+        result = Result(result) if isinstance(result, str) else Result(data=result)
     data, message = to_json(result.data, inf_nan_mode="null"), require_text(result.message)
     if len(data) > PLUGIN_VALUE_BYTES or len(message) > MESSAGE_CHARACTERS:
         raise ValueError(f"its message and its data may each be up to {wording.size(PLUGIN_VALUE_BYTES)}")

@@ -107,20 +107,18 @@ class RunningPlugin:
         piece = ThreadTask(self._worker, lambda: work(context))
         self._calls += 1
         try:
-            async with invocation.silences.limit(seconds) if seconds else contextlib.nullcontext():
+            async with invocation.timeouts.limit(seconds) if seconds else contextlib.nullcontext():
                 result: T = await asyncio.shield(piece.outcome)
                 return result
         except TimeoutError:
             at = plugin_thread.plugin_location(piece.stack(), self._source.root)
-            raise self._report_fault(
-                what, f"it did not finish within {wording.duration(seconds or 0)}{at}"
-            ) from None
+            limit = wording.duration(seconds or 0)
+            raise self._report_fault(what, f"it did not finish within {limit}{at}") from None
         except Raised as raised:
             if isinstance(raised.error, plugin.PluginError):
                 raise UserError(self._services.keys.mask(str(raised.error))) from None
-            raise self._report_fault(
-                what, plugin_thread.describe_error(raised.error, self._source.root)
-            ) from None
+            cause = plugin_thread.describe_error(raised.error, self._source.root)
+            raise self._report_fault(what, cause) from None
         except asyncio.CancelledError:
             if invocation.is_asking:  # It is about to get None, and may have something to tidy.
                 await asyncio.wait([piece.outcome], timeout=_PARTING_SECONDS)

@@ -14,7 +14,7 @@ class StatusSegments:
     def __init__(self, on_change: Callable[[tuple[Segment, ...]], None]) -> None:
         self._on_change = on_change
         self._by_owner: dict[object, dict[str, Segment]] = {}
-        self._telling: asyncio.TimerHandle | None = None
+        self._timer: asyncio.TimerHandle | None = None
 
     @property
     def all(self) -> tuple[Segment, ...]:
@@ -36,10 +36,9 @@ class StatusSegments:
             self._announce_soon()
 
     def _announce_soon(self) -> None:
-        self._telling = self._telling or asyncio.get_running_loop().call_later(
-            _GATHER_SECONDS, self._announce
-        )
+        if not self._timer:
+            self._timer = asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._announce)
 
     def _announce(self) -> None:
-        self._telling = None
+        self._timer = None
         self._on_change(self.all)

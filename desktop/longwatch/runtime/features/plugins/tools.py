@@ -32,11 +32,8 @@ class PluginTool(Tool[Arguments]):
         return Access(self.name, Effect.READ if self._tool.read_only else Effect.ACT, mentioned=paths)
 
     async def preview(self, arguments: Arguments, context: ToolContext) -> Preview:
-        shown = (
-            json.dumps(given, indent=2, ensure_ascii=False)
-            if (given := self.hook_arguments(arguments))
-            else ""
-        )
+        given = self.hook_arguments(arguments)
+        shown = json.dumps(given, indent=2, ensure_ascii=False) if given else ""
         if (question := self._tool.question) is None:
             return Preview(f"Use {self.name}, from the plugin {self._plugin.name}?", shown)
 

@@ -22,9 +22,8 @@ class ReloadMethods:
 
     @endpoint(Transaction.INTENT_FIRST)
     async def reload(self, request: Reload) -> tuple[Reloaded, ...]:
-        return tuple(
-            [await self._reload_scope(scope) for scope in get_args(Scope) if request.scope in (None, scope)]
-        )
+        scopes = [request.scope] if request.scope else get_args(Scope)
+        return tuple([await self._reload_scope(scope) for scope in scopes])
 
     async def command(self, argument: str) -> str:
         for scope in (None, *get_args(Scope)):

@@ -41,10 +41,10 @@ _PATIENCE_SECONDS: Final = 10
 
 
 class RunPauses:
-    def __init__(self, store: Store, supervisor: Supervisor, configuration: Configuration) -> None:
+    def __init__(self, store: Store, supervisor: Supervisor, config: Configuration) -> None:
         self._store = store
         self._supervisor = supervisor
-        self._configuration = configuration
+        self._config = config
         self._holding: set[str] = set()
         self._pausing: set[asyncio.Task[None]] = set()
 
@@ -80,7 +80,7 @@ class RunPauses:
                 self.resume(run)
 
     def resume(self, run: Run) -> None:
-        if run.status is Status.SUSPENDED and self._configuration.settings().problem is None:
+        if run.status is Status.SUSPENDED and self._config.settings().problem is None:
             self._supervisor.resume(run)
 
     def close(self) -> None:
@@ -94,7 +94,7 @@ class RestartRunner:
         store: Store,
         sandboxes: Sandboxes,
         pauses: RunPauses,
-        configuration: Configuration,
+        config: Configuration,
         on_change: Callable[[Path], None],
     ) -> None:
         self._on_change = on_change
@@ -102,7 +102,7 @@ class RestartRunner:
         self._records = store.sandboxes
         self._sandboxes = sandboxes
         self._pauses = pauses
-        self._configuration = configuration
+        self._config = config
         self._workers: dict[str, asyncio.Task[None]] = {}
         self._attempts: dict[str, asyncio.Task[None]] = {}
 
@@ -162,7 +162,7 @@ class RestartRunner:
         del self._workers[folder], self._attempts[folder]
 
     async def _attempt_batch(self, batch: list[Restart], *, takes_more: bool) -> None:
-        self._configuration.checked()
+        self._config.checked()
         folder = batch[0].folder
         before = self._records.of(folder)
         after = before.after(batch)

@@ -53,9 +53,8 @@ class RunCommands:
     def _compact(self, call: CommandCall) -> Sent:
         if not call.chat.titled or call.chat.type:
             raise UserError("There is nothing to summarise yet.")
-        return self._runs.launcher.launch(
-            call.chat, RunSpec("compaction", f"Summarise {call.chat.title}"), call.limits
-        )
+        spec = RunSpec("compaction", f"Summarise {call.chat.title}")
+        return self._runs.launcher.launch(call.chat, spec, call.limits)
 
 
 def _parse_task(argument: str) -> str:

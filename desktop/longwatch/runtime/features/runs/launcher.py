@@ -71,22 +71,14 @@ class RunSpec:
         return cls("loop", text, first_message(loop).but(attachments=attachments), loop)
 
 
+@dataclass(eq=False)
 class Launcher:
-    def __init__(
-        self,
-        store: Store,
-        configuration: Configuration,
-        supervisor: Supervisor,
-        toolbox: Toolbox,
-        backend: Backend,
-        paths: Paths,
-    ) -> None:
-        self._store = store
-        self._configuration = configuration
-        self._supervisor = supervisor
-        self._toolbox = toolbox
-        self._backend = backend
-        self._paths = paths
+    _store: Store
+    _config: Configuration
+    _supervisor: Supervisor
+    _toolbox: Toolbox
+    _backend: Backend
+    _paths: Paths
 
     def check(self, chat: Chat, limits: RunLimits, *, with_model: bool = True) -> None:
         """Raise if a run with these limits could not work in the chat."""
@@ -98,7 +90,7 @@ class Launcher:
         self.check_budget(chat, limits.budget or Budget())
 
     def checked_tools(self, entries: Sequence[str] | None) -> tuple[str, ...] | None:
-        self._configuration.checked()
+        self._config.checked()
         return self._toolbox.validate_tool_list(entries)
 
     def check_budget(self, chat: Chat, budget: Budget) -> None:
@@ -142,9 +134,8 @@ class Launcher:
             budget=limits.budget or Budget(),
             started_at=now,
         )
-        return Sent(
-            chat=chat, run=self._supervisor.create(self._in_crew(run, last), spec.first_event), after=after
-        )
+        run = self._supervisor.create(self._in_crew(run, last), spec.first_event)
+        return Sent(chat=chat, run=run, after=after)
 
     def _in_crew(self, run: Run, last: Run | None) -> Run:
         """Make a run in a worker's chat a follow-up of that worker, within the limits that it had."""

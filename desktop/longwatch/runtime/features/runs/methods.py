@@ -1,6 +1,7 @@
 """The methods that read and control runs, and the messages that are queued in them."""
 
 import time
+from dataclasses import dataclass
 from typing import Final
 
 from longwatch.agent.permissions import may_work_in
@@ -25,25 +26,18 @@ from longwatch.store.store import Store
 _MOST_QUEUED: Final = 20
 
 
+@dataclass(eq=False)
 class RunMethods:
-    def __init__(
-        self,
-        store: Store,
-        supervisor: Supervisor,
-        configuration: Configuration,
-        events: EventBus,
-        inbox: Inbox,
-        chats: ChatService,
-        launcher: Launcher,
-    ) -> None:
-        self._store = store
-        self._supervisor = supervisor
-        self._configuration = configuration
-        self._events = events
-        self._inbox = inbox
-        self._chats = chats
-        self.launcher = launcher
-        self._runs = store.runs
+    _store: Store
+    _supervisor: Supervisor
+    _config: Configuration
+    _events: EventBus
+    _inbox: Inbox
+    _chats: ChatService
+    launcher: Launcher
+
+    def __post_init__(self) -> None:
+        self._runs = self._store.runs
 
     @endpoint(Transaction.NONE)
     def list_newest(self, request: rpc.ListRuns) -> tuple[Run, ...]:
@@ -86,7 +80,7 @@ class RunMethods:
 
     @endpoint(Transaction.ATOMIC)
     def resume(self, request: rpc.ResumeRun) -> Run:
-        self._configuration.checked()
+        self._config.checked()
         run = self._runs.get(request.run)
         if run.status is Status.SUSPENDED:
             if run.terminal:
@@ -104,7 +98,7 @@ class RunMethods:
 
     @endpoint(Transaction.ATOMIC)
     def resume_all(self, request: rpc.ResumeAll, access: Level) -> tuple[Run, ...]:
-        chats, config = self._store.chats, self._configuration.current()
+        chats, config = self._store.chats, self._config.current()
         suspended = [
             run.id
             for run in self._runs.unended()
@@ -123,9 +117,8 @@ class RunMethods:
         )
 
     def _ancestor_over_budget(self, run: Run) -> Run | None:
-        return next(
-            (above for above in self._runs.ancestors(run) if above.over_budget and not above.ended), None
-        )
+        payers = (above for above in self._runs.ancestors(run) if above.over_budget and not above.ended)
+        return next(payers, None)
 
     @endpoint(Transaction.ATOMIC)
     def update(self, request: rpc.UpdateRun) -> Run:

@@ -4,7 +4,6 @@ from longwatch.core.access import Level
 from longwatch.core.chats import Command
 from longwatch.runtime.features.chats.service import ChatService
 from longwatch.runtime.features.runs.methods import RunMethods
-from longwatch.runtime.features.schedules.methods import ScheduleMethods
 from longwatch.runtime.features.schedules.scheduler import Scheduler
 from longwatch.runtime.kernel import Kernel
 
@@ -12,12 +11,11 @@ from longwatch.runtime.kernel import Kernel
 def setup(kernel: Kernel, chats: ChatService, runs: RunMethods) -> Scheduler:
     store = kernel.store
     scheduler = Scheduler(store, kernel.config, chats, runs.launcher, kernel.commands)
-    methods = ScheduleMethods(store, kernel.config, chats, runs.launcher, kernel.commands, scheduler.wake)
-    kernel.router.add(methods)
+    kernel.router.add(scheduler)
     command = Command(
         name="schedule", argument="CRON TEXT", summary="Do this at set times", needs=Level.TRUSTED
     )
-    kernel.commands.add(command, methods.command)
+    kernel.commands.add(command, scheduler.command)
     kernel.reloaders["schedules"] = scheduler.reload
     kernel.subscriptions.snapshot_parts.append(lambda _: {"schedules": store.schedules.all()})
     kernel.lifecycle.background_tasks.append(scheduler.run)

@@ -1,48 +1,121 @@
-"""Starts the runs of the schedules that are due."""
+"""Saves schedules, by the `schedules.*` methods and `/schedule`, and starts the runs that are due."""
 
 import asyncio
 import contextlib
 import logging
+import re
 import time
+from dataclasses import dataclass
 from functools import partial
 from typing import Final, NoReturn
 
 from longwatch.core import cron
-from longwatch.core.chats import Chat
+from longwatch.core.access import Level
+from longwatch.core.chats import Chat, ChatOptions
 from longwatch.core.errors import UserError
+from longwatch.core.messages import checked_text
 from longwatch.core.plugins import Routine
-from longwatch.core.runs import Run, RunLimits
-from longwatch.core.schedules import Schedule
+from longwatch.core.record import new_id
+from longwatch.core.runs import Budget, Run, RunLimits
+from longwatch.core.schedules import Forecast, Schedule
+from longwatch.rpc.methods import schedules as rpc
 from longwatch.runtime.features.chats.service import ChatService
 from longwatch.runtime.features.runs.launcher import Launcher, RunSpec
 from longwatch.runtime.kernel.commands import CommandCall, CommandTable, PreparedCommand
 from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.router import Commit, Transaction, endpoint
 from longwatch.store.store import Store
 
 log = logging.getLogger(__name__)
 
 # Timers stand still while the computer sleeps, so the wall clock is looked at again this often.
 _LOOK_SECONDS: Final = 20
+_SCHEDULE: Final = re.compile(r"""(?:(@\w+)|"([^"]+)"|'([^']+)'|(\S+(?:\s+\S+){4}))\s+(\S.*)""", re.DOTALL)
 
 
+@dataclass(eq=False)
 class Scheduler:
-    def __init__(
-        self,
-        store: Store,
-        configuration: Configuration,
-        chats: ChatService,
-        launcher: Launcher,
-        commands: CommandTable,
-    ) -> None:
-        self._store = store
-        self._configuration = configuration
-        self._chats = chats
-        self._launcher = launcher
-        self._commands = commands
+    _store: Store
+    _config: Configuration
+    _chats: ChatService
+    _launcher: Launcher
+    _commands: CommandTable
+
+    def __post_init__(self) -> None:
         self._changed = asyncio.Event()
 
     def wake(self) -> None:
         self._changed.set()
+
+    @endpoint(Transaction.NONE)
+    def list(self, request: rpc.ListSchedules) -> tuple[Schedule, ...]:
+        return self._store.schedules.all()
+
+    @endpoint(Transaction.NONE)
+    def preview(self, request: rpc.PreviewSchedule) -> Forecast:
+        return cron.forecast(request.cron, request.zone or self._config.settings().zone, time.time())
+
+    @endpoint(Transaction.PREPARED)
+    async def save(self, request: rpc.SaveSchedule, access: Level) -> Commit[Schedule]:
+        await self._commands.loaded()
+        self._chats.with_checked_options(self._chats.blank(), request.options, access)
+        return Commit(lambda: self.add(request, access))
+
+    def add(self, wanted: rpc.SaveSchedule, access: Level) -> Schedule:
+        forecast = self.preview(rpc.PreviewSchedule(cron=wanted.cron, zone=wanted.zone))
+        chat = self._chats.with_options(self._chats.blank(), wanted.options)
+        budget = wanted.budget or Budget()
+        if not self._commands.check(checked_text(wanted.text), access):
+            self._launcher.check(chat, RunLimits(access, wanted.tools, budget))
+        options = wanted.options.but(model=chat.model, effort=chat.effort) if chat.role else wanted.options
+        schedule = Schedule(
+            id=new_id(),
+            text=wanted.text,
+            cron=" ".join(wanted.cron.split()),
+            zone=forecast.zone,
+            when=forecast.when,
+            options=options.but(
+                folder=None if chat.scratch else chat.own_folder, mode=chat.mode, role=chat.role
+            ),
+            tools=wanted.tools,
+            budget=budget,
+            access=access,
+            next_at=None,
+        )
+        if wanted.schedule is not None:
+            old = self._users_schedule(wanted.schedule)
+            schedule = schedule.but(
+                id=old.id, enabled=old.enabled, last_run=old.last_run, last_fired_at=old.last_fired_at
+            )
+        return self._store_with_next_time(schedule)
+
+    @endpoint(Transaction.ATOMIC)
+    def enable(self, request: rpc.EnableSchedule) -> Schedule:
+        return self._store_with_next_time(
+            self._store.schedules.get(request.schedule).but(enabled=request.enabled)
+        )
+
+    @endpoint(Transaction.ATOMIC)
+    def remove(self, request: rpc.RemoveSchedule) -> None:
+        self._store.schedules.delete(self._users_schedule(request.schedule).id)
+
+    def command(self, call: CommandCall) -> str:
+        expression, text = parse_schedule(call.argument)
+        options, (access, tools, budget, _) = _options_of(call.chat), call.limits
+        request = rpc.SaveSchedule(text=text, cron=expression, options=options, tools=tools, budget=budget)
+        schedule = self.add(request, access)
+        return f"Scheduled as {schedule.id}: {schedule.when} ({schedule.zone})."
+
+    def _users_schedule(self, schedule: str) -> Schedule:
+        found = self._store.schedules.get(schedule)
+        if found.plugin:
+            raise UserError(f"That is a job of the plugin {found.plugin}. It can only be switched off.")
+        return found
+
+    def _store_with_next_time(self, schedule: Schedule) -> Schedule:
+        next_at = cron.next_firing(schedule.cron, schedule.zone, time.time()) if schedule.enabled else None
+        self.wake()
+        return self._store.schedules.put(schedule.but(next_at=next_at))
 
     async def reload(self) -> str:
         """Work out the next times again, since a time zone's rules may have changed. Due ones stay due."""
@@ -82,7 +155,7 @@ class Scheduler:
         """Start a schedule's run, and commit its next time with it. Missed firings together make one."""
         now = time.time()
         try:
-            self._configuration.checked()
+            self._config.checked()
             schedule = self._store.schedules.get(schedule_id)
             if not schedule.enabled:
                 return
@@ -90,20 +163,16 @@ class Scheduler:
                 if schedule.last_run and not self._store.runs.has_ended(schedule.last_run):
                     schedule = schedule.but(skipped=schedule.skipped + 1)
                 else:
-                    schedule = schedule.but(
-                        last_run=self._start_run(schedule, command).id, last_fired_at=now, skipped=0
-                    )
-                self._store.schedules.put(
-                    schedule.but(next_at=cron.next_firing(schedule.cron, schedule.zone, now))
-                )
+                    run = self._start_run(schedule, command)
+                    schedule = schedule.but(last_run=run.id, last_fired_at=now, skipped=0)
+                next_at = cron.next_firing(schedule.cron, schedule.zone, now)
+                self._store.schedules.put(schedule.but(next_at=next_at))
         except UserError as error:
             log.warning("Schedule %s has to wait: %s", schedule_id, error)
 
     def _start_run(self, schedule: Schedule, command: PreparedCommand | str) -> Run:
-        chat, limits = (
-            self._new_chat(schedule),
-            RunLimits(schedule.access, schedule.tools, schedule.budget, schedule.id),
-        )
+        chat = self._new_chat(schedule)
+        limits = RunLimits(schedule.access, schedule.tools, schedule.budget, schedule.id)
         if schedule.plugin:
             spec = RunSpec.of_plugin(Routine(kind="job", name=schedule.id), schedule.id)
             return self._launcher.launch(self._chat_of_job(schedule, chat), spec, limits).run
@@ -127,3 +196,24 @@ class Scheduler:
 
 def _refuse(error: UserError, call: CommandCall) -> NoReturn:
     raise error
+
+
+def parse_schedule(argument: str) -> tuple[str, str]:
+    """Split what follows /schedule into the cron expression and the text."""
+    found = _SCHEDULE.fullmatch(argument)
+    if found is None:
+        raise UserError(
+            "Write it as /schedule CRON TEXT, as in: /schedule 30 9 * * mon-fri Triage the tickets"
+        )
+    return next(filter(None, found.groups())), found[5]
+
+
+def _options_of(chat: Chat) -> ChatOptions:
+    return ChatOptions(
+        folder="" if chat.scratch else chat.own_folder,
+        isolated=chat.isolated or None,
+        model=chat.model,
+        mode=chat.mode,
+        effort=chat.effort,
+        role=chat.role,
+    )

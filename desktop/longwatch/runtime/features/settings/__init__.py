@@ -12,14 +12,7 @@ from longwatch.core.access import Level
 from longwatch.core.config import Config, Settings
 from longwatch.core.errors import UserError
 from longwatch.core.tools import TOOLS
-from longwatch.rpc.methods.settings import (
-    GetSettings,
-    ListFolder,
-    Listing,
-    RemoveToolList,
-    SaveToolList,
-    SetDefaults,
-)
+from longwatch.rpc.methods import settings as rpc
 from longwatch.runtime.features.settings.secrets import literal_secrets
 from longwatch.runtime.kernel import Kernel
 from longwatch.runtime.kernel.config import Configuration
@@ -29,17 +22,17 @@ from longwatch.system.config_file import KeyPath
 
 
 class SettingsMethods:
-    def __init__(self, configuration: Configuration, loaded: Callable[[], Awaitable[None]]) -> None:
-        self._configuration = configuration
+    def __init__(self, config: Configuration, loaded: Callable[[], Awaitable[None]]) -> None:
+        self._config = config
         self._loaded = loaded
 
     @endpoint(Transaction.NONE)
-    async def get(self, request: GetSettings, access: Level) -> Settings:
+    async def get(self, request: rpc.GetSettings, access: Level) -> Settings:
         await self._loaded()  # The plugins' tools decide which rules get a warning.
-        return self._configuration.settings().seen_by(access)
+        return self._config.settings().seen_by(access)
 
     @endpoint(Transaction.ATOMIC)
-    def set_defaults(self, request: SetDefaults) -> Settings:
+    def set_defaults(self, request: rpc.SetDefaults) -> Settings:
         wanted: dict[KeyPath, JsonValue] = {
             ("model",): request.model,
             ("effort",): request.effort and request.effort.value,
@@ -49,38 +42,33 @@ class SettingsMethods:
             ("runs", "keep_awake"): request.keep_awake,
             ("sandbox", "engine"): request.sandbox_engine,
         }
-        return self._configuration.change(
-            *((place, value) for place, value in wanted.items() if value is not None)
-        )
+        return self._config.change(*((place, value) for place, value in wanted.items() if value is not None))
 
     @endpoint(Transaction.ATOMIC)
-    def save_tool_list(self, request: SaveToolList) -> Settings:
+    def save_tool_list(self, request: rpc.SaveToolList) -> Settings:
         if request.name in (*TOOLS, *tool_lists.GROUPS):
             raise UserError(f"{request.name} is the name of a tool or a group. Choose another.")
-        config = self._configuration.checked()
-        tool_lists.validate(
-            [request.name],
-            config.but(tool_lists=config.tool_lists | {request.name: request.tools}),
-            self._configuration.settings().added_tools,
-        )
-        return self._configuration.change((("tool_lists", request.name), [*request.tools]))
+        config = self._config.checked()
+        config = config.but(tool_lists=config.tool_lists | {request.name: request.tools})
+        tool_lists.validate([request.name], config, self._config.settings().added_tools)
+        return self._config.change((("tool_lists", request.name), [*request.tools]))
 
     @endpoint(Transaction.ATOMIC)
-    def remove_tool_list(self, request: RemoveToolList) -> Settings:
-        return self._configuration.change((("tool_lists", request.name), None))
+    def remove_tool_list(self, request: rpc.RemoveToolList) -> Settings:
+        return self._config.change((("tool_lists", request.name), None))
 
     @endpoint(Transaction.NONE)
-    async def list_folder(self, request: ListFolder) -> Listing:
+    async def list_folder(self, request: rpc.ListFolder) -> rpc.Listing:
         return await asyncio.to_thread(_list_folder, request)
 
     async def reload(self) -> str:
         """Read config.toml again, and return its warnings."""
-        self._configuration.read_again()
-        self._configuration.checked()
-        return wording.one_line(" ".join(self._configuration.settings().warnings), 2000) or "read"
+        self._config.read_again()
+        self._config.checked()
+        return wording.one_line(" ".join(self._config.settings().warnings), 2000) or "read"
 
 
-def _list_folder(request: ListFolder) -> Listing:
+def _list_folder(request: rpc.ListFolder) -> rpc.Listing:
     folder = existing_folder(request.path)
     folders, files = [], []
     try:
@@ -94,7 +82,7 @@ def _list_folder(request: ListFolder) -> Listing:
             elif request.suffix is not None and entry.name.lower().endswith(request.suffix.lower()):
                 files.append(entry.path)
     parent = None if folder.parent == folder else str(folder.parent)
-    return Listing(path=str(folder), parent=parent, folders=tuple(folders), files=tuple(files))
+    return rpc.Listing(path=str(folder), parent=parent, folders=tuple(folders), files=tuple(files))
 
 
 def setup(kernel: Kernel) -> None:

@@ -20,9 +20,8 @@ def secret_names(config: Config) -> set[str]:
 
 def literal_secrets(config: Config) -> list[str]:
     """Return the secret values that were written into a config by hand."""
-    return [
-        value for server in _servers_and_agents(config) for value in split_secrets(server, "").values.values()
-    ]
+    split = (split_secrets(server, "") for server in _servers_and_agents(config))
+    return [value for each in split for value in each.values.values()]
 
 
 async def delete_unused_secrets(keys: KeyChain, before: Config, after: Config) -> None:

@@ -7,7 +7,7 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Final, TypeAlias
 
 from longwatch.agent.halt import Halt
@@ -32,27 +32,23 @@ _SAVED_BYTES_A_SECOND: Final = 64 * KIB
 """The more that is kept, the less often it is written again."""
 
 
+@dataclass(eq=False)
 class TerminalJob(ActiveRun):
-    def __init__(
-        self,
-        store: Store,
-        guard: GitGuard,
-        run: Run,
-        session: TerminalSession,
-        prepare: Prepare,
-        on_tick: Callable[[], None],
-        on_end: Callable[[], None],
-        on_halt: Callable[[Halt], None],
-        mask: Callable[[str], str],
-    ) -> None:
-        assert run.terminal
-        self.run, self.terminal, self.session = run, run.terminal, session
-        self.mask = mask
-        self._store = store
-        self._on_tick, self._on_end, self._on_halt = on_tick, on_end, on_halt
-        self._guard = guard
+    _store: Store
+    _guard: GitGuard
+    run: Run
+    session: TerminalSession
+    _prepare: Prepare
+    _on_tick: Callable[[], None]
+    _on_end: Callable[[], None]
+    _on_halt: Callable[[Halt], None]
+    mask: Callable[[str], str]
+
+    def __post_init__(self) -> None:
+        assert self.run.terminal
+        self.terminal = self.run.terminal
         self._halt: Halt | None = None
-        self._command = asyncio.create_task(self._run_command(prepare))
+        self._command = asyncio.create_task(self._run_command())
         self._life = asyncio.create_task(self._save_until_exit())
 
     def sheet(self) -> Sheet:
@@ -77,9 +73,9 @@ class TerminalJob(ActiveRun):
     def wind_down(self, halt: Halt) -> None:
         self.stop(halt)
 
-    async def _run_command(self, prepare: Prepare) -> int:
+    async def _run_command(self) -> int:
         async with (
-            prepare() as (opened, launch),
+            self._prepare() as (opened, launch),
             self._guard.watching(opened.area, self.run.chat, listener=launch.listener),
             opened.runner.spawn(launch) as process,
         ):

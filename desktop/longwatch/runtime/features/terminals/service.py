@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Final, NamedTuple
@@ -56,26 +57,20 @@ class _Start(NamedTuple):
     hidden: Sequence[str]
 
 
+@dataclass(eq=False)
 class TerminalService(RunHandler):
-    def __init__(
-        self,
-        store: Store,
-        supervisor: Supervisor,
-        sandboxes: Sandboxes,
-        changes: ChangeTracker,
-        login_shell: LoginShell,
-        publish: Callable[[Notice], None],
-    ) -> None:
+    _store: Store
+    _supervisor: Supervisor
+    _sandboxes: Sandboxes
+    _changes: ChangeTracker
+    _login_shell: LoginShell
+    _publish: Callable[[Notice], None]
+
+    def __post_init__(self) -> None:
         self.size = (80, 24)
         """Of the next to start, in columns and rows."""
         self.last_lines: dict[str, str] = {}
-        self._store = store
-        self._supervisor = supervisor
         self._starting: dict[str, _Start] = {}
-        self._sandboxes = sandboxes
-        self._changes = changes
-        self._login_shell = login_shell
-        self._publish = publish
         self._jobs: dict[str, TerminalJob] = {}
 
     def session(self, run: str) -> TerminalSession | None:
@@ -123,9 +118,8 @@ class TerminalService(RunHandler):
             started_at=time.time(),
         )
         with self._store.transaction():
-            self._store.after_commit(
-                partial(self._starting.__setitem__, run.id, _Start(run, chat, environment, prelude, hidden))
-            )
+            start = _Start(run, chat, environment, prelude, hidden)
+            self._store.after_commit(partial(self._starting.__setitem__, run.id, start))
             typed = CommandRan(text=terminal.typed, output="", terminal=True)
             return self._supervisor.create(run.but(access=parent.access) if parent else run, typed)
 
@@ -175,17 +169,9 @@ class TerminalService(RunHandler):
         session = TerminalSession(*self.size)
         prepare = partial(self._prepare_launch, run, chat, session, environment, prelude)
         on_tick, on_end = partial(self._note_last_line, run.id), partial(self._forget, run.id)
-        job = self._jobs[run.id] = TerminalJob(
-            self._store,
-            self._sandboxes.git,
-            run,
-            session,
-            prepare,
-            on_tick,
-            on_end,
-            on_halt,
-            partial(mask_texts, hidden),
-        )
+        guard, mask = self._sandboxes.git, partial(mask_texts, hidden)
+        job = TerminalJob(self._store, guard, run, session, prepare, on_tick, on_end, on_halt, mask)
+        self._jobs[run.id] = job
         return job
 
     @contextlib.asynccontextmanager

@@ -15,14 +15,5 @@ from longwatch.tools.write_edit import EditTool, WriteTool
 def setup(kernel: Kernel, sandboxes: Sandboxes, terminals: TerminalService) -> None:
     background = BackgroundTool(terminals)
     shell = ShellTool(sandboxes, background, kernel.events.publish, kernel.keys.mask)
-    kernel.tools.add(
-        ReadTool(),
-        WriteTool(),
-        EditTool(),
-        shell,
-        background,
-        GrepTool(),
-        FindTool(),
-        FetchTool(),
-        AskUserTool(),
-    )
+    kernel.tools.add(ReadTool(), WriteTool(), EditTool(), shell, background)
+    kernel.tools.add(GrepTool(), FindTool(), FetchTool(), AskUserTool())

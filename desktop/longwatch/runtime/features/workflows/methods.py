@@ -1,6 +1,6 @@
 """Starts workflows, by `/workflow` or for `runs.start`, and retries their steps."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from longwatch.core.access import Level
 from longwatch.core.chats import ChatOptions
@@ -22,15 +22,13 @@ from longwatch.tools import output_schemas
 from longwatch.tools.tool import Toolbox
 
 
+@dataclass(eq=False)
 class WorkflowMethods:
-    def __init__(
-        self, store: Store, library: Library, toolbox: Toolbox, chats: ChatService, runs: RunMethods
-    ) -> None:
-        self._store = store
-        self._library = library
-        self._toolbox = toolbox
-        self._chats = chats
-        self._runs = runs
+    _store: Store
+    _library: Library
+    _toolbox: Toolbox
+    _chats: ChatService
+    _runs: RunMethods
 
     @endpoint(Transaction.ATOMIC)
     def retry_step(self, request: rpc.RetryStep, access: Level) -> Sent:
@@ -63,7 +61,7 @@ class WorkflowMethods:
         return replace(spec, workflow=Flow.of(workflow.name, message.text, workflow.steps))
 
     async def prepare_command(self, argument: str) -> CommandHandler:
-        await self._library.reload()
+        await self.reload()
         return self._command
 
     def _command(self, call: CommandCall) -> str | Sent:

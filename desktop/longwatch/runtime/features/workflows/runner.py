@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
@@ -9,7 +10,7 @@ from longwatch.agent.halt import Halt
 from longwatch.agent.run_log import RunLog
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.core.messages import Reply, Text, UserMessage
+from longwatch.core.messages import Reply, Text
 from longwatch.core.runs import Reason, Run, Status
 from longwatch.core.workflows import Flow, StepState
 from longwatch.library.library import Library
@@ -29,18 +30,18 @@ _HOW_TO_JUDGE: Final = (
 _FAILS: Final = re.compile(r"\W*(verdict\W+)?fail(s|ed)?\b", re.IGNORECASE)
 
 
+@dataclass(eq=False)
 class WorkflowRunner:
     """Runs one workflow. A step's state is committed with its worker's run, so a resume begins none twice."""
 
-    def __init__(
-        self, crews: CrewService, worktrees: ChatWorktrees, library: Library, toolbox: Toolbox, log: RunLog
-    ) -> None:
-        self._crews = crews
-        self._worktrees = worktrees
-        self._library = library
-        self._toolbox = toolbox
-        self._log = log
-        self._store = log.store
+    _crews: CrewService
+    _worktrees: ChatWorktrees
+    _library: Library
+    _toolbox: Toolbox
+    _log: RunLog
+
+    def __post_init__(self) -> None:
+        self._store = self._log.store
 
     async def run(self) -> Halt:
         has_worktrees = await self._worktrees.is_possible_in(Path(self._log.chat.folder))
@@ -66,11 +67,8 @@ class WorkflowRunner:
         self._store.runs.update(self._log.run, workflow=flow, crashes=0)
 
     def _can_advance(self, has_worktrees: bool) -> bool:
-        startable = (
-            step
-            for step in self._startable_steps()
-            if has_worktrees or not self._conflicts_with_a_writer(step)
-        )
+        steps = self._startable_steps()
+        startable = (step for step in steps if has_worktrees or not self._conflicts_with_a_writer(step))
         return bool(self._log.current.steering) or any(self._ended_steps()) or any(startable)
 
     def _latest_run(self, step: StepState) -> Run | None:
@@ -92,21 +90,17 @@ class WorkflowRunner:
             return
         flow, parent, earlier = self._flow, self._log.current, self._latest_run(step)
         attachments = () if earlier else tuple(self._store.journal.attachments_in(parent.chat))
-        brief = WorkerSpec(
-            step.role, self._task_text(step), step.name, step.output_schema, attachments=attachments
-        )
+        task = self._task_text(step)
+        spec = WorkerSpec(step.role, task, step.name, step.output_schema, attachments=attachments)
         try:
             with self._store.transaction():
                 if earlier:
                     chat = self._store.chats.get(earlier.chat)
                 else:
                     chat = self._crews.new_worker_chat(parent, step.role, step.name)
-                    chat = chat.but(
-                        isolated=has_worktrees
-                        and self._can_write_files(step)
-                        and flow.can_run_in_parallel(step.name)
-                    )
-                run = self._crews.assign(parent, chat, brief, title=step.task)
+                    writes_apart = has_worktrees and self._can_write_files(step)
+                    chat = chat.but(isolated=writes_apart and flow.can_run_in_parallel(step.name))
+                run = self._crews.assign(parent, chat, spec, title=step.task)
                 self._save(flow.with_step(step.name, state="working", run=run.id, detail=""))
         except CannotSave:
             raise
@@ -148,9 +142,8 @@ class WorkflowRunner:
         if step.verifies and (run.outcome != "done" or _FAILS.match(run.result or "")):
             flow = self._flow.with_objection(step.name, _truncated(findings_of(run)))
         elif run.outcome != "done":
-            flow = self._flow.with_step(
-                step.name, state="failed", detail=_truncated(f"It is blocked. {run.result}")
-            )
+            detail = _truncated(f"It is blocked. {run.result}")
+            flow = self._flow.with_step(step.name, state="failed", detail=detail)
         else:
             await self._merge(step, run)
             return
@@ -199,19 +192,13 @@ class WorkflowRunner:
         with self._store.transaction():
             if self._log.current.result is None:
                 if self._log.history.last_reply:  # Somebody spoke in the chat before a retry.
-                    self._log.record(
-                        UserMessage(text=f"The workflow {flow.name} went on.", author="longwatch")
-                    )
+                    self._log.tell_model(f"The workflow {flow.name} went on.")
                 self._log.record(Reply(model=f"workflow {flow.name}", parts=(Text(text=result),)))
-            self._store.runs.update(
-                self._log.run, result=result, data=last[0].data if len(last) == 1 else None
-            )
+            data = last[0].data if len(last) == 1 else None
+            self._store.runs.update(self._log.run, result=result, data=data)
         return Halt(Status.COMPLETED, Reason.FINISHED)
 
 
 def _truncated(text: str) -> str:
-    return (
-        text
-        if len(text) <= _FINDINGS_CHARACTERS
-        else f"{text[:_FINDINGS_CHARACTERS]}\n[The rest is left out.]"
-    )
+    more = "\n[The rest is left out.]" if len(text) > _FINDINGS_CHARACTERS else ""
+    return text[:_FINDINGS_CHARACTERS] + more
