@@ -65,9 +65,8 @@ class ChangeMethods:
 
     async def _run_on_scope(self, scope: Scope, work: Callable[[UndoLog, Chat, Scope], T]) -> T:
         chat = self._chat_of(scope)
-        scope = scope.but(
-            paths=_relative_names(scope.paths, chat), without=_relative_names(scope.without, chat)
-        )
+        paths, without = _relative_names(scope.paths, chat), _relative_names(scope.without, chat)
+        scope = scope.but(paths=paths, without=without)
         try:
             await self._changes.record_leftovers()
             return await self._changes.submit(lambda undo_log: work(undo_log, chat, scope))

@@ -6,11 +6,12 @@ from functools import partial
 from longwatch.backends.contract import Backend
 from longwatch.core import wording
 from longwatch.core.chats import Command
+from longwatch.core.mcp_servers import ServerState
 from longwatch.core.mentions import prompt_command, prompt_usage
 from longwatch.mcp.launcher import ServerLauncher
 from longwatch.mcp.servers import Servers
 from longwatch.rpc.notices import KeyringNotice, Notice, ServersNotice
-from longwatch.runtime.features.mcp.checks import ServerChecks
+from longwatch.runtime.features.mcp.checks import server_checks
 from longwatch.runtime.features.mcp.config_methods import McpConfigMethods
 from longwatch.runtime.features.mcp.methods import ManualRequester, McpMethods
 from longwatch.runtime.kernel import Kernel
@@ -20,16 +21,12 @@ from longwatch.tools import mcp_tools
 
 
 def setup(kernel: Kernel, backend: Backend, sandboxes: Sandboxes) -> Servers:
+    def announce(states: tuple[ServerState, ...]) -> None:
+        kernel.events.publish(ServersNotice(servers=states))
+
     requester = ManualRequester(kernel.store, kernel.config, backend, kernel.inbox)
     launcher = ServerLauncher(kernel.children, kernel.login_shell, sandboxes)
-    servers = Servers(
-        launcher,
-        kernel.login_shell,
-        kernel.keys,
-        kernel.paths.tokens,
-        requester,
-        lambda states: kernel.events.publish(ServersNotice(servers=states)),
-    )
+    servers = Servers(launcher, kernel.login_shell, kernel.keys, kernel.paths.tokens, requester, announce)
     methods = McpMethods(kernel.config, servers, requester)
     kernel.router.add(methods, McpConfigMethods(kernel.config, servers, kernel.keys))
     kernel.commands.add(Command(name="mcp", summary="List the MCP servers"), methods.command)
@@ -42,7 +39,7 @@ def setup(kernel: Kernel, backend: Backend, sandboxes: Sandboxes) -> Servers:
         mcp_tools.McpListResourcesTool(servers),
         mcp_tools.McpReadResourceTool(servers),
     )
-    kernel.checks.append(ServerChecks(servers).checks)
+    kernel.checks.append(partial(server_checks, servers))
     kernel.reloaders["mcp"] = methods.reload
     kernel.config.listeners.append(lambda config: servers.configure(config.mcp))
     kernel.events.listeners.append(partial(_restart_when_unlocked, servers))
@@ -54,10 +51,8 @@ def setup(kernel: Kernel, backend: Backend, sandboxes: Sandboxes) -> Servers:
 def _prompt_commands(servers: Servers) -> Iterator[Command]:
     for server in servers.all:
         for prompt in server.catalog.listing.prompts:
-            name, summary = (
-                prompt_command(server.name, prompt.name),
-                wording.one_line(prompt.description, 120),
-            )
+            name = prompt_command(server.name, prompt.name)
+            summary = wording.one_line(prompt.description, 120)
             yield Command(name=name, argument=prompt_usage(prompt), summary=summary, completes=True)
 
 

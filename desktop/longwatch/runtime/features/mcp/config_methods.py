@@ -37,9 +37,8 @@ class McpConfigMethods:
             config = self._config.checked()
             others = {name: each for name, each in config.mcp.items() if name != request.name}
             taken = secret_names(config.but(mcp=others))
-            return await self._save_servers(
-                {request.name: split_secrets(request.server, request.name, taken)}
-            )
+            split = split_secrets(request.server, request.name, taken)
+            return await self._save_servers({request.name: split})
 
     @endpoint(Transaction.INTENT_FIRST)
     async def remove(self, request: RemoveServer) -> Settings:
@@ -59,7 +58,8 @@ class McpConfigMethods:
 
     @endpoint(Transaction.NONE)
     async def preview(self, request: PreviewImport) -> tuple[Source, ...]:
-        return (await asyncio.to_thread(_plan_import, request.where, self._config.current().mcp)).sources
+        plan = await asyncio.to_thread(_plan_import, request.where, self._config.current().mcp)
+        return plan.sources
 
     @endpoint(Transaction.INTENT_FIRST)
     async def import_servers(self, request: ImportServers) -> tuple[Source, ...]:

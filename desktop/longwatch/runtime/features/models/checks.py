@@ -33,9 +33,8 @@ class ModelChecks:
         uses |= dict.fromkeys(config.fallback_models, "fallback")
         uses |= {config.model: "default"} if config.model else {}
         for model, use in reversed(uses.items()):
-            yield DoctorCheck(
-                "models", f"the model {model}", partial(self._check_model, model, use), _SECONDS
-            )
+            check = partial(self._check_model, model, use)
+            yield DoctorCheck("models", f"the model {model}", check, _SECONDS)
         needed = {split_model(model)[0] for model in uses}
         for name, provider in config.providers.items():
             check = partial(self._check_provider, name, provider, is_needed=name in needed)
@@ -55,22 +54,17 @@ class ModelChecks:
         if model in listed:
             return CheckResult("ok", f"The {use} model {model} is there.")
         # Only a warning, since providers answer to aliases that they do not list.
-        return CheckResult(
-            "warning",
-            f"The {use} model {model} is not in its provider's list.{did_you_mean(model, listed)}",
-            "If it does not answer, choose another in Settings.",
-        )
+        text = f"The {use} model {model} is not in its provider's list.{did_you_mean(model, listed)}"
+        return CheckResult("warning", text, "If it does not answer, choose another in Settings.")
 
     async def _check_provider(self, name: str, provider: Provider, *, is_needed: bool) -> CheckResult:
         try:
             models = await self._models.check_provider(name, provider, None)
         except UserError as error:
-            return CheckResult(
-                "error" if is_needed else "warning", f"The provider {name} failed.", str(error)
-            )
-        return CheckResult(
-            "ok", f"The provider {name} answers, and has {wording.count(len(models), 'model')}."
-        )
+            text = f"The provider {name} failed."
+            return CheckResult("error" if is_needed else "warning", text, str(error))
+        count = wording.count(len(models), "model")
+        return CheckResult("ok", f"The provider {name} answers, and has {count}.")
 
 
 async def _no_default() -> CheckResult:

@@ -1,6 +1,7 @@
 """The `local.*` methods: GGUF files for the built-in engine."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import JsonValue
@@ -12,13 +13,7 @@ from longwatch.core.config import Settings
 from longwatch.core.errors import UserError
 from longwatch.core.models import LOCAL, Download, ModelInfo, Suggestion
 from longwatch.mcp.imports.secrets import numbered
-from longwatch.rpc.methods.models import (
-    AddLocalModel,
-    RemoveLocalModel,
-    StartDownload,
-    StopDownload,
-    SuggestLocalModels,
-)
+from longwatch.rpc.methods import models as rpc
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.folders import absolute_path
 from longwatch.runtime.kernel.router import Transaction, endpoint
@@ -26,31 +21,28 @@ from longwatch.system.config_file import KeyPath
 from longwatch.system.paths import real_path
 
 
+@dataclass(eq=False)
 class LocalModelMethods:
-    def __init__(
-        self,
-        config: Configuration,
-        backend: Backend,
-        folder: Path,
-        on_downloads: Callable[[tuple[Download, ...]], None],
-    ) -> None:
-        self._config = config
-        self._backend = backend
-        self._folder = folder
-        self.downloads = Downloads(folder, on_downloads, self._add_to_config)
+    _config: Configuration
+    _backend: Backend
+    _folder: Path
+    _on_downloads: Callable[[tuple[Download, ...]], None]
+
+    def __post_init__(self) -> None:
+        self.downloads = Downloads(self._folder, self._on_downloads, self._add_to_config)
 
     @endpoint(Transaction.NONE)
-    def suggest(self, request: SuggestLocalModels) -> tuple[Suggestion, ...]:
+    def suggest(self, request: rpc.SuggestLocalModels) -> tuple[Suggestion, ...]:
         return suggest()
 
     @endpoint(Transaction.INTENT_FIRST)
-    async def add(self, request: AddLocalModel) -> ModelInfo:
+    async def add(self, request: rpc.AddLocalModel) -> ModelInfo:
         path = absolute_path(request.path)
         # The name comes from the path as given: in Hugging Face's cache, links lead to bare hashes.
         return await self._backend.describe(self._add_to_config(path, model_name(request.path)))
 
     @endpoint(Transaction.ATOMIC)
-    def remove(self, request: RemoveLocalModel) -> Settings:
+    def remove(self, request: rpc.RemoveLocalModel) -> Settings:
         config = self._config.checked()
         name = request.name.removeprefix(f"{LOCAL}/")
         if name not in config.local.models:
@@ -64,11 +56,11 @@ class LocalModelMethods:
         return settings
 
     @endpoint(Transaction.ATOMIC)
-    def download(self, request: StartDownload) -> Download:
+    def download(self, request: rpc.StartDownload) -> Download:
         return self.downloads.start(request.repository, request.file)
 
     @endpoint(Transaction.INTENT_FIRST)
-    async def stop_download(self, request: StopDownload) -> None:
+    async def stop_download(self, request: rpc.StopDownload) -> None:
         await self.downloads.stop(request.repository, request.file, discard=request.discard)
 
     def _add_to_config(self, path: Path, stem: str = "") -> str:

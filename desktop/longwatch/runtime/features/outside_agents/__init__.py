@@ -2,7 +2,6 @@
 
 from longwatch.backends.models import Models
 from longwatch.backends.outside.programs import Programs
-from longwatch.runtime.features.outside_agents.checks import AgentChecks
 from longwatch.runtime.features.outside_agents.methods import OutsideAgentMethods
 from longwatch.runtime.kernel import Kernel
 from longwatch.sandbox.sandboxes import Sandboxes
@@ -10,6 +9,7 @@ from longwatch.sandbox.sandboxes import Sandboxes
 
 def setup(kernel: Kernel, models: Models, sandboxes: Sandboxes) -> Programs:
     programs = Programs(kernel.children, kernel.login_shell, sandboxes, kernel.keys)
-    kernel.router.add(OutsideAgentMethods(kernel.config, models.agents, programs, kernel.keys, kernel.paths))
-    kernel.checks.append(AgentChecks(kernel.config, programs, kernel.paths).checks)
+    methods = OutsideAgentMethods(kernel.config, models.agents, programs, kernel.keys, kernel.paths)
+    kernel.router.add(methods)
+    kernel.checks.append(methods.checks)
     return programs

@@ -1,7 +1,10 @@
-"""The `agents.*` methods."""
+"""The `agents.*` methods, and the doctor's checks of the outside agents."""
 
 import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
+from typing import Final
 
 from pydantic import JsonValue
 
@@ -15,28 +18,28 @@ from longwatch.core.errors import UserError
 from longwatch.core.models import LOCAL, ModelInfo
 from longwatch.core.record import JsonObject
 from longwatch.rpc.methods.outside_agents import CheckAgent, FindPrograms, RemoveAgent, SaveAgent, TrustFolder
-from longwatch.runtime.features.settings.secrets import (
-    delete_unused_secrets,
-    secret_names,
-    split_agent_secrets,
-)
+from longwatch.runtime.features.settings import secrets
+from longwatch.runtime.kernel.checks import CheckResult, DoctorCheck
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.folders import existing_folder
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.system.files import make_private_folder
 from longwatch.system.keys import KeyChain
-from longwatch.system.paths import Paths
+from longwatch.system.paths import Paths, real_path
+
+_CHECK_SECONDS: Final = 20
 
 
+@dataclass(eq=False)
 class OutsideAgentMethods:
-    def __init__(
-        self, config: Configuration, agents: Agents, programs: Programs, keys: KeyChain, paths: Paths
-    ) -> None:
-        self._config = config
-        self._agents = agents
-        self._programs = programs
-        self._keys = keys
-        self._empty_folder = paths.scratch / "agents"
+    _config: Configuration
+    _agents: Agents
+    _programs: Programs
+    _keys: KeyChain
+    _paths: Paths
+
+    def __post_init__(self) -> None:
+        self._empty_folder = self._paths.scratch / "self._agents"
         self._changing = asyncio.Lock()
 
     @endpoint(Transaction.NONE)
@@ -64,18 +67,16 @@ class OutsideAgentMethods:
             if request.name in (*before.providers, LOCAL):
                 raise UserError(f"A provider has the name {request.name}. Choose another.")
             others = {name: each for name, each in before.agents.items() if name != request.name}
-            kept = split_agent_secrets(request.agent, request.name, secret_names(before.but(agents=others)))
+            taken = secrets.secret_names(before.but(agents=others))
+            kept = secrets.split_agent_secrets(request.agent, request.name, taken)
             if kept.wanted:
                 raise UserError(f"{min(kept.wanted.values())} only stands in for a value. Give the real one.")
             for secret, value in kept.values.items():
                 await asyncio.to_thread(self._keys.save_secret, secret, value)
             agent, old = request.agent.but(env=kept.server.env), before.agents.get(request.name)
-            settings = self._config.rewrite(
-                ("agents",),
-                {request.name: _config_table(old)} if old else {},
-                {request.name: _config_table(agent)},
-            )
-            await delete_unused_secrets(self._keys, before, settings.config)
+            was: JsonObject = {request.name: _config_table(old)} if old else {}
+            settings = self._config.rewrite(("agents",), was, {request.name: _config_table(agent)})
+            await secrets.delete_unused_secrets(self._keys, before, settings.config)
             return settings
 
     @endpoint(Transaction.INTENT_FIRST)
@@ -83,7 +84,7 @@ class OutsideAgentMethods:
         async with self._changing:
             before = self._config.checked()
             settings = self._config.remove_source("agents", request.name)
-            await delete_unused_secrets(self._keys, before, settings.config)
+            await secrets.delete_unused_secrets(self._keys, before, settings.config)
             return settings
 
     @endpoint(Transaction.ATOMIC)
@@ -92,6 +93,28 @@ class OutsideAgentMethods:
         others = [each for each in self._config.checked().trusted_folders if each != folder]
         folders: list[JsonValue] = [*others, *[folder] * request.trusted]
         return self._config.change((("trusted_folders",), folders or None))
+
+    def checks(self) -> Iterator[DoctorCheck]:
+        """Yield the doctor's checks. No agent is given a turn, so none costs money."""
+        for name, agent in self._config.current().agents.items():
+            look = partial(self._check_agent, name, agent)
+            yield DoctorCheck("models", f"the agent {name}", look, _CHECK_SECONDS)
+
+    async def _check_agent(self, name: str, agent: Agent) -> CheckResult:
+        """Check an agent in the sandbox if it works there: a login in the keyring does not reach inside."""
+        programs, folder = self._programs, real_path(self._empty_folder)
+        make_private_folder(folder)
+        try:
+            program = (await programs.resolve_command(name, agent)).command
+            engine = await programs.engine(agent, folder)
+            where = "in the sandbox" if engine.confines else "outside the sandbox"
+            if agent.kind == "claude-code":
+                async with programs.spawn(name, agent, folder, STATUS) as process:
+                    if not await is_signed_in(process):
+                        return CheckResult("warning", f"The agent {name} has no login {where}.", SIGN_IN)
+        except UserError as error:
+            return CheckResult("error", f"The agent {name} cannot be used.", str(error))
+        return CheckResult("ok", f"The agent {name} is {program}, and runs {where}.")
 
 
 def _config_table(agent: Agent) -> JsonObject:

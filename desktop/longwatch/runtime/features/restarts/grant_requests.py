@@ -14,14 +14,7 @@ from longwatch.core.messages import CallStatus
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import new_id
 from longwatch.core.runs import Activity, Run, Status
-from longwatch.core.sandbox import (
-    NOTHING_TO_RESTART,
-    NOTHING_TO_SWAP,
-    FolderSandbox,
-    Grants,
-    Restart,
-    Wish,
-)
+from longwatch.core.sandbox import NOTHING_TO_RESTART, NOTHING_TO_SWAP, FolderSandbox, Grants, Restart, Wish
 from longwatch.rpc.notices import Notice, RunNotice
 from longwatch.runtime.kernel.inbox import PromptHandler
 from longwatch.sandbox.boundary import reference_folder
@@ -72,11 +65,8 @@ def runs_to_pause(store: Store, folder: str) -> list[Run]:
 
 
 def sandboxed_terminals(store: Store, folder: str) -> list[Run]:
-    return [
-        run
-        for run in store.runs.unended()
-        if run.terminal and run.terminal.sandboxed and run.terminal.folder == folder
-    ]
+    runs = store.runs.unended()
+    return [run for run in runs if run.terminal and run.terminal.sandboxed and run.terminal.folder == folder]
 
 
 def swaps_a_container(sandboxes: Sandboxes, folder: str, add: Grants) -> bool:

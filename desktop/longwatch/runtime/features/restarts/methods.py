@@ -46,16 +46,13 @@ class SandboxMethods:
             raise UserError(
                 "config.toml gives every folder the network. Set network = false under [sandbox]."
             )
-        mounts = tuple(str(absolute_path(mount)) for mount in request.add.mounts)
-        add = (
-            await missing_grants(self._sandboxes, sandbox, request.add.but(mounts=mounts))
-            if request.add
-            else Grants()
-        )
+        add = Grants()
+        if request.add:
+            mounts = tuple(str(absolute_path(mount)) for mount in request.add.mounts)
+            add = await missing_grants(self._sandboxes, sandbox, request.add.but(mounts=mounts))
         withdrawn = (*remove.mounts, *(str(absolute_path(mount)) for mount in remove.mounts))
-        remove = remove.but(
-            mounts=withdrawn, packages=sandbox.grants.packages if remove.container else remove.packages
-        )
+        packages = sandbox.grants.packages if remove.container else remove.packages
+        remove = remove.but(mounts=withdrawn, packages=packages)
         asked = Restart(id=new_id(), folder=str(folder), add=add, remove=remove, asked_at=time.time())
         return Commit(partial(self._queue_grant_change, asked))
 

@@ -9,6 +9,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Final
@@ -88,21 +89,16 @@ class RunPauses:
             task.cancel()
 
 
+@dataclass(eq=False)
 class RestartRunner:
-    def __init__(
-        self,
-        store: Store,
-        sandboxes: Sandboxes,
-        pauses: RunPauses,
-        config: Configuration,
-        on_change: Callable[[Path], None],
-    ) -> None:
-        self._on_change = on_change
-        self._store = store
-        self._records = store.sandboxes
-        self._sandboxes = sandboxes
-        self._pauses = pauses
-        self._config = config
+    _store: Store
+    _sandboxes: Sandboxes
+    _pauses: RunPauses
+    _config: Configuration
+    _on_change: Callable[[Path], None]
+
+    def __post_init__(self) -> None:
+        self._records = self._store.sandboxes
         self._workers: dict[str, asyncio.Task[None]] = {}
         self._attempts: dict[str, asyncio.Task[None]] = {}
 
@@ -147,9 +143,8 @@ class RestartRunner:
         singly = False
         while waiting := self._pending_in(folder):
             batch = waiting[:1] if singly else waiting
-            attempt = self._attempts[folder] = asyncio.create_task(
-                self._attempt_batch(batch, takes_more=not singly)
-            )
+            attempt = asyncio.create_task(self._attempt_batch(batch, takes_more=not singly))
+            self._attempts[folder] = attempt
             await asyncio.wait([attempt])
             try:
                 if not attempt.cancelled() and (error := attempt.exception()):
@@ -168,9 +163,8 @@ class RestartRunner:
         after = before.after(batch)
         check_grant_limits(after.grants)
         if after.grants == before.grants and all(each.add or each.remove for each in batch):
-            return self._commit_grants(
-                batch, after, "The sandbox has that already, so nothing was restarted."
-            )
+            text = "The sandbox has that already, so nothing was restarted."
+            return self._commit_grants(batch, after, text)
         engine = await self._sandboxes.engine_of(after)
         swaps = engine.needs_restart or before.grants.container
         after = after.but(restarts=after.restarts + swaps)
@@ -218,9 +212,8 @@ class RestartRunner:
             self._set_stage(batch, "waiting", "")
         else:
             cause = str(error) if isinstance(error, UserError) else f"Longwatch hit a fault: {error!r}"
-            self._record_outcome(
-                batch, "failed", f"The restart failed, and the sandbox is as it was. {cause}"
-            )
+            text = f"The restart failed, and the sandbox is as it was. {cause}"
+            self._record_outcome(batch, "failed", text)
 
     def _record_outcome(self, batch: list[Restart], stage: RestartStage, text: str) -> None:
         with self._store.transaction():

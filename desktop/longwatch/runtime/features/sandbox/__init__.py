@@ -17,16 +17,10 @@ def setup(kernel: Kernel) -> Sandboxes:
     def announce(state: SandboxState) -> None:
         kernel.events.publish(SandboxesNotice(sandboxes=state))
 
-    sandboxes = Sandboxes(
-        kernel.store.sandboxes,
-        kernel.config.current,
-        kernel.children,
-        kernel.login_shell,
-        kernel.paths,
-        announce,
-    )
-    cleanup = SandboxCleanup(kernel.store, sandboxes)
-    sandboxes.git.listeners.append(partial(_add_note, kernel.store))
+    store, config, paths = kernel.store, kernel.config.current, kernel.paths
+    sandboxes = Sandboxes(store.sandboxes, config, kernel.children, kernel.login_shell, paths, announce)
+    cleanup = SandboxCleanup(store, sandboxes)
+    sandboxes.git.listeners.append(partial(_add_note, store))
     kernel.config.listeners.append(lambda _: cleanup.reconfigure())
     kernel.checks.append(lambda: [DoctorCheck("sandbox", "the sandbox", partial(_check_sandbox, sandboxes))])
     kernel.subscriptions.snapshot_parts.append(lambda _: {"sandboxes": sandboxes.state})

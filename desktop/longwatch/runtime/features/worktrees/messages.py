@@ -109,11 +109,8 @@ def describe_saved_commits(
         where = f" of the submodule {_listed([prefix[:-1]])}" if prefix else ""
         what = "The work is" if as_branch else "The agent's commits are"
         lines += [f"{what} on the branch {_listed([each.branch])}{where}."] if each.branch else []
-        lines += (
-            [f"Earlier commits are on {_list_branches(each.abandoned_branches)}{where}."]
-            if each.abandoned_branches
-            else []
-        )
+        if each.abandoned_branches:
+            lines.append(f"Earlier commits are on {_list_branches(each.abandoned_branches)}{where}.")
     if uncommittable:
         lines.append(
             f"The changes to {_listed(uncommittable)} are on no branch, "
@@ -141,9 +138,8 @@ def describe_kept_files(place: Path, names: list[str]) -> str:
 def _collapse_repositories(paths: list[str]) -> list[str]:
     """Name each repository once, in place of its `.git` and its files."""
     roots = tuple(each.removesuffix(".git") for each in paths if each.endswith("/.git"))
-    return [f"the repository {each[:-1]}" for each in roots] + [
-        each for each in paths if not each.startswith(roots)
-    ]
+    others = [each for each in paths if not each.startswith(roots)]
+    return [f"the repository {each[:-1]}" for each in roots] + others
 
 
 def _list_branches(names: list[str]) -> str:

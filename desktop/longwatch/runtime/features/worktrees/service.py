@@ -6,7 +6,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Coroutine
 from pathlib import Path
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from longwatch.changes.tracker import ChangeTracker
 from longwatch.changes.worktree_branches import clean_branches, save_commits
@@ -36,6 +36,8 @@ from longwatch.store.store import Store
 from longwatch.system.paths import real_path
 
 log = logging.getLogger(__name__)
+
+_UNCHANGED: Final = "The folder was not changed."
 
 
 class _Kept(NamedTuple):
@@ -126,11 +128,7 @@ class ChatWorktrees(PromptHandler):
                 if result.outcome == "conflict" or result.left:
                     raise UserError(f"{message} The worktree is still there, and can be kept as a branch.")
             rest = await self._save_unapplied_work(chat, contents, as_branch=prompt.answer == "branch")
-            message = (
-                f"{message} {rest.message}".strip()
-                if message
-                else f"The folder was not changed. {rest.message}"
-            )
+            message = f"{message} {rest.message}".strip() if message else f"{_UNCHANGED} {rest.message}"
             news = f"[{message}]" if rest.message else ""
             await self._detach_and_remove(chat, worktree, message, rest.prompt, news=news)
             return message
@@ -196,13 +194,10 @@ class ChatWorktrees(PromptHandler):
         why = "The worktree is gone." if is_gone else "Nothing has changed in the worktree."
         self._cancel_offers(chat, why)
         if is_gone or not self._running_in(chat):
-            message = (
-                "The worktree is gone." if is_gone else "Nothing changed in the worktree, so it was removed."
-            )
+            message = why if is_gone else "Nothing changed in the worktree, so it was removed."
             rest = await self._save_unapplied_work(chat, contents, as_branch=False)
-            await self._detach_and_remove(
-                chat, contents.worktree, f"{message} {rest.message}".strip(), rest.prompt
-            )
+            message = f"{message} {rest.message}".strip()
+            await self._detach_and_remove(chat, contents.worktree, message, rest.prompt)
 
     async def _remove_leftover(self, chat: str) -> None:
         """Delete what a crash left of a worktree that was being made or removed."""
