@@ -38,7 +38,5 @@ async def check_for_repetition(log: RunLog, inbox: PromptInbox) -> None:
             raise Halt(Status.STOPPED, Reason.REPEATING, "You stopped it, because it was repeating itself.")
         log.history.repeated = None
     elif not streak.warned:
-        warning = (
-            f"Warning: you have made {fact}. Repeating it will not help. Try another way, or ask the user."
-        )
-        log.tell_model(warning)
+        advice = "Repeating it will not help. Try another way, or ask the user."
+        log.tell_model(f"Warning: you have made {fact}. {advice}")

@@ -166,9 +166,8 @@ class RunLog:
         with self.store.transaction():
             for prompt in self.store.prompts.of_call(self.chat_id, call.id):
                 if prompt.state == "open":
-                    self.store.prompts.put(
-                        prompt.but(state="cancelled", note="The agent's turn was cut off.")
-                    )
+                    note = "The agent's turn was cut off."
+                    self.store.prompts.put(prompt.but(state="cancelled", note=note))
             if not started.repeatable if started else unasked:
                 output = Output.unknown("The turn was cut off while this call was running.")
             else:

@@ -5,6 +5,7 @@ import base64
 import contextlib
 import json
 from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass
 from itertools import count
 from typing import Final
 
@@ -24,19 +25,16 @@ _REVISION: Final = "2025-06-18"
 _ALIVE_SECONDS: Final = 10
 
 
+@dataclass(eq=False)
 class TurnMcpServer:
-    def __init__(
-        self,
-        tools: Sequence[ToolSpec],
-        toolbox: Toolbox,
-        calls: OutsideCalls,
-        read_blob: Callable[[Blob], bytes],
-    ) -> None:
+    _specs: Sequence[ToolSpec]
+    _toolbox: Toolbox
+    _calls: OutsideCalls
+    _read_blob: Callable[[Blob], bytes]
+
+    def __post_init__(self) -> None:
         self.was_listed = False
-        self._tools = {tool.name: tool for tool in tools}
-        self._toolbox = toolbox
-        self._calls = calls
-        self._read_blob = read_blob
+        self._tools = {tool.name: tool for tool in self._specs}
         self._writers: set[asyncio.StreamWriter] = set()
 
     @contextlib.asynccontextmanager
@@ -83,21 +81,17 @@ class TurnMcpServer:
                 return {"error": {"code": ErrorCode.UNKNOWN_METHOD, "message": message}}
 
     async def _serve_tool_call(
-        self,
-        writer: asyncio.StreamWriter,
-        number: str | int,
-        params: JsonObject,
-        unwanted: asyncio.Future[None],
+        self, writer: asyncio.StreamWriter, key: str | int, params: JsonObject, unwanted: asyncio.Future[None]
     ) -> None:
         name, arguments = str(params.get("name")), params.get("arguments") or {}
         if name not in self._tools or not isinstance(arguments, dict):
             message = f"Name one of these tools, with an object of arguments: {', '.join(self._tools)}."
-            _send(writer, {"id": number, "error": {"code": ErrorCode.INVALID_PARAMS, "message": message}})
+            _send(writer, {"id": key, "error": {"code": ErrorCode.INVALID_PARAMS, "message": message}})
             return
         keepalive = asyncio.create_task(_send_keepalives(writer, params.get("_meta")))
         try:
             if result := await self._calls.run_longwatch_tool(name, arguments, unwanted):
-                _send(writer, {"id": number, "result": self._to_mcp_result(result)})
+                _send(writer, {"id": key, "result": self._to_mcp_result(result)})
         finally:
             keepalive.cancel()
 

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Coroutine
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from longwatch.agent.gate import Gate
 from longwatch.agent.hooks import PromptInbox
@@ -43,10 +43,8 @@ class OutsideCalls:
 
     def record_announced(self, call: OutsideCall) -> None:
         if call.id not in self._announced and call.id not in self._asked:
-            arguments = json.dumps(call.arguments)
-            ours = self._recorder.record_call(
-                call.name, arguments, "asks" if only_reads(call) else "may_not_ask"
-            )
+            outside: Literal["asks", "may_not_ask"] = "asks" if only_reads(call) else "may_not_ask"
+            ours = self._recorder.record_call(call.name, json.dumps(call.arguments), outside)
             self._announced[call.id] = call, ours
             self._log.set_activity(Activity.USING_TOOL, str(headline(ours)))
 
@@ -134,9 +132,8 @@ class OutsideCalls:
             self._gate.save_result(ours, output_of(outcome, call, self._log.folder, self._log.history.seen))
             if not (only_reads(call) or outcome.failed or self._has_warned):
                 self._has_warned = True
-                self._log.warn(
-                    f"The agent used {call.name} without asking, so no mode or rule applied to it."
-                )
+                text = f"The agent used {call.name} without asking, so no mode or rule applied to it."
+                self._log.warn(text)
 
     def _restore_activity(self) -> None:
         if not self._log.history.pending:

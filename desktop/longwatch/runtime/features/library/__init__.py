@@ -24,50 +24,13 @@ from longwatch.tools.skill import SkillTool
 from longwatch.tools.tool import Toolbox
 
 
-class LibraryChecks:
+class LibraryMethods:
+    """The method, the commands and the doctor's checks of the library."""
+
     def __init__(self, library: Library, toolbox: Toolbox, backend: Backend) -> None:
         self._library = library
         self._toolbox = toolbox
         self._backend = backend
-
-    def checks(self) -> Iterator[DoctorCheck]:
-        yield DoctorCheck("skills", "the library", self._report_counts)
-        for bad in self._library.stock.bad_files:
-            yield DoctorCheck("skills", bad.path, partial(self._report_bad_file, bad))
-        for role in self._library.stock.roles:
-            yield DoctorCheck("skills", f"the role {role.name}", partial(self._check_role, role))
-
-    async def _report_counts(self) -> CheckResult:
-        return CheckResult("ok", f"Loaded: {self._library.stock.counts}.")
-
-    async def _report_bad_file(self, bad: BadFile) -> CheckResult:
-        return CheckResult("warning", str(bad), remedy=Remedy("Reload", partial(self._reload, bad.path)))
-
-    async def _check_role(self, role: Role) -> CheckResult | None:
-        try:
-            check_role(role, self._toolbox, self._backend)
-        except UserError as error:
-            text = f"The role {role.name} cannot be used. {error}"
-            return CheckResult("warning", text, f"Fix {role.path}.")
-        return None
-
-    async def _reload(self, path: str) -> str:
-        for bad in (await self._library.reload()).bad_files:
-            if bad.path == path:
-                raise UserError(f"It still does not load. {bad}")
-        return f"{path} was read again."
-
-
-def check_role(role: Role, toolbox: Toolbox, backend: Backend, *, with_model: bool = True) -> None:
-    """Raise if the role names a tool or a model that does not exist."""
-    toolbox.validate_tool_list(role.tools)
-    if role.model and with_model:
-        backend.check(role.model)
-
-
-class LibraryMethods:
-    def __init__(self, library: Library) -> None:
-        self._library = library
 
     @endpoint(Transaction.NONE)
     async def list(self, request: ListLibrary) -> Stock:
@@ -90,18 +53,53 @@ class LibraryMethods:
             command = Command(name=template.name, argument=template.argument, summary=summary)
             yield CommandEntry(command, expand=partial(fill_template, template))
 
+    def checks(self) -> Iterator[DoctorCheck]:
+        yield DoctorCheck("skills", "the library", self._report_counts)
+        for bad in self._library.stock.bad_files:
+            yield DoctorCheck("skills", bad.path, partial(self._report_bad_file, bad))
+        for role in self._library.stock.roles:
+            yield DoctorCheck("skills", f"the role {role.name}", partial(self._check_role, role))
+
+    async def _report_counts(self) -> CheckResult:
+        return CheckResult("ok", f"Loaded: {self._library.stock.counts}.")
+
+    async def _report_bad_file(self, bad: BadFile) -> CheckResult:
+        reload = Remedy("Reload", partial(self._reload_file, bad.path))
+        return CheckResult("warning", str(bad), remedy=reload)
+
+    async def _check_role(self, role: Role) -> CheckResult | None:
+        try:
+            check_role(role, self._toolbox, self._backend)
+        except UserError as error:
+            text = f"The role {role.name} cannot be used. {error}"
+            return CheckResult("warning", text, f"Fix {role.path}.")
+        return None
+
+    async def _reload_file(self, path: str) -> str:
+        for bad in (await self._library.reload()).bad_files:
+            if bad.path == path:
+                raise UserError(f"It still does not load. {bad}")
+        return f"{path} was read again."
+
+
+def check_role(role: Role, toolbox: Toolbox, backend: Backend, *, with_model: bool = True) -> None:
+    """Raise if the role names a tool or a model that does not exist."""
+    toolbox.validate_tool_list(role.tools)
+    if role.model and with_model:
+        backend.check(role.model)
+
 
 def setup(kernel: Kernel, backend: Backend) -> Library:
     publish = kernel.events.publish
     library = Library(
         kernel.paths, kernel.commands.taken_names, lambda now: publish(LibraryNotice(library=now))
     )
-    kernel.router.add(methods := LibraryMethods(library))
+    kernel.router.add(methods := LibraryMethods(library, kernel.tools, backend))
     command = Command(name="skills", summary="List the skills, templates, roles and workflows")
     kernel.commands.add(command, methods.command)
     kernel.commands.fallback_sources.append(methods.template_commands)
     kernel.tools.add(SkillTool(library))
-    kernel.checks.append(LibraryChecks(library, kernel.tools, backend).checks)
+    kernel.checks.append(methods.checks)
     kernel.reloaders["skills"] = methods.reload
     kernel.subscriptions.snapshot_parts.append(lambda _: {"library": library.stock})
     kernel.lifecycle.on(Phase.STARTING, library.reload)  # A run that resumes needs its role.

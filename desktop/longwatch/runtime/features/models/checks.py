@@ -33,8 +33,8 @@ class ModelChecks:
         uses |= dict.fromkeys(config.fallback_models, "fallback")
         uses |= {config.model: "default"} if config.model else {}
         for model, use in reversed(uses.items()):
-            check = partial(self._check_model, model, use)
-            yield DoctorCheck("models", f"the model {model}", check, _SECONDS)
+            look = partial(self._check_model, model, use)
+            yield DoctorCheck("models", f"the model {model}", look, _SECONDS)
         needed = {split_model(model)[0] for model in uses}
         for name, provider in config.providers.items():
             check = partial(self._check_provider, name, provider, is_needed=name in needed)

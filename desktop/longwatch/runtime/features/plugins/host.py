@@ -54,7 +54,7 @@ class PluginHost:
             raise UserError(f"{self._services.paths.plugins} cannot be read: {error.strerror}.") from None
         old = {slot.source.target: slot for slot in self._slots}
         new = partial(PluginSlot, services=self._services, on_change=self._rebuild_index)
-        self._slots = [old.pop(each.target, None) or new(each) for each in found]
+        self._slots = [old.pop(each.target) if each.target in old else new(each) for each in found]
         for slot, source in zip(self._slots, found, strict=True):
             slot.source = source
         for slot in old.values():

@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Mapping
-from typing import Final
+from typing import Final, Literal
 
 from longwatch.core.errors import UserError
 from longwatch.core.plugins import PluginState, is_enabled
@@ -44,13 +44,7 @@ class PluginSlot:
             name=self.name,
             source=self.source.kind,
             path=self.source.shown,
-            status="loaded"
-            if self.loaded
-            else "failed"
-            if self.error
-            else "loading"
-            if self.table is None
-            else "disabled",
+            status="loaded" if self.loaded else self._why_not_loaded(),
             error=self.error,
             faults=tuple(self._faults),
         )
@@ -58,6 +52,11 @@ class PluginSlot:
             return state
         plugin = contents.plugin
         return state.but(version=plugin.version, description=plugin.description, fields=contents.fields)
+
+    def _why_not_loaded(self) -> Literal["failed", "loading", "disabled"]:
+        if self.error:
+            return "failed"
+        return "loading" if self.table is None else "disabled"
 
     async def load(
         self, tables: Callable[[], Mapping[str, JsonObject]], holder: Callable[[str], PluginSource | None]

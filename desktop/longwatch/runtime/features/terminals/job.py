@@ -32,7 +32,7 @@ _SAVED_BYTES_A_SECOND: Final = 64 * KIB
 """The more that is kept, the less often it is written again."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)  # Its run and its mask may hold keys.
 class TerminalJob(ActiveRun):
     _store: Store
     _guard: GitGuard
