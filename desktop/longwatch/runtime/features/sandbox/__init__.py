@@ -1,16 +1,53 @@
 """The sandboxes in which commands run: their state, the doctor's check of them, and their cleanup."""
 
+import asyncio
+import contextlib
 from functools import partial
+from pathlib import Path
+from typing import Final
 
+from longwatch.core.errors import UserError
 from longwatch.core.events import Note
 from longwatch.core.sandbox import SandboxState
 from longwatch.rpc.notices import SandboxesNotice
-from longwatch.runtime.features.sandbox.cleanup import SandboxCleanup
 from longwatch.runtime.kernel import Kernel
 from longwatch.runtime.kernel.checks import CheckResult, DoctorCheck
 from longwatch.runtime.kernel.lifecycle import Phase
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.store import Store
+
+_TIDY_SECONDS: Final = 300
+
+
+class SandboxCleanup:
+    def __init__(self, store: Store, sandboxes: Sandboxes) -> None:
+        self._store = store
+        self._sandboxes = sandboxes
+        self._reconfigured = asyncio.Event()
+
+    def reconfigure(self) -> None:
+        self._sandboxes.invalidate()
+        self._reconfigured.set()
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await asyncio.wait_for(self._reconfigured.wait(), _TIDY_SECONDS)
+            except TimeoutError:
+                with contextlib.suppress(UserError, OSError):
+                    await self._remove_unused()
+            else:
+                self._reconfigured.clear()
+                self._sandboxes.publish_state()
+                await self._sandboxes.choose()
+
+    async def _remove_unused(self) -> None:
+        store = self._store
+        if not store.sandboxes.unended_restarts():
+            live = (run for run in store.runs.unended() if run.live)
+            await self._sandboxes.remove_idle({Path(store.chats.get(run.chat).folder) for run in live})
+            unended = {Path(store.chats.get(run.chat).folder) for run in store.runs.unended()}
+            await self._sandboxes.remove_stale(unended)
 
 
 def setup(kernel: Kernel) -> Sandboxes:
