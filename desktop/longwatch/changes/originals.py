@@ -23,7 +23,7 @@ from longwatch.changes.git_data import repository_of
 from longwatch.core.limits import COMPARED_BYTES
 from longwatch.core.snapshots import Node
 from longwatch.sandbox.removal import remove_tree
-from longwatch.sandbox.writes import Write
+from longwatch.sandbox.writes import WriteKind
 from longwatch.store.snapshots import SnapshotStep, large_files_beside
 from longwatch.system.files import copy_to, make_private_folder, write_atomically
 from longwatch.system.nofollow import list_folder
@@ -33,7 +33,7 @@ Inode: TypeAlias = tuple[int, int]
 
 _LOG: Final = "log"
 _DONE: Final = ".done"
-_DESTROYING: Final = (Write.OVERWRITE, Write.UPDATE, Write.DELETE)
+_DESTROYING: Final = (WriteKind.OVERWRITE, WriteKind.UPDATE, WriteKind.DELETE)
 _WATCHED: Final = ""
 _OUTSIDE: Final = "outside"
 _MOST_FOLLOWED: Final = 64
@@ -145,29 +145,29 @@ class Originals:
             remove_tree(folder)
         return originals
 
-    def before(self, write: Write, path: str) -> bool:
+    def before(self, write: WriteKind, path: str) -> bool:
         is_watched = self._is_watched(path)
         if is_watched:
             if path in self._followed:
                 self.notice_other_writer(path)
                 self._unfollow(path)
             found = self._note(path)
-            if write in (Write.DELETE, Write.METADATA):
+            if write in (WriteKind.DELETE, WriteKind.METADATA):
                 self._unsettled.add(path)
             elif found and stat.S_ISREG(found.st_mode) and path not in self._unsettled:
                 self.follow(path)
-            if self.paths.get(path) and write not in (Write.DELETE, Write.METADATA):
-                self.rewritten[path] = Rewriting(time.time(), write is Write.UPDATE)
+            if self.paths.get(path) and write not in (WriteKind.DELETE, WriteKind.METADATA):
+                self.rewritten[path] = Rewriting(time.time(), write is WriteKind.UPDATE)
         else:  # A file may have been moved into a cache, or have another name there.
             found = _lstat(path) if self.intact and self.cache_at(path.rpartition(os.sep)[0]) else None
         if found and write in _DESTROYING and (original := self.intact.get((found.st_dev, found.st_ino))):
-            self._save(path, original, in_place=write is not Write.DELETE)
+            self._save(path, original, in_place=write is not WriteKind.DELETE)
         return is_watched
 
     def before_new_file(self, path: str) -> bool:
         is_watched = self._is_watched(path)
         if is_watched and (path in self.paths or not os.access(self.step.folder, os.F_OK)):
-            return self.before(Write.CREATE, path)
+            return self.before(WriteKind.CREATE, path)
         if is_watched:
             self._log_first_state(path, None)
         return is_watched
@@ -177,7 +177,7 @@ class Originals:
             return False  # Such as each .pyc file of an install.
         if not replaces and os.path.lexists(target):
             return False  # It will fail. `mv` tries this first.
-        overwrites = self.before(Write.METADATA if exchange else Write.DELETE, target)
+        overwrites = self.before(WriteKind.METADATA if exchange else WriteKind.DELETE, target)
         moves = [self._moving(source, target), exchange and self._moving(target, source)]
         return overwrites or any(moves)
 
@@ -275,10 +275,10 @@ class Originals:
 
     def _moving(self, source: str, target: str) -> bool:
         """A file that is only moved needs no copy, unless it goes into a cache."""
-        arrives = self.before(Write.CREATE, target)
+        arrives = self.before(WriteKind.CREATE, target)
         self._unfollow(target)
         is_for_a_cache = self.cache_at(target.rpartition(os.sep)[0])
-        leaves = self.before(Write.DELETE if is_for_a_cache else Write.METADATA, source)
+        leaves = self.before(WriteKind.DELETE if is_for_a_cache else WriteKind.METADATA, source)
         is_ours = self._place_of(source.rpartition(os.sep)[0]) != _OUTSIDE
         if (arrives or leaves) and is_ours and _is_folder(source) and self.cache_at(source) != source:
             for name, _ in list_folder(Path(source)):

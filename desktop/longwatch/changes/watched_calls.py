@@ -17,7 +17,7 @@ from longwatch.changes.undo_thread import UndoThread, await_despite_stop, backgr
 from longwatch.core.errors import Denied, UserError
 from longwatch.core.record import new_id
 from longwatch.sandbox.git import protected_paths
-from longwatch.sandbox.writes import Pause, Write, WriteListener
+from longwatch.sandbox.writes import Pause, WriteKind, WriteListener
 from longwatch.store.snapshots import SnapshotStep
 from longwatch.system.files import other_hard_links
 
@@ -72,9 +72,9 @@ class WatchedCalls:
             try:
                 for above in reversed(file.parents):
                     if not os.path.lexists(above):
-                        call.originals.before(Write.CREATE, str(above))
+                        call.originals.before(WriteKind.CREATE, str(above))
                 for name in (file, *other_hard_links(file, Path(step.folder))):
-                    call.originals.before(Write.OVERWRITE, str(name))
+                    call.originals.before(WriteKind.OVERWRITE, str(name))
             except OSError as error:
                 return error
             return None

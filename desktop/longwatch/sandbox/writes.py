@@ -29,7 +29,7 @@ _RENAME_NOREPLACE, _RENAME_EXCHANGE = 1, 2
 _O_NOFOLLOW: Final[int] = getattr(os, "O_NOFOLLOW", 0)
 
 
-class Write(Enum):
+class WriteKind(Enum):
     CREATE = auto()
     """Makes a new name, and fails if the name is taken."""
     OVERWRITE = auto()
@@ -47,16 +47,16 @@ class Observer(Protocol):
     They run while the command waits. Raising OSError makes the command's call fail with that error.
     """
 
-    def before(self, write: Write, path: str) -> bool: ...
+    def before(self, write: WriteKind, path: str) -> bool: ...
 
     def before_new_file(self, path: str) -> bool:
         """The same as `before` with CREATE, where it is known that nothing is at the path."""
-        return self.before(Write.CREATE, path)
+        return self.before(WriteKind.CREATE, path)
 
     def before_move(self, source: str, target: str, *, replaces: bool, exchange: bool) -> bool: ...
 
 
-class Screen(Protocol):
+class WriteInterceptor(Protocol):
     """Decides what a write to certain paths does. Its methods may raise, as an observer's may."""
 
     @property
@@ -66,7 +66,7 @@ class Screen(Protocol):
     def concerns(self, path: str, /) -> bool:
         """Say whether to ask the other methods about this path. It is called for every write."""
 
-    def settle(self) -> None:
+    def write_finished_drafts(self) -> None:
         """Write the drafts that the command has finished."""
 
     def before_create(self, path: str) -> None: ...
@@ -94,7 +94,7 @@ class Pause(NamedTuple):
 class NoObserver(Observer):
     """The observer of a command whose files are not saved. Its listener still lists what it writes."""
 
-    def before(self, write: Write, path: str) -> bool:
+    def before(self, write: WriteKind, path: str) -> bool:
         return False
 
     def before_move(self, source: str, target: str, *, replaces: bool, exchange: bool) -> bool:
@@ -110,19 +110,19 @@ class _Path(NamedTuple):
 
 
 _PLAIN, _AT = _Path(0), _Path(1, 0)
-_WRITES: Final[Mapping[str, tuple[Write, _Path]]] = {
-    **dict.fromkeys(("open", "creat", "truncate", "truncate64"), (Write.OVERWRITE, _PLAIN)),
-    **dict.fromkeys(("openat", "openat2"), (Write.OVERWRITE, _AT)),
-    **dict.fromkeys(("unlink", "rmdir"), (Write.DELETE, _PLAIN)),
-    "unlinkat": (Write.DELETE, _AT),
-    **dict.fromkeys(("mkdir", "mknod"), (Write.CREATE, _PLAIN)),
-    **dict.fromkeys(("mkdirat", "mknodat"), (Write.CREATE, _AT)),
-    **dict.fromkeys(("symlink", "link"), (Write.CREATE, _Path(1))),
-    "symlinkat": (Write.CREATE, _Path(2, 1)),
-    "linkat": (Write.CREATE, _Path(3, 2)),
-    "chmod": (Write.METADATA, _PLAIN),
-    "fchmod": (Write.METADATA, _Path(None, 0)),
-    **dict.fromkeys(("fchmodat", "fchmodat2"), (Write.METADATA, _AT)),
+_WRITES: Final[Mapping[str, tuple[WriteKind, _Path]]] = {
+    **dict.fromkeys(("open", "creat", "truncate", "truncate64"), (WriteKind.OVERWRITE, _PLAIN)),
+    **dict.fromkeys(("openat", "openat2"), (WriteKind.OVERWRITE, _AT)),
+    **dict.fromkeys(("unlink", "rmdir"), (WriteKind.DELETE, _PLAIN)),
+    "unlinkat": (WriteKind.DELETE, _AT),
+    **dict.fromkeys(("mkdir", "mknod"), (WriteKind.CREATE, _PLAIN)),
+    **dict.fromkeys(("mkdirat", "mknodat"), (WriteKind.CREATE, _AT)),
+    **dict.fromkeys(("symlink", "link"), (WriteKind.CREATE, _Path(1))),
+    "symlinkat": (WriteKind.CREATE, _Path(2, 1)),
+    "linkat": (WriteKind.CREATE, _Path(3, 2)),
+    "chmod": (WriteKind.METADATA, _PLAIN),
+    "fchmod": (WriteKind.METADATA, _Path(None, 0)),
+    **dict.fromkeys(("fchmodat", "fchmodat2"), (WriteKind.METADATA, _AT)),
 }
 _LINKED: Final = {"link": _PLAIN, "linkat": _AT}
 _MOVES: Final[Mapping[str, tuple[_Path, _Path]]] = {
@@ -142,7 +142,7 @@ class WriteListener:
         """Each path that the command has tried to create, write or delete. It may still hold one open."""
         self.moved_or_chmodded: set[str] = set()
         """Each path that it has tried to move, replace, chmod or link to. That affects all below it too."""
-        self.screen: Screen | None = None
+        self.interceptor: WriteInterceptor | None = None
         self.launcher = ""
         """The program that makes the sandbox. Its own writes are not reported."""
         self._parent = 0
@@ -209,7 +209,7 @@ class WriteListener:
             seconds = time.monotonic() - self._written_at
             under_way = {
                 *self._writers.values(),
-                *(self.screen.drafts.copy().values() if self.screen else ()),
+                *(self.interceptor.drafts.copy().values() if self.interceptor else ()),
             }
             self.is_busy = bool(under_way) or seconds < _QUIET_SECONDS
             yield Pause(0 if self.is_busy else seconds, under_way)
@@ -252,8 +252,8 @@ class WriteListener:
 
     def _report(self, held: Filter, call: HeldCall) -> str:
         """Tell the observer of a call. Returns the path that is written, if the observer cares."""
-        if (screen := self.screen) and screen.drafts:
-            screen.settle()
+        if (interceptor := self.interceptor) and interceptor.drafts:
+            interceptor.write_finished_drafts()
         if call.name in _MOVES:
             source, target = (
                 self._resolve(call.thread, _named(held, call, each), follow=False)
@@ -263,10 +263,10 @@ class WriteListener:
             self._forget_folder(source, target)
             self.moved_or_chmodded.update((source, target))
             replaces, exchange = not flags & _RENAME_NOREPLACE, bool(flags & _RENAME_EXCHANGE)
-            is_screened = screen and (screen.concerns(source) or screen.concerns(target))
-            if screen and is_screened and (exchange or _is_free(target, replaces=replaces)):
+            is_concerned = interceptor and (interceptor.concerns(source) or interceptor.concerns(target))
+            if interceptor and is_concerned and (exchange or _is_free(target, replaces=replaces)):
                 for old, new in [(source, target), *[(target, source)] * exchange]:
-                    screen.before_move(old, new, partial(self._observer.before, Write.DELETE))
+                    interceptor.before_move(old, new, partial(self._observer.before, WriteKind.DELETE))
             cares = self._observer.before_move(source, target, replaces=replaces, exchange=exchange)
             return target if cares else ""
         write, place = _WRITES[call.name]
@@ -274,7 +274,7 @@ class WriteListener:
         if call.name == "openat" and self._is_new_file(path):  # Most calls are such, so they get a short way.
             self.written.add(path)
             return path if self._observer.before_new_file(path) else ""
-        follow = write in (Write.OVERWRITE, Write.METADATA)
+        follow = write in (WriteKind.OVERWRITE, WriteKind.METADATA)
         if call.name.startswith("open"):
             flags = call.arguments[1 if call.name == "open" else 2]
             if call.name == "openat2":  # Its flags are the first field of a struct.
@@ -282,29 +282,31 @@ class WriteListener:
             if not flags & WRITING_FLAGS:
                 return ""
             if flags & os.O_RDWR and not flags & os.O_TRUNC:
-                write = Write.UPDATE
+                write = WriteKind.UPDATE
             if flags & os.O_CREAT and (flags & os.O_EXCL or not flags & WRITING_FLAGS & ~os.O_CREAT):
-                write = Write.CREATE
+                write = WriteKind.CREATE
             follow = not flags & (_O_NOFOLLOW | os.O_EXCL)
         elif call.name == "fchmodat2":
             follow = not call.arguments[3] & _AT_SYMLINK_NOFOLLOW
         path = self._resolve(call.thread, path, follow=follow)
-        if write is Write.CREATE and "link" in call.name:
+        if write is WriteKind.CREATE and "link" in call.name:
             self._forget_folder(path)
             if linked := _LINKED.get(call.name):  # It can now be written by its new name.
                 self.moved_or_chmodded.add(
                     source := self._resolve(call.thread, _named(held, call, linked), follow=False)
                 )
-                self._observer.before(Write.METADATA, source)
+                self._observer.before(WriteKind.METADATA, source)
                 for each in (source, path):
-                    if screen and screen.concerns(each):
-                        screen.before_hard_link(each)
-        (self.moved_or_chmodded if write is Write.METADATA else self.written).add(path)
+                    if interceptor and interceptor.concerns(each):
+                        interceptor.before_hard_link(each)
+        (self.moved_or_chmodded if write is WriteKind.METADATA else self.written).add(path)
         cares = self._observer.before(write, path)
-        if screen and write is not Write.DELETE and screen.concerns(path):
-            _ask_screen(screen, held, call, path)
-            if path in screen.drafts.copy().values():  # Another file will take its place, as with a move.
-                self._observer.before(Write.DELETE, path)
+        if interceptor and write is not WriteKind.DELETE and interceptor.concerns(path):
+            _intercept(interceptor, held, call, path)
+            if (
+                path in interceptor.drafts.copy().values()
+            ):  # Another file will take its place, as with a move.
+                self._observer.before(WriteKind.DELETE, path)
         return path if cares else ""
 
     def _is_new_file(self, path: str) -> bool:
@@ -313,7 +315,7 @@ class WriteListener:
             path.rpartition("/")[0] in self._real_folders
             and path.startswith(self._shared)
             and not os.access(path, os.F_OK, follow_symlinks=False)
-            and not (self.screen and self.screen.concerns(path))
+            and not (self.interceptor and self.interceptor.concerns(path))
         )
 
     def _forget_folder(self, *paths: str) -> None:
@@ -383,17 +385,17 @@ def _named(held: Filter, call: HeldCall, place: _Path) -> str:
     return f"{start}/{path}" if path else start
 
 
-def _ask_screen(screen: Screen, held: Filter, call: HeldCall, path: str) -> None:
-    """Ask a screen about a call that writes one path, and answer the call unless it may go on as it is."""
+def _intercept(interceptor: WriteInterceptor, held: Filter, call: HeldCall, path: str) -> None:
+    """Ask an interceptor about a call that writes one path, and answer the call unless it may go on as it is."""
     write, place = _WRITES[call.name]
     first, second, *_ = call.arguments[(place.text or 0) + 1 :]
-    if write is Write.METADATA:
-        if not screen.allows_mode(path, first & 0o7777):
+    if write is WriteKind.METADATA:
+        if not interceptor.allows_mode(path, first & 0o7777):
             held.skip(call)
         return
-    screen.before_create(path)
+    interceptor.before_create(path)
     if call.name.startswith("symlink"):
-        if not screen.allows_symlink(path, held.read_path(call, call.arguments[0])):
+        if not interceptor.allows_symlink(path, held.read_path(call, call.arguments[0])):
             held.skip(call)
     elif call.name.startswith(("open", "creat")):
         flags, mode = (
@@ -401,7 +403,7 @@ def _ask_screen(screen: Screen, held: Filter, call: HeldCall, path: str) -> None
         )
         if call.name == "openat2":
             flags, mode = struct.unpack("=QQ", held.read(call, first, 16))
-        if (descriptor := screen.open(path, flags & 0x7FFFFFFF, mode & 0o777)) is not None:
+        if (descriptor := interceptor.open(path, flags & 0x7FFFFFFF, mode & 0o777)) is not None:
             try:
                 held.give(call, descriptor, flags)
             finally:

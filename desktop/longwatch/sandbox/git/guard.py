@@ -30,7 +30,7 @@ from longwatch.sandbox.git.crash_handler import CrashHandler
 from longwatch.sandbox.git.quarantine import Quarantine
 from longwatch.sandbox.git.repository_index import FoundRepositories, RepositoryIndex
 from longwatch.sandbox.git.review import ControlFileReview, RunningCommand
-from longwatch.sandbox.git.write_screen import ControlFileScreen, ReviewJob
+from longwatch.sandbox.git.write_interceptor import ControlFileInterceptor, ReviewJob
 from longwatch.sandbox.writable_area import WritableArea
 from longwatch.sandbox.writes import WriteListener
 from longwatch.system.children import Children, wait_despite_cancel
@@ -67,7 +67,7 @@ class GuardedCommand:
     """The control files that the user has changed, and that the chat is yet to name."""
     unmountable_by_user: set[str] = field(default_factory=set)
     """The area's unmountable paths that the user has changed, which are named only once."""
-    screen: ControlFileScreen | None = None
+    interceptor: ControlFileInterceptor | None = None
 
     @property
     def command(self) -> RunningCommand:
@@ -156,7 +156,7 @@ class GitGuard:
             asyncio.run_coroutine_threadsafe(review_alone(work), loop).result(_LONGEST_HOLD_SECONDS)
 
         if listener:
-            listener.screen = watch.screen = ControlFileScreen(
+            listener.interceptor = watch.interceptor = ControlFileInterceptor(
                 watch.command, self._placeholders, review_while_held
             )
         async with self.crash_handler.ready():
@@ -271,9 +271,9 @@ class GitGuard:
         watch.file.unlink(missing_ok=True)
 
     async def _review_drafts(self, watch: GuardedCommand, *, is_last: bool) -> None:
-        if watch.screen and (watch.screen.drafts or (is_last and self._placeholders)):
+        if watch.interceptor and (watch.interceptor.drafts or (is_last and self._placeholders)):
             async with self._lock:
-                await self._run_review_job(partial(watch.screen.review_drafts, is_last=is_last))
+                await self._run_review_job(partial(watch.interceptor.review_drafts, is_last=is_last))
 
     async def _review_again(self, watch: GuardedCommand) -> None:
         found = await self._find_repositories(watch.area)
@@ -326,8 +326,8 @@ class GitGuard:
             if watch in watches:
                 watch.restore_unmountable()
             controls = review.run(watch.area.roots, found.places)
-            if watch.screen:
-                watch.screen.note_controls(controls, is_whole=True)
+            if watch.interceptor:
+                watch.interceptor.note_controls(controls, is_whole=True)
             if watch.listener:
                 watch.listener.prune_paths()
 

@@ -81,11 +81,11 @@ class ControlFileDraft:
 ReviewJob = Callable[[ControlFileReview], None]
 
 _PARTS_OF_A_REPOSITORY: Final = frozenset((".git", "head", "objects", "refs", "commondir"))
-_SCREENED: Final = (ControlKind.CONFIG, ControlKind.PROGRAM, ControlKind.POINTER, ControlKind.LINK)
+_INTERCEPTED: Final = (ControlKind.CONFIG, ControlKind.PROGRAM, ControlKind.POINTER, ControlKind.LINK)
 
 
-class ControlFileScreen:
-    """The `Screen` of one command's write listener.
+class ControlFileInterceptor:
+    """The `WriteInterceptor` of one command's write listener.
 
     A write that may not stay seems to succeed, as it would if a review took it back afterwards.
     """
@@ -156,7 +156,7 @@ class ControlFileScreen:
         exists = os.path.lexists(path)
         # Git reads a new worktree's `commondir` straight back, so that one cannot wait in a draft.
         is_of_a_worktree = path.endswith("/commondir") and Path(path).parent.parent.name == "worktrees"
-        if not self._screened_kind(path) or is_of_a_worktree or (exists and not os.path.isfile(path)):
+        if not self._guarded_kind(path) or is_of_a_worktree or (exists and not os.path.isfile(path)):
             return None
         if not exists:
             self._expect_placeholder(path)
@@ -164,7 +164,7 @@ class ControlFileScreen:
         self.drafts[draft] = path
         return descriptor
 
-    def settle(self) -> None:
+    def write_finished_drafts(self) -> None:
         if any(each.is_closed for each in [*self.drafts]):
             self._review(self.review_drafts)
 
@@ -191,7 +191,7 @@ class ControlFileScreen:
             self._placeholders.discard(path)
 
     def before_move(self, source: str, target: str, save: Callable[[str], object]) -> None:
-        def screen(review: ControlFileReview) -> None:
+        def replace_refused(review: ControlFileReview) -> None:
             for file, path in files.items():
                 if (now := Version.at(file)) and self._allowed_version(review, path, now, file) is None:
                     self._expect_placeholder(path)
@@ -206,7 +206,7 @@ class ControlFileScreen:
             if files := {file: path for file, path in moved if self._is_guarded(path, file)}:
                 for file in files:
                     save(file)
-                self._review(screen)
+                self._review(replace_refused)
         old = f"{source.casefold()}/"
         if below := [
             Control(kind, f"{target}/{path.removeprefix(old)}")
@@ -216,12 +216,12 @@ class ControlFileScreen:
             self._review(lambda _: self.note_controls(below, is_whole=False))
 
     def allows_symlink(self, path: str, text: str) -> bool:
-        is_guarded = self._screened_kind(path) or path.casefold() in self._guarded_paths
+        is_guarded = self._guarded_kind(path) or path.casefold() in self._guarded_paths
         link = Version.of(stat.S_IFLNK | 0o777, os.fsencode(text))
         return not is_guarded or os.path.lexists(path) or self._allows_whole(path, link)
 
     def allows_mode(self, path: str, mode: int) -> bool:
-        now = Version.at(path) if self._screened_kind(path) is ControlKind.PROGRAM else None
+        now = Version.at(path) if self._guarded_kind(path) is ControlKind.PROGRAM else None
         if not now or now.content is None or now.mode & 0o111 or not mode & 0o111:
             return True
         is_placeholder = not now.content and path in self._placeholders
@@ -229,7 +229,7 @@ class ControlFileScreen:
 
     def before_hard_link(self, path: str) -> None:
         # Its other name could be written unseen. Programs answer this error with a copy.
-        if self._screened_kind(path):
+        if self._guarded_kind(path):
             raise OSError(errno.EXDEV, os.strerror(errno.EXDEV))
 
     def _allows_whole(self, path: str, version: Version) -> bool:
@@ -241,18 +241,18 @@ class ControlFileScreen:
         self, review: ControlFileReview, path: str, version: Version, file: str = ""
     ) -> Version | None:
         return review.allowed_version(
-            Control(self._screened_kind(path) or ControlKind.PROGRAM, path), version, self._command, file
+            Control(self._guarded_kind(path) or ControlKind.PROGRAM, path), version, self._command, file
         )
 
     def _is_guarded(self, path: str, file: str) -> bool:
         is_link = os.path.islink(file)
-        return bool(self._screened_kind(path) and (is_link or os.path.isfile(file))) or (
+        return bool(self._guarded_kind(path) and (is_link or os.path.isfile(file))) or (
             is_link and path.casefold() in self._guarded_paths
         )
 
-    def _screened_kind(self, path: str) -> ControlKind | None:
-        """Return the kind of control that a file at this path would be, if it is one that is screened."""
-        if (kind := self._kinds.get(path := path.casefold())) in _SCREENED:
+    def _guarded_kind(self, path: str) -> ControlKind | None:
+        """Return the kind of control that a file at this path would be, if it is one that is intercepted."""
+        if (kind := self._kinds.get(path := path.casefold())) in _INTERCEPTED:
             return kind
         folders = (Control(ControlKind.HOOKS, each[:-1]) for each in self._hooks if path.startswith(each))
         return ControlKind.PROGRAM if any(each.covers(path) for each in folders) else None
