@@ -178,9 +178,9 @@ class ChangeList:
             return change.but(how="deleted", history_deleted=True, details=("The git history was deleted",))
         if not (repository.before and repository.after):
             return change
-        inside = (each for each in self.edits if each.path.startswith(repository.path + os.sep))
+        inside = (each for each in alike if each.path.startswith(repository.path + os.sep))
         refs, others, removed = [], set(), 0
-        for path, chain in chains(each for each in inside if each.undone == repository.undone).items():
+        for path, chain in chains(inside).items():
             place, net = classify(path), chain[-1]._replace(before=chain[0].before)
             removed += is_worth_listing(net) and (net.after is None or place.part is GitPart.LOG)
             if is_worth_listing(net) and place.part is GitPart.REF:

@@ -118,11 +118,9 @@ class ContentStore:
             return file
         if (place := self.find_in_folder(node)) is None:
             raise NoCopy
-        return (
-            io.BytesIO(disk.read_content(place, node.kind))
-            if node.kind is Kind.LINK
-            else disk.open_content(place)
-        )
+        if node.kind is Kind.LINK:
+            return io.BytesIO(disk.read_content(place, node.kind))
+        return disk.open_content(place)
 
     def is_saved(self, node: Node) -> bool:
         if not node.content or (node.mtime is None and self._snapshots.content(node) is not None):
@@ -183,9 +181,8 @@ class ContentStore:
         if len(last := node.content.rpartition("@")[2]) == _DIGEST_CHARACTERS:
             return last
         saved = self.folder / node.content
-        return self._snapshots.digest(node) or (
-            disk.whole_digest(saved, node.size) if saved.exists() else None
-        )
+        known = self._snapshots.digest(node)
+        return known or (disk.whole_digest(saved, node.size) if saved.exists() else None)
 
     @cached_property
     def _places(self) -> defaultdict[str, list[str]]:

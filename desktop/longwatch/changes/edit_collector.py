@@ -13,7 +13,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import Final
 
 from longwatch.changes import disk
 from longwatch.changes.content_store import ContentStore
@@ -24,7 +24,7 @@ from longwatch.core.limits import COMPARED_BYTES, MIB
 from longwatch.core.snapshots import Edit, Kind, Node
 from longwatch.sandbox.git.protected_paths import makes_git_run
 from longwatch.sandbox.writes import Pause
-from longwatch.system.nofollow import open_parent
+from longwatch.system.nofollow import open_parent, try_lstat
 
 _NEW_FILES_COPIED: Final = 1000
 _NEW_BYTES_COPIED: Final = 64 * MIB
@@ -39,12 +39,6 @@ _READING: Final = os.O_RDONLY | sum(getattr(os, each, 0) for each in ("O_NOFOLLO
 _CACHE: Final = Node(Kind.CACHE)
 
 
-class Collected(NamedTuple):
-    edits: list[Edit]
-    waiting: Collection[str]
-    """The paths that the command may not have finished with."""
-
-
 class EditCollector:
     def __init__(self, originals: Originals) -> None:
         self.originals = originals
@@ -56,8 +50,11 @@ class EditCollector:
         self._in_place: set[str] = set()
         self._files_copied = self._bytes_copied = 0
 
-    def collect(self, contents: ContentStore, pause: Pause | None) -> Collected:
-        """Save the contents, and return the edits. With no pause, the call has ended."""
+    def collect(self, contents: ContentStore, pause: Pause | None) -> tuple[list[Edit], Collection[str]]:
+        """Save the contents. Return the edits, and the paths that the command may not have finished with.
+
+        With no pause, the call has ended.
+        """
         if not Path(self.originals.step.folder).is_dir():
             raise UserError(f"The folder {self.originals.step.folder} is gone.")
         paths, replaced, final = self.originals.paths, self.originals.replaced, pause is None
@@ -72,7 +69,7 @@ class EditCollector:
         # An original with no copy was moved, and is found only when all paths are looked at.
         is_early = ready is not paths and not all(map(self._has_copy, earlier))
         if is_early or not (ready or final or replaced or self.originals.caches):
-            return Collected([], paths)
+            return [], paths
         self._original_inodes = {each.inode for each in (*earlier, *paths.values()) if each}
         self._in_place.clear()
         # Copies are named first, so that a name which an earlier move recorded stands for the earlier bytes.
@@ -94,12 +91,10 @@ class EditCollector:
             before = original and self._save_original(path, original, afters, still_there, contents)
             if before != after:
                 edits.append(Edit(path, before, after, False, path in self._in_place))
-        waiting = (
-            [] if final else [path for path in paths if path not in afters and not self._is_in_cache(path)]
-        )
-        if not final:
-            self._versions.update(afters.keys())
-        return Collected(edits, waiting)
+        if final:
+            return edits, []
+        self._versions.update(afters.keys())
+        return edits, [path for path in paths if path not in afters and not self._is_in_cache(path)]
 
     def _finished_files(self, under_way: Collection[str]) -> list[str]:
         """Return the files that a busy command rewrote a while ago, and that the user may now edit."""
@@ -133,11 +128,8 @@ class EditCollector:
             by_folder.setdefault(path.rpartition(os.sep)[0], []).append(path)
         for above, paths in sorted(by_folder.items()):
             if self.originals.cache_at(above):  # Only a file that was moved into a new cache counts there.
-                paths = [
-                    path
-                    for path in paths
-                    if self._original_inodes and _inode_at(path) in self._original_inodes
-                ]
+                inodes = self._original_inodes
+                paths = [path for path in paths if inodes and _inode_at(path) in inodes]
             with contextlib.ExitStack() as stack:
                 try:
                     folder, _ = stack.enter_context(open_parent(Path(above, "file")))
@@ -259,11 +251,7 @@ def _node_after_error(path: str, error: OSError, contents: ContentStore) -> Node
 
 
 def _inode_at(path: str) -> Inode | None:
-    try:
-        found = os.lstat(path)
-    except OSError:
-        return None
-    return found.st_dev, found.st_ino
+    return (found.st_dev, found.st_ino) if (found := try_lstat(path)) else None
 
 
 def _is_open_for_writing(name: str, folder: int | None) -> bool:

@@ -84,11 +84,8 @@ def is_object(path: str) -> bool:
 def is_worth_listing(edit: Edit) -> bool:
     """Whether a change in a `.git` is shown to the user. New objects and log lines are not."""
     part = classify(edit.path).part
-    if (
-        edit.before == edit.after
-        or is_a(edit.before or edit.after, Kind.FOLDER)
-        or _SCRATCH.fullmatch(Path(edit.path).name)
-    ):
+    is_scratch = _SCRATCH.fullmatch(Path(edit.path).name)
+    if edit.before == edit.after or is_a(edit.before or edit.after, Kind.FOLDER) or is_scratch:
         return False
     if part is GitPart.LOG:
         return (edit.after.size if edit.after else 0) < (edit.before.size if edit.before else 0)
@@ -121,10 +118,8 @@ def _was_reinitialized(nets: Mapping[str, Edit], gone: Mapping[str, Node], conte
     first_line = contents.read(log.after).partition(b"\n")[0]
     if log.after and contents.read(log.before).startswith(first_line):
         return False
-    branches = (net for name, net in nets.items() if name.startswith("refs/heads/"))
-    tips = [
-        contents.read(net.before).decode(errors="replace") for net in branches if is_a(net.before, Kind.FILE)
-    ]
+    branches = (net.before for name, net in nets.items() if name.startswith("refs/heads/"))
+    tips = [contents.read(each).decode(errors="replace") for each in branches if is_a(each, Kind.FILE)]
     lost_pack = any(name.endswith(".pack") for name in gone)
     return any(lost_pack or f"objects/{tip[:2]}/{tip[2:].strip()}" in gone for tip in tips)
 
@@ -148,9 +143,8 @@ def normalize_git_edits(edits: Iterable[Edit], contents: ContentStore) -> list[E
     others: list[Edit] = []
     refs: dict[str, dict[str, Edit]] = {}
     for edit in edits:
-        if not repository_of(edit.path) or any(
-            each and each.kind is not Kind.FILE for each in (edit.before, edit.after)
-        ):
+        is_file = all(each.kind is Kind.FILE for each in (edit.before, edit.after) if each)
+        if not (is_file and repository_of(edit.path)):
             others.append(edit)
         elif (place := classify(edit.path)).part in (GitPart.REF, GitPart.PACKED_REFS):
             refs.setdefault(place.own, {})[place.name] = edit
@@ -177,11 +171,8 @@ def _spare_objects(edits: Sequence[Edit], contents: ContentStore) -> Iterator[Ed
         is_linkable = objects.is_dir() and objects.stat().st_dev == contents.folder.stat().st_dev
         for path in (*objects.glob("[0-9a-f][0-9a-f]/*"), *objects.glob("pack/pack-*")):
             with contextlib.suppress(OSError):
-                if (
-                    (node := disk.look(path))
-                    and node.kind is Kind.FILE
-                    and (node.mtime is None or is_linkable)
-                ):
+                node = disk.look(path)
+                if node and node.kind is Kind.FILE and (node.mtime is None or is_linkable):
                     contents.save(node, path, may_link=True)
                     yield Edit(str(path), node, node)
 

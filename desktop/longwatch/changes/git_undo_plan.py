@@ -35,25 +35,13 @@ class GitPlan:
     """What happens to each ref, in words."""
 
 
-def plan_repository(
-    top: str, chains: Mapping[str, Sequence[Edit]], spare: Sequence[Edit], contents: ContentStore
-) -> GitPlan:
-    """`top` is a `.git` folder, and `chains` are the edits to make at it and below it.
-
-    `spare` are saved object files, which are put back only if an object turns out to be missing.
-    """
-    return _Planner(top, chains, spare, contents).plan()
-
-
 def ref_change(name: str, before: bytes, after: bytes, appears: str = "created") -> str:
     """Describe a ref's change, as in `main: 1a2b3c4 → 5d6e7f8`. `appears` is the verb if it was absent."""
-    change = (
-        f"{_short_value(before)} → {_short_value(after)}"
-        if before and after
-        else _short_value(before or after)
-    )
-    how = "" if before and after else f"{appears} at " if after else "deleted, was "
-    return f"{_SHORT_NAME.sub('', name)}: {how}{change}"
+    if before and after:
+        change = f"{_short_value(before)} → {_short_value(after)}"
+    else:
+        change = f"{appears} at {_short_value(after)}" if after else f"deleted, was {_short_value(before)}"
+    return f"{_SHORT_NAME.sub('', name)}: {change}"
 
 
 def _short_value(ref: bytes) -> str:
@@ -61,10 +49,14 @@ def _short_value(ref: bytes) -> str:
     return _SHORT_NAME.sub("", text) if text.startswith("ref: ") else text[:7]
 
 
-class _Planner:
+class RepositoryPlanner:
     def __init__(
         self, top: str, chains: Mapping[str, Sequence[Edit]], spare: Sequence[Edit], contents: ContentStore
     ) -> None:
+        """`top` is a `.git` folder, and `chains` are the edits to make at it and below it.
+
+        `spare` are saved object files, which are put back only if an object turns out to be missing.
+        """
         self._spare = [*spare]
         self._pack_index = cache(read_file)
         self._top, self._chains, self._contents = top, chains, contents
@@ -88,12 +80,10 @@ class _Planner:
         if goes:
             return self._plan_removal()
         # Objects first, so that it is known which of them the rest can point to.
-        for path, chain in sorted(
-            self._chains.items(), key=lambda item: self._places[item[0]].part is not GitPart.OBJECT
-        ):
+        for path in sorted(self._chains, key=lambda path: self._places[path].part is not GitPart.OBJECT):
             if not self._is_ref(path):
                 try:
-                    self._plan_file(path, chain)
+                    self._plan_file(path, self._chains[path])
                 except (Conflict, NoCopy):
                     if not _STATE.match(self._places[path].name):
                         self._plan.left[path] = "it has changed since"
@@ -226,9 +216,8 @@ class _Planner:
     def _merged_index(self, now: Node | None, chain: Sequence[Edit]) -> Node | None:
         index = self._contents.read(now)
         for edit in chain:
-            merged = git_index.merged(
-                self._contents.read(edit.before), index, self._contents.read(edit.after)
-            )
+            before, after = map(self._contents.read, (edit.before, edit.after))
+            merged = git_index.merged(before, index, after)
             if merged is None:
                 raise Conflict
             index = merged
@@ -268,10 +257,8 @@ class _Planner:
         if loose.exists() or str(loose) in self._plan.writes:
             return True
         coming = (each.after for path, each in self._plan.writes.items() if path.endswith(".idx"))
-        indexes = (
-            *map(self._pack_index, map(str, objects.glob("pack/*.idx"))),
-            *map(self._contents.read, coming),
-        )
+        present = map(str, objects.glob("pack/*.idx"))
+        indexes = (*map(self._pack_index, present), *map(self._contents.read, coming))
         if any(bytes.fromhex(name.decode()) in index for index in indexes):
             return True
         spare, self._spare = self._spare, []

@@ -88,12 +88,10 @@ def can_reorder(
     if any(each.changes_kind for each in (*skipped, *chain)):
         return False
     try:
-        in_order, swapped = (
-            apply_edits(node, each, contents) for each in ([*skipped, *chain], [*chain, *skipped])
-        )
+        in_order = apply_edits(node, [*skipped, *chain], contents)
+        return in_order == apply_edits(node, [*chain, *skipped], contents)
     except Conflict:
         return True  # Whichever meets the conflict reports it.
-    return in_order == swapped
 
 
 def _apply_edit(

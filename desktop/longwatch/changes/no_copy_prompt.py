@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,26 +20,25 @@ from longwatch.system.paths import real_path
 from longwatch.system.text_file import replace_invalid_bytes
 
 
+@dataclass(eq=False)
 class NoCopyPrompt:
     """Asks about one call's files that have no copy. A denial holds for the rest of the call."""
 
-    def __init__(
-        self,
-        ask: Callable[[Prompt], Awaitable[Prompt]],
-        config: Callable[[], Config],
-        run: Run,
-        call: str | None,
-        folder: Path,
-        project: str,
-    ) -> None:
-        """`project` is the chat's own folder, which differs from `folder` in a worktree."""
+    _ask: Callable[[Prompt], Awaitable[Prompt]]
+    _config: Callable[[], Config]
+    _run: Run
+    _call: str | None
+    _folder: Path
+    _project: str
+    """The chat's own folder, which differs from `_folder` in a worktree."""
+
+    def __post_init__(self) -> None:
         self.refusal = ""
         """What to tell the model, once the user has said no."""
         self.was_asked = False
         self.deadline: asyncio.Timeout | None = None
         """A tool's time limit, which stands still while the question waits."""
-        self._ask, self._config, self._run, self._call, self._folder = ask, config, run, call, folder
-        self._rule = Rule(action=Verdict.ALLOW, tool=WITHOUT_UNDO, folder=project)
+        self._rule = Rule(action=Verdict.ALLOW, tool=WITHOUT_UNDO, folder=self._project)
         self._is_allowed = False
 
     async def allows(self, paths: Sequence[str], cause: str, size: int | None = None) -> bool:
@@ -68,7 +68,7 @@ class NoCopyPrompt:
                 caution="cannot be undone",
                 options=(
                     *options,
-                    Option(value="always", label=f"Always allow in {Path(self._rule.folder or '').name}"),
+                    Option(value="always", label=f"Always allow in {Path(self._project).name}"),
                     Option(value="deny", label="Deny"),
                 ),
                 rule=self._rule,
@@ -76,9 +76,7 @@ class NoCopyPrompt:
                 opened_at=time.time(),
             )
         )
-        self._is_allowed = answered.answer in (
-            ("command", "always") if size is not None else ("allow", "always")
-        )
+        self._is_allowed = answered.answer in ("always", "allow" if size is None else "command")
         if not (self._is_allowed or answered.answer == "allow"):
             self.refusal = (
                 f"The user did not allow changes to {names}, of which no copy can be saved: {cause}."

@@ -120,7 +120,7 @@ class Originals:
         """A descriptor of the very file that the command has opened at each path."""
         self._closed: dict[str, int] = {}
         """The ctime of each of those that the command is known to have closed."""
-        self._unsettled: set[str] = set()
+        self._maybe_replaced: set[str] = set()
         """The paths that another of the command's threads may be deleting or replacing right now."""
         self._places = dict.fromkeys(bounds.roots, _WATCHED)
         self._log: int | None = None
@@ -151,10 +151,10 @@ class Originals:
             if path in self._followed:
                 self.notice_other_writer(path)
                 self._unfollow(path)
-            found = self._note(path)
+            found = self._note_touch(path)
             if write in (WriteKind.DELETE, WriteKind.METADATA):
-                self._unsettled.add(path)
-            elif found and stat.S_ISREG(found.st_mode) and path not in self._unsettled:
+                self._maybe_replaced.add(path)
+            elif found and stat.S_ISREG(found.st_mode) and path not in self._maybe_replaced:
                 self.follow(path)
             if self.paths.get(path) and write not in (WriteKind.DELETE, WriteKind.METADATA):
                 self.rewritten[path] = Rewriting(time.time(), write is WriteKind.UPDATE)
@@ -178,7 +178,7 @@ class Originals:
         if not replaces and os.path.lexists(target):
             return False  # It will fail. `mv` tries this first.
         overwrites = self.before(WriteKind.METADATA if exchange else WriteKind.DELETE, target)
-        moves = [self._moving(source, target), exchange and self._moving(target, source)]
+        moves = [self._note_move(source, target), exchange and self._note_move(target, source)]
         return overwrites or any(moves)
 
     def follow(self, path: str, *, closed_at: int | None = None) -> None:
@@ -242,7 +242,7 @@ class Originals:
         self.rewritten = {path: each for path, each in self.rewritten.items() if path in self.paths}
         self.caches.clear()
         self.replaced.clear()
-        self._unsettled &= self.paths.keys()
+        self._maybe_replaced &= self.paths.keys()
         for path in self._followed.keys() - self.paths.keys():
             self._unfollow(path)
         originals = [each for each in self.paths.values() if each]
@@ -251,10 +251,8 @@ class Originals:
         if self._log is not None:
             write_atomically(self.folder / _LOG, self._whole_log(), private=True)
             self._close_log()
-            for name in {each.name for each in self.folder.iterdir()} - {
-                _LOG,
-                *(each.name for each in originals),
-            }:
+            needed = {_LOG, *(each.name for each in originals)}
+            for name in {each.name for each in self.folder.iterdir()} - needed:
                 (self.folder / name).unlink()
 
     def close(self) -> None:
@@ -273,8 +271,8 @@ class Originals:
             os.close(self._followed.pop(path))
         self._closed.pop(path, None)
 
-    def _moving(self, source: str, target: str) -> bool:
-        """A file that is only moved needs no copy, unless it goes into a cache."""
+    def _note_move(self, source: str, target: str) -> bool:
+        """Log both ends of a move. A file that is only moved needs no copy, unless it goes into a cache."""
         arrives = self.before(WriteKind.CREATE, target)
         self._unfollow(target)
         is_for_a_cache = self.cache_at(target.rpartition(os.sep)[0])
@@ -282,7 +280,7 @@ class Originals:
         is_ours = self._place_of(source.rpartition(os.sep)[0]) != _OUTSIDE
         if (arrives or leaves) and is_ours and _is_folder(source) and self.cache_at(source) != source:
             for name, _ in list_folder(Path(source)):
-                self._moving(f"{source}{os.sep}{name}", f"{target}{os.sep}{name}")
+                self._note_move(f"{source}{os.sep}{name}", f"{target}{os.sep}{name}")
         return arrives or leaves
 
     def _is_watched(self, path: str) -> bool:
@@ -311,7 +309,7 @@ class Originals:
     def _private(self) -> Collection[str]:
         return self.bounds.private()
 
-    def _note(self, path: str) -> os.stat_result | None:
+    def _note_touch(self, path: str) -> os.stat_result | None:
         """Log the path's state if this is its first touch, and return what is there now."""
         found = _lstat(path)
         if not (found or os.access(self.step.folder, os.F_OK)):  # The command can still reach it. We cannot.
@@ -335,7 +333,7 @@ class Originals:
 
     def _log_first_state(self, path: str, original: Original | None) -> None:
         try:  # noqa: SIM105 - `suppress` takes microseconds, for each file that a command creates
-            os.write(self._log or self._open_log(), _record(path, original))
+            os.write(self._log or self._open_log(), _log_entry(path, original))
         except OSError:
             pass  # On a full disk. Then saving fails too, and asks.
         self.paths[path] = original
@@ -364,11 +362,11 @@ class Originals:
         with disk.open_content(path) as source:
             is_large = os.fstat(source.fileno()).st_size > COMPARED_BYTES
             node = disk.look(path) if is_large else None
-            if not (node and self._reuse(node, path, saved)):
-                copy_to(source, saved, self._check)
+            if not (node and self._link_stored_copy(node, path, saved)):
+                copy_to(source, saved, self._check_stopped)
         os.fsync(log)
 
-    def _reuse(self, node: Node, path: Path, saved: Path) -> bool:
+    def _link_stored_copy(self, node: Node, path: Path, saved: Path) -> bool:
         """Take the copy that the store has already, if it has one."""
         stored = large_files_beside(self.folder) / node.content
         if not holds(stored, node) or stored.samefile(path):
@@ -376,7 +374,7 @@ class Originals:
         is_same = disk.whole_digest(stored, node.size) == disk.whole_digest(path, node.size)
         return is_same and link(stored, saved)
 
-    def _check(self) -> None:
+    def _check_stopped(self) -> None:
         if self.stopped.is_set():
             raise OSError(errno.ECANCELED, "the call was stopped")
 
@@ -394,15 +392,15 @@ class Originals:
 
     def _whole_log(self) -> bytes:
         header = json.dumps([self.step, self.bounds.roots]).encode() + b"\0"
-        return b"".join([header, *(_record(*each) for each in self.paths.items())])
+        return b"".join([header, *(_log_entry(*each) for each in self.paths.items())])
 
 
 def _cause(error: OSError) -> str:
-    said = error.strerror or str(error)
-    return said[:1].lower() + said[1:]
+    reason = error.strerror or str(error)
+    return reason[:1].lower() + reason[1:]
 
 
-def _record(path: str, original: Original | None) -> bytes:
+def _log_entry(path: str, original: Original | None) -> bytes:
     return os.fsencode(f"{path}\0{json.dumps(original) if original else ''}\0")
 
 

@@ -35,36 +35,31 @@ class ChangeRecorder:
 
         With no pause, the call has ended.
         """
-        step, contents = collector.originals.step, ContentStore(self._snapshots)
+        originals, step = collector.originals, collector.originals.step
         with self._snapshots.transaction():
-            edits, waiting = collector.collect(contents, pause)
+            edits, waiting = collector.collect(ContentStore(self._snapshots), pause)
             by_root: dict[str, list[Edit]] = {}
             for edit in normalize_git_edits(edits, ContentStore(self._snapshots, edits)):
-                root = (
-                    step.folder
-                    if edit.path.startswith(step.folder + os.sep)
-                    else collector.originals.bounds.roots[-1]
-                )
-                by_root.setdefault(root, []).append(
-                    edit._replace(shared=True) if edit.path in collector.originals.shared else edit
-                )
+                is_inside = edit.path.startswith(step.folder + os.sep)
+                root = step.folder if is_inside else originals.bounds.roots[-1]
+                marked = edit._replace(shared=True) if edit.path in originals.shared else edit
+                by_root.setdefault(root, []).append(marked)
         self.note_known_edits(edits)  # First, since what a scanned call did to these paths came before.
         with self._snapshots.transaction():
             for root, own in by_root.items():
                 self._snapshots.add_edits(self._snapshots.add_step(step._replace(folder=root), "closed"), own)
         if pause is None:
-            collector.originals.discard()
-        elif edits or collector.originals.replaced or len(waiting) < len(collector.originals.paths):
-            collector.originals.forget_recorded(waiting)
+            originals.discard()
+        elif edits or originals.replaced or len(waiting) < len(originals.paths):
+            originals.forget_recorded(waiting)
         return bool(by_root)
 
     def prepare(self, folder: str, cancelled: threading.Event) -> list[str]:
         """Copy what a scanned call might destroy. Returns what could not be copied, for want of space."""
         with self._snapshots.transaction():
             listing, unsaved = self._scan_and_record(folder, None, cancelled=cancelled)
-            too_large = [
-                f"{folder}/{path}" for path, why in self._snapshots.skipped(folder) if why is Kind.LARGE
-            ]
+            skipped = self._snapshots.skipped(folder)
+            too_large = [f"{folder}/{path}" for path, why in skipped if why is Kind.LARGE]
         self._cache_listing(folder, listing)
         return sorted([*too_large, *unsaved])
 

@@ -24,6 +24,7 @@ from longwatch.changes.git_data import is_object
 from longwatch.core.limits import COMPARED_BYTES, SNAPSHOT_FILES
 from longwatch.core.snapshots import KEPT, Edit, Kind, Node, Stamp, is_a
 from longwatch.store.snapshots import SeenPath
+from longwatch.system.nofollow import try_lstat
 
 T = TypeVar("T")
 
@@ -129,40 +130,30 @@ _stamp: Callable[[os.stat_result], Stamp] = attrgetter("st_ctime_ns", "st_mtime_
 
 
 def stamp_of(path: str) -> Stamp | None:
-    try:
-        return _stamp(os.lstat(path))
-    except OSError:
-        return None
+    return _stamp(found) if (found := try_lstat(path)) else None
 
 
 class ScanCancelled(Exception):
     """The call that needed the scan was stopped."""
 
 
+@dataclass(eq=False)
 class Scan:
-    def __init__(
-        self,
-        folder: str,
-        private: Callable[[], Collection[str]],
-        contents: ContentStore,
-        limit: int,
-        *,
-        during_call: bool,
-        cancelled: threading.Event | None = None,
-    ) -> None:
-        """`limit` is the most bytes to copy of the folder.
+    _folder: str
+    _private: Callable[[], Collection[str]]
+    _contents: ContentStore
+    _limit: int
+    """The most bytes to copy of the folder."""
+    during_call: bool
+    """If so, what was kept stays so: a call must not hide a change by making its folder too large."""
+    cancelled: threading.Event | None
 
-        `during_call`, what was kept stays so: a call must not hide a change by making its folder too large.
-        """
+    def __post_init__(self) -> None:
         self.unsaved: list[str] = []
         """The files that are in the listing, but for whose copies there was no room."""
-        self._folder = folder.rstrip("/")
-        self._private = private
-        self._contents = contents
-        self._limit = self._allowance = limit
-        self._rules = f"limit {limit}"
-        self._during_call = during_call
-        self._given_up = cancelled or threading.Event()
+        self._folder = self._folder.rstrip("/")
+        self._allowance = self._limit
+        self._rules = f"limit {self._limit}"
         self._began = time.time_ns()
 
     def run(self, old: FolderListing, paths: Iterable[str] | None = None) -> FolderListing:
@@ -171,11 +162,7 @@ class Scan:
             found = os.lstat(self._folder or "/")
         except FileNotFoundError:
             return FolderListing()
-        only = (
-            None
-            if paths is None
-            else _name_tree(Path(path).relative_to(self._folder).parts for path in paths)
-        )
+        only = None if paths is None else _name_tree(paths, self._folder)
         new = self._list_folder(self._folder, found, old, only)
         assert new
         self._copy_new_files(self._folder, old, new)
@@ -190,33 +177,23 @@ class Scan:
             return quick
         names = os.listdir(folder or "/") if only is None else [*only]  # noqa: PTH208 - speed counts here
         # The next scan applies the limit and looks for caches.
-        rules = "" if self._during_call else self._rules
-        new = (
-            FolderListing(stamp=self._stamp_if_stable(found), rules=rules)
-            if only is None
-            else old.without(only)
-        )
-        may_be_dropped = not (self._during_call and (old.nodes or folder == self._folder))
+        rules = "" if self.during_call else self._rules
+        stamp = self._stamp_if_stable(found)
+        new = FolderListing(stamp=stamp, rules=rules) if only is None else old.without(only)
+        may_be_dropped = not (self.during_call and (old.nodes or folder == self._folder))
         files = size = 0
         for name in names:
             if self._add_entry(new, old, folder, name, None if only is None else only[name]):
                 more = new.size_of(name)
                 files, size = files + more.files, size + more.size
-                if (
-                    may_be_dropped
-                    and folder != self._folder
-                    and self._share_of_limit(TreeSize(files, size)) > 1
-                ):
+                if may_be_dropped and folder != self._folder and self._share_of_limit(files, size) > 1:
                     return None
-        return (
-            self._drop_largest(new, folder)
-            if may_be_dropped and self._share_of_limit(TreeSize(files, size)) > 1
-            else new
-        )
+        is_too_large = may_be_dropped and self._share_of_limit(files, size) > 1
+        return self._drop_largest(new, folder) if is_too_large else new
 
     def _reuse_if_unchanged(self, folder: str, old: FolderListing) -> FolderListing | None:
         """Reuse the listing of a folder with the same names and no changed file. Most are such."""
-        if old.rules != self._rules and not self._during_call:
+        if old.rules != self._rules and not self.during_call:
             return None
         if _LOOSE_OBJECTS.fullmatch(folder) and None not in old.stamps.values():
             return old
@@ -226,7 +203,7 @@ class Scan:
             new = old
             for name, inner in old.folders.items():
                 found = os.lstat(path := f"{folder}/{name}")
-                if not self._during_call and inner.rules != self._rules and is_cache(path):
+                if not self.during_call and inner.rules != self._rules and is_cache(path):
                     return None
                 if (now := self._list_folder(path, found, inner, None)) is not inner:
                     if new is old:
@@ -234,7 +211,7 @@ class Scan:
                     _set_subfolder(new, name, now, found)
         except OSError:
             return None
-        return new if new is old or self._during_call or self._share_of_limit(new.tree_size) <= 1 else None
+        return new if new is old or self.during_call or self._share_of_limit(*new.tree_size) <= 1 else None
 
     def _add_entry(
         self, new: FolderListing, old: FolderListing, folder: str, name: str, only: NameTree | None
@@ -249,13 +226,13 @@ class Scan:
             return False
         kind, was_kept = self._classify(path, found, known), known is not None and known.kind in KEPT
         is_same = old.stamps.get(name) == _stamp(found) and (
-            was_kept or self._during_call or old.rules == self._rules
+            was_kept or self.during_call or old.rules == self._rules
         )
         if kind is Kind.PRIVATE:
             new.nodes[name] = Node(kind)
         elif known and is_same and (kind in KEPT or known.kind is kind):
             new.nodes[name], new.stamps[name] = known, _stamp(found)
-        elif known and not was_kept and kind is Kind.FOLDER and only is not None and self._during_call:
+        elif known and not was_kept and kind is Kind.FOLDER and only is not None and self.during_call:
             # If a part were listed now, a call under way would later seem to have made the rest.
             new.nodes[name], new.stamps[name] = known, _stamp(found)
         elif kind is Kind.FOLDER:
@@ -278,7 +255,7 @@ class Scan:
         name, is_too_deep = path.rpartition("/")[2], path.count("/") > _DEEPEST
         try:
             # A call must not hide a change by taking the rights from its folder.
-            with disk.accessible(Path(path)) if self._during_call else contextlib.nullcontext():
+            with disk.accessible(Path(path)) if self.during_call else contextlib.nullcontext():
                 listing = None if is_too_deep else self._list_folder(path, found, inner, only)
                 _set_subfolder(new, name, listing, found)
         except OSError:
@@ -286,13 +263,13 @@ class Scan:
 
     def _classify(self, path: str, found: os.stat_result, known: Node | None) -> Kind:
         kind = disk.kind_of(found.st_mode)
-        if self._during_call and is_a(known, kind):
+        if self.during_call and is_a(known, kind):
             return kind
         if not is_a(known, kind) and path in self._private():
             return Kind.PRIVATE
         if kind is Kind.FOLDER and is_cache(path):
             return Kind.CACHE
-        is_too_large = kind is Kind.FILE and found.st_size > self._limit and not self._during_call
+        is_too_large = kind is Kind.FILE and found.st_size > self._limit and not self.during_call
         return Kind.LARGE if is_too_large and not is_object(path) else kind
 
     def _stamp_if_stable(self, found: os.stat_result) -> Stamp | None:
@@ -332,19 +309,19 @@ class Scan:
         return found
 
     def _check_cancelled(self) -> None:
-        if self._given_up.is_set():
+        if self.cancelled and self.cancelled.is_set():
             raise ScanCancelled
 
-    def _share_of_limit(self, weight: TreeSize) -> float:
+    def _share_of_limit(self, files: int, size: int) -> float:
         """Return how much of the limits a tree takes. Over 1 is too much."""
-        return max(weight.files / SNAPSHOT_FILES, weight.size / max(self._limit, 1))
+        return max(files / SNAPSHOT_FILES, size / max(self._limit, 1))
 
     def _drop_largest(self, top: FolderListing, folder: str) -> FolderListing:
         """Leave out the largest entries of the chat's own folder, which cannot be left out whole."""
         weights = {name: top.size_of(name) for name in top.nodes}
         files, size = map(sum, zip(*weights.values(), strict=True))
-        for name in sorted(weights, key=lambda name: -self._share_of_limit(weights[name])):
-            if self._share_of_limit(TreeSize(files, size)) <= 1:
+        for name in sorted(weights, key=lambda name: -self._share_of_limit(*weights[name])):
+            if self._share_of_limit(files, size) <= 1:
                 break
             files, size = files - weights[name].files, size - weights[name].size
             with contextlib.suppress(OSError):
@@ -362,10 +339,10 @@ def _set_subfolder(
         into.nodes[name], into.stamps[name] = Node(Kind.LARGE), _stamp(found)
 
 
-def _name_tree(paths: Iterable[tuple[str, ...]]) -> NameTree:
+def _name_tree(paths: Iterable[str], folder: str) -> NameTree:
     top: NameTree = {}
-    for parts in paths:
+    for path in paths:
         level = top
-        for name in parts:
+        for name in Path(path).relative_to(folder).parts:
             level = level.setdefault(name, {})
     return top

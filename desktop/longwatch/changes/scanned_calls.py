@@ -109,11 +109,8 @@ class ScannedCalls:
             return []
 
         preparing = self._thread.submit(prepare)
-        if (
-            not (await asyncio.wait([preparing], timeout=_QUIET_SECONDS))[0]
-            and shows_progress
-            and call.step.run
-        ):
+        _, unfinished = await asyncio.wait([preparing], timeout=_QUIET_SECONDS)
+        if unfinished and shows_progress and call.step.run:
             self._store.runs.update(call.step.run, detail="Taking a snapshot of the folder")
         limit = f"{wording.size(self._thread.limit)} (keep_mib under [changes]) and {SNAPSHOT_FILES:,} files"
         try:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from longwatch.changes.no_copy_prompt import NoCopyPrompt, Recording
@@ -24,29 +25,23 @@ from longwatch.system.paths import Paths
 log = logging.getLogger(__name__)
 
 
+@dataclass(eq=False)
 class ChangeTracker:
-    def __init__(
-        self,
-        store: Store,
-        paths: Paths,
-        config: Callable[[], Config],
-        publish: Callable[[Notice], None],
-        ask: Callable[[Prompt], Awaitable[Prompt]],
-    ) -> None:
-        self._store = store
-        self._paths = paths
-        self._config = config
-        self._ask = ask
+    _store: Store
+    _paths: Paths
+    _config: Callable[[], Config]
+    _publish: Callable[[Notice], None]
+    _ask: Callable[[Prompt], Awaitable[Prompt]]
+
+    def __post_init__(self) -> None:
         self._tasks: set[asyncio.Task[None]] = set()
-        self._thread = thread = UndoThread(store, paths, config, publish)
-        self._scanned = ScannedCalls(thread, store)
-        self._watched = WatchedCalls(thread, calls_folder(paths.snapshots), self._scanned.note_other_writer)
+        self._thread = thread = UndoThread(self._store, self._paths, self._config, self._publish)
+        self._scanned = ScannedCalls(thread, self._store)
+        self.note_other_writer = self._scanned.note_other_writer
+        self._watched = WatchedCalls(thread, calls_folder(self._paths.snapshots), self.note_other_writer)
         self.submit, self.publish_changes, self.close = thread.submit, thread.publish_changes, thread.close
         self.wait_for_records = self._watched.wait_for_records
-        self.note_other_writer, self.record_leftovers = (
-            self._scanned.note_other_writer,
-            self._watched.record_leftovers,
-        )
+        self.record_leftovers = self._watched.record_leftovers
 
     def recording(
         self, run: Run, call: str, folder: Path, access: Access, *, can_watch: bool

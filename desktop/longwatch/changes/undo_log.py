@@ -15,7 +15,7 @@ from longwatch.changes.git_data import GIT, repository_of
 from longwatch.changes.merge import chains
 from longwatch.changes.recorder import ChangeRecorder
 from longwatch.changes.undo_plan import WritePlan, plan_writes
-from longwatch.changes.undo_writer import find_moves, write
+from longwatch.changes.undo_writer import PlanWriter, find_moves
 from longwatch.core import wording
 from longwatch.core.changes import ChangeSet, Rewrite, Scope, Unkept
 from longwatch.core.chats import Chat
@@ -43,11 +43,8 @@ class UndoLog:
 
     def count_files(self, step: SnapshotStep) -> dict[str, int]:
         """Count the files changed by the step's run, and by the run that leads its crew."""
-        runs = {
-            run: chat
-            for run, chat in ((step.run, step.chat), (step.lead_run, step.lead_chat))
-            if run and chat
-        }
+        own_and_lead = ((step.run, step.chat), (step.lead_run, step.lead_chat))
+        runs = {run: chat for run, chat in own_and_lead if run and chat}
         with self.snapshots.transaction():
             return {
                 run: len(ChangeList(self.snapshots.edits(chat, run, 0), step.folder, self.snapshots).rows)
@@ -55,28 +52,26 @@ class UndoLog:
             }
 
     def list(self, chat: Chat, scope: Scope) -> ChangeSet:
-        with self._open_change_list(chat, scope) as review:
-            rows = sorted(review.rows_of(scope), key=lambda row: review.sort_key(row.edit))
+        with self._open_change_list(chat, scope) as changes:
+            rows = sorted(changes.rows_of(scope), key=lambda row: changes.sort_key(row.edit))
             # A repository is listed however many files changed, since it may have been deleted.
             listed = sorted(rows, key=lambda row: not row.edit.path.endswith(GIT))[:LISTED_CHANGES]
             paths = {row.edit.path for row in listed}
-            skipped = self.snapshots.skipped(chat.folder)
+            skipped = self.snapshots.skipped(chat.folder)[:LISTED_CHANGES]
             return ChangeSet(
-                files=tuple(review.describe_row(row) for row in rows if row.edit.path in paths),
+                files=tuple(changes.describe_row(row) for row in rows if row.edit.path in paths),
                 more=len(rows[LISTED_CHANGES:]),
-                unkept=review.unkept(scope)[:LISTED_CHANGES],
-                caches=review.caches(scope)[:LISTED_CHANGES],
-                skipped=tuple(
-                    Unkept(path=review.display_name(path), why=why) for path, why in skipped[:LISTED_CHANGES]
-                ),
+                unkept=changes.unkept(scope)[:LISTED_CHANGES],
+                caches=changes.caches(scope)[:LISTED_CHANGES],
+                skipped=tuple(Unkept(path=changes.display_name(path), why=why) for path, why in skipped),
                 pruned=self.snapshots.were_pruned(chat.id, scope.run, scope.since),
             )
 
     def diff(self, chat: Chat, scope: Scope) -> str:
         parts, length = [], 0
-        with self._open_change_list(chat, scope) as review:
-            for row in review.rows_of(scope):
-                parts.append(review.diff(row))
+        with self._open_change_list(chat, scope) as changes:
+            for row in changes.rows_of(scope):
+                parts.append(changes.diff(row))
                 if (length := length + len(parts[-1])) > PATCH_CHARACTERS:
                     limit = wording.size(PATCH_CHARACTERS)
                     raise UserError(f"That diff is over the limit of {limit}. Ask for fewer files.")
@@ -86,57 +81,56 @@ class UndoLog:
         """Undo or redo a scope's changes. The whole plan is stored before the first file is touched."""
         if not Path(chat.own_folder).is_dir():
             raise UserError(f"The folder {chat.own_folder} is gone. Put it back, or make an empty one there.")
-        with self._open_change_list(chat, scope) as review:
+        with self._open_change_list(chat, scope) as changes:
             if not scope.paths and self.snapshots.were_pruned(chat.id, scope.run, scope.since):
                 raise UserError(
                     "Some of these changes are no longer kept, so they cannot be taken back as a whole. "
                     "Choose files, or a later message. keep_mib under [changes] sets how much is kept."
                 )
-            edits = [each for each in review.edits_in(scope) if each.undone != options.undo]
+            edits = [each for each in changes.edits_in(scope) if each.undone != options.undo]
             ordered = [each.backwards for each in edits[::-1]] if options.undo else edits
-            left_out = [each.backwards for each in review.excluded_edits(scope)] if options.undo else ()
+            left_out = [each.backwards for each in changes.excluded_edits(scope)] if options.undo else ()
             # A log or a build's output that has been written to again does not hold up the rest.
             plan = plan_writes(
                 ordered,
-                review.contents,
-                lambda path: review.is_ignored(Edit(path, None, None)),
+                changes.contents,
+                lambda path: changes.is_ignored(Edit(path, None, None)),
                 left_out,
                 self._edits_due_first(edits, undo=options.undo),
             )
-            result = _preview(plan, review, review.unkept(scope) if options.undo else ())
+            result = _preview(plan, changes, changes.unkept(scope) if options.undo else ())
             shared = {each.path for each in edits if each.shared and each.path in plan.writes}
             if options.undo and shared and not (options.confirmed or plan.conflicts):
-                return result.but(outcome="shared", paths=review.display_names(shared))
+                return result.but(outcome="shared", paths=changes.display_names(shared))
             if plan.conflicts or options.trial:
                 return result
-            _save_before_writing(plan, review.contents)
+            _save_before_writing(plan, changes.contents)
             step = self._store_plan(plan, SnapshotStep(chat.folder, chat.id, None, 0))
-            done = (
-                each for each in edits if plan.left.keys().isdisjoint((each.path, repository_of(each.path)))
-            )
+            left = plan.left.keys()
+            done = (each for each in edits if left.isdisjoint((each.path, repository_of(each.path))))
             self.snapshots.begin_rewrite(done, step)
-        return _with_failures(result, self._write_stored_plan(step, review.contents), review)
+        return _with_failures(result, self._write_stored_plan(step, changes.contents), changes)
 
     def apply(self, step: SnapshotStep, edits: Callable[[ContentStore], Sequence[Edit]]) -> Rewrite:
         """Write edits that were made elsewhere, such as in a worktree, and record them as the step's."""
-        review = ChangeList((), step.folder, self.snapshots)
+        changes = ChangeList((), step.folder, self.snapshots)
         with self.snapshots.transaction():
-            plan = plan_writes(edits(review.contents), review.contents)
+            plan = plan_writes(edits(changes.contents), changes.contents)
             if plan.conflicts:
-                return _preview(plan, review, ())
-            _save_before_writing(plan, review.contents)
+                return _preview(plan, changes, ())
+            _save_before_writing(plan, changes.contents)
             self.snapshots.add_edits(self.snapshots.add_step(step, "closed"), plan.writes.values())
             writing = self._store_plan(plan, step)
         plan.left = {path: why for path, why in plan.left.items() if not Path(path).is_dir()}
-        result = _preview(plan, review, ())
-        return _with_failures(result, self._write_stored_plan(writing, review.contents), review)
+        result = _preview(plan, changes, ())
+        return _with_failures(result, self._write_stored_plan(writing, changes.contents), changes)
 
     def finish_rewrites(self) -> Iterator[tuple[SnapshotStep, Rewrite]]:
         """Finish the undos and redos that a crash interrupted."""
         for step in self.snapshots.steps("writing"):
-            review = ChangeList(self.snapshots.edits_of(step), step.folder, self.snapshots)
-            result = Rewrite(outcome="done", paths=review.display_names(each.path for each in review.edits))
-            yield step, _with_failures(result, self._write_stored_plan(step, review.contents), review)
+            changes = ChangeList(self.snapshots.edits_of(step), step.folder, self.snapshots)
+            result = Rewrite(outcome="done", paths=changes.display_names(each.path for each in changes.edits))
+            yield step, _with_failures(result, self._write_stored_plan(step, changes.contents), changes)
 
     def prune(self, folder_in_use: str = "") -> None:
         """Shrink the store to its size limit, as far as that drops no change of the last few days."""
@@ -203,7 +197,7 @@ class UndoLog:
 
     def _write_stored_plan(self, step: SnapshotStep, contents: ContentStore) -> dict[str, str]:
         edits = self.snapshots.edits_of(step)
-        left = write(edits, contents, Path(step.folder, draft_name(step.id)))
+        left = PlanWriter(edits, contents, Path(step.folder, draft_name(step.id))).write()
         self.recorder.note_known_edits([each for each in edits if each.path not in left])
         with self.snapshots.transaction():
             self.snapshots.end_rewrite(step, left)
@@ -227,22 +221,22 @@ def _save_before_writing(plan: WritePlan, contents: ContentStore) -> None:
                 contents.save_content(contents.read(after))
 
 
-def _preview(plan: WritePlan, review: ChangeList, unkept: Sequence[Unkept]) -> Rewrite:
+def _preview(plan: WritePlan, changes: ChangeList, unkept: Sequence[Unkept]) -> Rewrite:
     if plan.conflicts:
-        return Rewrite(outcome="conflict", paths=review.display_names(plan.conflicts))
+        return Rewrite(outcome="conflict", paths=changes.display_names(plan.conflicts))
     written = {path for path, edit in plan.writes.items() if edit.before != edit.after}
     deleted = (
         path for path in written if plan.writes[path].after is None and repository_of(path) in (None, path)
     )
-    left = (Unkept(path=review.display_name(path), why=why) for path, why in sorted(plan.left.items()))
+    left = (Unkept(path=changes.display_name(path), why=why) for path, why in sorted(plan.left.items()))
     return Rewrite(
         outcome="done" if written else "nothing",
-        paths=review.display_names(written),
-        deleted=review.display_names(deleted),
-        merged=review.display_names(plan.merged),
+        paths=changes.display_names(written),
+        deleted=changes.display_names(deleted),
+        merged=changes.display_names(plan.merged),
         renamed=tuple(
-            (review.display_name(has), review.display_name(gets))
-            for row in review.rows
+            (changes.display_name(has), changes.display_name(gets))
+            for row in changes.rows
             if row.was and {row.was, row.edit.path} <= written
             for has, gets in permutations((row.was, row.edit.path))
             if plan.writes[has].after is None and plan.writes[gets].after
@@ -252,8 +246,8 @@ def _preview(plan: WritePlan, review: ChangeList, unkept: Sequence[Unkept]) -> R
     )
 
 
-def _with_failures(result: Rewrite, left: dict[str, str], review: ChangeList) -> Rewrite:
-    failed = {review.display_name(path): why for path, why in left.items()}
+def _with_failures(result: Rewrite, left: dict[str, str], changes: ChangeList) -> Rewrite:
+    failed = {changes.display_name(path): why for path, why in left.items()}
     return result.but(
         paths=tuple(path for path in result.paths if path not in failed),
         deleted=tuple(path for path in result.deleted if path not in failed),

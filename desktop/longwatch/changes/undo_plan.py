@@ -12,7 +12,7 @@ from longwatch.changes.caches import is_cache
 from longwatch.changes.content_store import ContentStore
 from longwatch.changes.disk import accessible
 from longwatch.changes.git_data import repository_of
-from longwatch.changes.git_undo_plan import plan_repository
+from longwatch.changes.git_undo_plan import RepositoryPlanner
 from longwatch.changes.merge import Conflict, apply_edits, can_reorder, chains
 from longwatch.core.snapshots import Edit, Kind, Node, is_a
 from longwatch.system.nofollow import list_folder
@@ -47,9 +47,8 @@ def plan_writes(
     repositories: dict[str, dict[str, list[Edit]]] = {}
     found = chains(edits)
     for path, chain in found.items():
-        if (top := repository_of(path)) and (
-            top != path or is_a(chain[0].before or chain[0].after, Kind.FOLDER)
-        ):
+        top = repository_of(path)
+        if top and (top != path or is_a(chain[0].before or chain[0].after, Kind.FOLDER)):
             repositories.setdefault(top, {})[path] = chain
         else:
             _plan_path(plan, path, chain, contents)
@@ -59,7 +58,7 @@ def plan_writes(
             plan.conflicts.add(path)
     for top, inside in repositories.items():
         spare = [each for each in edits if each.before == each.after and repository_of(each.path) == top]
-        part = plan_repository(top, inside, spare, contents)
+        part = RepositoryPlanner(top, inside, spare, contents).plan()
         plan.writes |= part.writes
         plan.left |= part.left
         plan.refs += part.refs
@@ -87,15 +86,13 @@ def _plan_path(plan: WritePlan, path: str, chain: Sequence[Edit], contents: Cont
 
 def _follow_moves(plan: WritePlan, found: Mapping[str, Sequence[Edit]], contents: ContentStore) -> None:
     """Resolve the conflict of a file that was moved and then edited, by moving it back with the edits."""
-    arrivals = (
-        {
-            edit.after.content: path
-            for path, edit in plan.writes.items()
-            if edit.after and edit.after.size and not edit.before
-        }
-        if plan.conflicts
-        else {}
-    )
+    if not plan.conflicts:
+        return
+    arrivals = {
+        edit.after.content: path
+        for path, edit in plan.writes.items()
+        if edit.after and edit.after.size and not edit.before
+    }
     for path in sorted(plan.conflicts):
         first, *others = found[path]
         now = contents.look(path)

@@ -54,10 +54,8 @@ class UndoThread:
 
     async def record(self, step: SnapshotStep, work: Callable[[UndoLog], bool]) -> None:
         """Run `work`, and if it says that files changed, count them again for the step's runs."""
-        files_by_run = await self.submit(
-            lambda undo_log: undo_log.count_files(step) if work(undo_log) else {}
-        )
-        for run, files in files_by_run.items():
+        counts = await self.submit(lambda undo_log: undo_log.count_files(step) if work(undo_log) else {})
+        for run, files in counts.items():
             with contextlib.suppress(UserError):
                 self.publish_changes(self._store.runs.update(run, changed=files).chat, run)
 

@@ -23,7 +23,7 @@ def find_moves(edits: Sequence[Edit]) -> dict[str, str]:
 
     These are renamed and not copied, so that moving a folder back takes no time and no space.
     """
-    files = sorted((each for each in edits if _can_be_renamed(each)), key=lambda each: each.path)
+    files = sorted(filter(_can_be_renamed, edits), key=lambda each: each.path)
     sources: dict[str, list[str]] = {}
     for edit in files:
         if edit.before and edit.before.kind is Kind.FILE and edit.before.size:
@@ -35,13 +35,9 @@ def find_moves(edits: Sequence[Edit]) -> dict[str, str]:
     }
 
 
-def write(edits: Sequence[Edit], contents: ContentStore, holding: Path) -> dict[str, str]:
-    """Write the edits, and return the paths that failed, with reasons. Moved files wait in `holding`."""
-    return _Writer(edits, contents, holding).write()
-
-
-class _Writer:
+class PlanWriter:
     def __init__(self, edits: Sequence[Edit], contents: ContentStore, holding: Path) -> None:
+        """Files that are being moved wait in `holding`."""
         self._edits = {edit.path: edit for edit in sorted(edits, key=lambda edit: edit.path)}
         self._contents = contents
         self._holding = holding
@@ -53,6 +49,7 @@ class _Writer:
         self._left: dict[str, str] = {}
 
     def write(self) -> dict[str, str]:
+        """Write the edits, and return the paths that failed, with reasons."""
         self._make_folders_writable()
         self._hold_moved_files()
         self._remove_old_files()

@@ -145,11 +145,8 @@ class WatchedCalls:
     ) -> None:
         def record(undo_log: UndoLog) -> bool:
             with listener.paused() as pause:
-                return (
-                    bool(pause)
-                    and not call.originals.stopped.is_set()
-                    and self._record_edits(call, pause, undo_log)
-                )
+                is_due = bool(pause) and not call.originals.stopped.is_set()
+                return is_due and self._record_edits(call, pause, undo_log)
 
         wait = _FIRST_WAIT_SECONDS
         while True:

@@ -69,7 +69,6 @@ async def _save_checkout(
         staged = await git.tree_with(history.head, checkout.staged)
         abandoned.append(await git.commit(staged, history.head, "Changes that were only staged"))
     copier = await _copy_commits(checkout, [tip, *abandoned, *history.branches.values()], last=tip)
-    await _move_branches(checkout, copier)
     stem = "-".join(["longwatch", *re.findall(r"\w+", title.lower())[:6]])[:60]
     tip, branch = copier.copy_of(tip), ""
     if submodules is not None:
@@ -94,31 +93,27 @@ async def _save_checkout(
 async def clean_branches(checkout: Checkout) -> None:
     """Take the user's changes and unfiltered files out of the branches that the agent made itself."""
     if branches := checkout.history.branches:
-        await _move_branches(checkout, await _copy_commits(checkout, [*branches.values()]))
+        await _copy_commits(checkout, [*branches.values()])
 
 
 async def _copy_commits(checkout: Checkout, tips: list[str], last: str = "") -> "_Copier":
-    """Copy the agent's commits to the user's repository.
+    """Copy the agent's commits to the user's repository, and move its branches to the copies.
 
     A commit that Longwatch made is dropped if its copy is empty. `last` is such a commit unless it is HEAD.
     """
     git, history = checkout.git, checkout.history
     copier = _Copier(checkout, await git.differences(history.start, checkout.initial_tree))
     for commit in reversed(await list_commits(git, [*tips, *history.excluded_revisions])):
-        await copier.copy(
-            commit, drop_if_empty=commit.subject == UNCOMMITTED or commit.id == last != history.head
-        )
+        is_ours = commit.subject == UNCOMMITTED or commit.id == last != history.head
+        await copier.copy(commit, drop_if_empty=is_ours)
     # A submodule's clone may have fetched commits that the user's lacks.
     shared = [f"^{history.start}"] if checkout.prefix else history.excluded_revisions
     await git.send([*map(copier.copy_of, tips), *shared], checkout.target)
-    return copier
-
-
-async def _move_branches(checkout: Checkout, copier: "_Copier") -> None:
-    for name, tip in checkout.history.branches.items():
+    for name, tip in history.branches.items():
         if (copy := copier.copy_of(tip)) != tip:
             why = "longwatch: only the agent's changes"
             await checkout.target.output("update-ref", "-m", why, f"refs/heads/{name}", copy, tip)
+    return copier
 
 
 async def _branch_containing(git: Git, commit: str) -> str:

@@ -17,7 +17,7 @@ from longwatch.changes.caches import is_cache
 from longwatch.changes.worktree_history import WorktreeHistory, read_history, read_submodule_history
 from longwatch.core.changes import Worktree
 from longwatch.core.errors import UserError
-from longwatch.sandbox.git.control_files import ControlFileFinder, ControlKind
+from longwatch.sandbox.git.control_files import control_files
 from longwatch.system.git import SUBMODULE, TREE, Git, TreeChange, TreeEntry, encode_list, read_pointer
 from longwatch.system.paths import real_path
 
@@ -80,22 +80,14 @@ class WorktreeContents:
     @property
     def files(self) -> list[str]:
         """The files that changed."""
-        return sorted(
-            path
-            for path, (old, new) in self.changed.items()
-            if not {old.mode, new.mode} <= {0, TREE, SUBMODULE}
-        )
+        no_file = {0, TREE, SUBMODULE}
+        return sorted(path for path, (old, new) in self.changed.items() if {old.mode, new.mode} - no_file)
 
     @property
     def is_empty(self) -> bool:
-        root = self.checkouts[0]
-        return root.history.head == root.worktree.base and not (
-            any(each.has_work for each in self.checkouts)
-            or self.unversioned
-            or self.protected
-            or self.repositories
-            or self.outside
-        )
+        has_others = self.unversioned or self.protected or self.repositories or self.outside
+        is_at_base = self.checkouts[0].history.head == self.worktree.base
+        return is_at_base and not (has_others or any(each.has_work for each in self.checkouts))
 
 
 async def read_contents(worktree: Worktree, git: Git) -> WorktreeContents:
@@ -106,9 +98,8 @@ async def read_contents(worktree: Worktree, git: Git) -> WorktreeContents:
     except FileNotFoundError:  # The first release kept no list, so no branch is known to be the agent's.
         old_branches = {*await git.lines("for-each-ref", "--format=%(refname)", "refs/heads")}
     history = await read_history(git, worktree, old_branches)
-    checkouts = [
-        await _read_checkout(worktree, "", await git.with_object_folder(data / "objects"), git, history)
-    ]
+    own = await git.with_object_folder(data / "objects")
+    checkouts = [await _read_checkout(worktree, "", own, git, history)]
     for parent in checkouts:  # It grows as submodules are found.
         for path, entry in parent.entries.items():
             if entry.mode == SUBMODULE and (found := await _read_submodule(worktree, parent, path, entry)):
@@ -154,9 +145,8 @@ async def _read_checkout(
     in_files = await git.differences("HEAD", tree) if in_index else {}
     staged = {path: new for path, (_, new) in in_index.items() if new.is_file and path not in in_files}
     entries, changed = await git.entries(tree), await git.differences("-t", initial, tree)
-    untracked = {
-        path for path, (old, _) in (await git.differences(worktree.base, initial)).items() if not old.mode
-    }
+    uncommitted = await git.differences(worktree.base, initial)
+    untracked = {path for path, (old, _) in uncommitted.items() if not old.mode}
     # The worktree's own copy is deleted next, so the user's must be on the disk by then.
     target = target.with_settings({"core.fsync": "all"})
     return Checkout(
@@ -192,11 +182,8 @@ def _git_folder(dot_git: Path, root: Worktree) -> Path | None:
     place = real_path(dot_git)
     if named := read_pointer(dot_git):
         place = real_path(named, dot_git.parent)
-    return (
-        place
-        if place.is_dir() and {Path(root.top), _modules_folder(root)}.intersection(place.parents)
-        else None
-    )
+    is_inside = not {Path(root.top), _modules_folder(root)}.isdisjoint(place.parents)
+    return place if place.is_dir() and is_inside else None
 
 
 def _modules_folder(worktree: Worktree) -> Path:
@@ -239,9 +226,7 @@ def _protected_paths(paths: list[str], contents: WorktreeContents) -> list[str]:
     """Find the paths at which a new file would be run by the user's git, or be a setting in their home."""
     folder, home = Path(contents.worktree.repository), real_path(Path.home())
     places = [*map(str, reversed(folder.parents)), *(each.worktree.repository for each in contents.checkouts)]
-    controls = [
-        each for each in ControlFileFinder().controls(places) if each.kind is not ControlKind.REPOSITORY
-    ]
+    controls = [*control_files(places)]
     settings = f"{home}{os.sep}." if home.is_relative_to(folder) else ()
     return [
         path

@@ -121,9 +121,8 @@ async def list_commits(git: Git, revisions: Iterable[str], *options: str) -> lis
 
 async def _refs(git: Git, *options: str) -> list[_Ref]:
     fields = "%(refname) %(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end) %(worktreepath)"
-    return [
-        _Ref(*each.split(" ", 2)) for each in await git.lines("for-each-ref", f"--format={fields}", *options)
-    ]
+    lines = await git.lines("for-each-ref", f"--format={fields}", *options)
+    return [_Ref(*each.split(" ", 2)) for each in lines]
 
 
 async def _reflog(git: Git) -> list[tuple[str, str]]:

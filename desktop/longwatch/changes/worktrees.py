@@ -59,16 +59,6 @@ def _link_or_copy_all(files: Mapping[str, Path | bytes], place: Path) -> None:
         raise UserError(f"The worktree's other files could not be kept: {error.strerror or error}.") from None
 
 
-def _move_folders(gathered: Path, kept: Path) -> None:
-    """Move the folders in `gathered` to `kept`."""
-    try:
-        for each in [*gathered.glob("*")]:
-            kept.mkdir(mode=0o700, exist_ok=True)
-            each.rename(kept / each.name)
-    except OSError as error:
-        raise UserError(f"The files in {gathered} could not be moved to {kept}: {error.strerror}.") from None
-
-
 def _link_or_copy(source: str | Path, kept: str | Path) -> None:
     if Path(source).is_symlink():
         Path(kept).symlink_to(Path(source).readlink())
@@ -100,7 +90,7 @@ class ChangedPath(NamedTuple):
     path: str
     old_mode: int
     new_mode: int
-    old_content: bytes = b""
+    old_content: bytes
 
 
 class Worktrees:
@@ -189,12 +179,11 @@ class Worktrees:
         for checkout in contents.checkouts:
             if not (committed := await self._committed_controls(checkout)).controls:
                 continue
-            tips, history = {}, checkout.history
+            tips, history = dict[str, str](), checkout.history
             if with_files:
                 tips["worktree"] = await checkout.git.commit(checkout.tree, history.head, "Its files")
-            for line in await checkout.target.lines("for-each-ref", "--format=%(refname) %(objectname)"):
-                name, commit = line.split(" ")
-                tips |= {name: commit} if name != "refs/stash" else {}
+            refs = await checkout.target.lines("for-each-ref", "--format=%(refname) %(objectname)")
+            tips |= dict(line.split(" ") for line in refs if not line.startswith("refs/stash "))
             tips |= {name: await checkout.target.line("rev-parse", name) for name in history.stashes}
             where = f"In {checkout.prefix[:-1]}: " if checkout.prefix else ""
             warnings += (where + each for each in await committed.warnings(tips))
@@ -232,7 +221,15 @@ class Worktrees:
 
     def move_out_kept_files(self, home: Path) -> None:
         """Move the files that were gathered in a worktree's home to where they are kept."""
-        _move_folders(_gathered_in(home), home.with_name(KEPT_FILES))
+        gathered, kept = _gathered_in(home), home.with_name(KEPT_FILES)
+        try:
+            for each in [*gathered.glob("*")]:
+                kept.mkdir(mode=0o700, exist_ok=True)
+                each.rename(kept / each.name)
+        except OSError as error:
+            raise UserError(
+                f"The files in {gathered} could not be moved to {kept}: {error.strerror}."
+            ) from None
 
     async def remove(self, worktree: Worktree) -> None:
         await _unregister(Path(worktree.git_folder))
@@ -271,15 +268,13 @@ async def changes_of(contents: WorktreeContents) -> list[ChangedPath]:
     """List the changes that git sees, with the old contents as they were checked out, line ends and all."""
     found, still_used = [], _folders_above(contents.unversioned)
     for checkout in contents.checkouts:
+        git = checkout.git
         for path, (old, new) in checkout.changed.items():
-            each = ChangedPath(checkout.prefix + path, old.mode, new.mode)
+            content = b""
             if old.is_file or old.mode == LINK:
-                content = await checkout.git.output(
-                    "cat-file", "--filters", f"{checkout.initial_tree}:{path}"
-                )
-                each = each._replace(old_content=content)
-            if not (old.mode == TREE and each.path in still_used):
-                found.append(each)
+                content = await git.output("cat-file", "--filters", f"{checkout.initial_tree}:{path}")
+            if not (old.mode == TREE and checkout.prefix + path in still_used):
+                found.append(ChangedPath(checkout.prefix + path, old.mode, new.mode, content))
     return found
 
 
@@ -305,12 +300,8 @@ def additions_of(contents: WorktreeContents, store: ContentStore) -> Iterator[Ed
             usable |= {path} if (folder / path).is_dir() and not (folder / path).is_symlink() else set()
     for path in contents.unversioned:
         is_free = str(PurePosixPath(path).parent) in usable and not os.path.lexists(folder / path)
-        if (
-            is_free
-            and path not in changed
-            and (node := store.describe_and_save(top / path))
-            and node.kind in KEPT
-        ):
+        node = store.describe_and_save(top / path) if is_free and path not in changed else None
+        if node and node.kind in KEPT:
             yield Edit(str(folder / path), None, node)
 
 

@@ -1,7 +1,6 @@
 """Decides which files a folder's sandbox can read and write. Commands and file tools get the same."""
 
 import os
-import stat
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -77,14 +76,10 @@ class Boundary:
             raise UserError(f"A sandbox cannot have all of {folder} as its folder. Choose one below it.")
         resolve = cache(os.path.realpath)  # Most of them share a parent.
         guarded = [_inspect_path(path, Reach.NONE, resolve) for path in _paths_to_hide(folder, paths)]
-        guarded += [
-            _inspect_path(path, Reach.READ, resolve)
-            for path in protected_paths.read_only_paths(folder, created_by_commands)
-        ]
-        guarded += [_inspect_path(path, Reach.READ, resolve) for path in _start_up_files()]
-        return _compute_boundary(
-            folder, tuple(readable), tuple(protected_paths.main_repository(folder)), tuple(guarded)
-        )
+        read_only = (*protected_paths.read_only_paths(folder, created_by_commands), *_start_up_files())
+        guarded += [_inspect_path(path, Reach.READ, resolve) for path in read_only]
+        writable = tuple(protected_paths.main_repository(folder))
+        return _compute_boundary(folder, tuple(readable), writable, tuple(guarded))
 
     def reach(self, path: Path) -> Reach:
         """Return what a file tool may do at a path, which must have no link in it."""
@@ -99,14 +94,10 @@ def reference_folder(written: str, base: Path, paths: Paths) -> Path:
     if not written.isprintable():
         raise UserError(f"{written!r} has characters that cannot be shown, so nobody could review it.")
     folder = real_path(written, base)
-    try:
-        is_folder = stat.S_ISDIR(folder.stat().st_mode)
-    except OSError:
-        is_folder = False
     if what := why_forbidden(folder, paths):
         leads = "is" if folder == Path(written) else f"leads to {folder}, which is"
         raise UserError(f"{written} {leads} {what}, so it cannot be a reference folder. Name a narrower one.")
-    if not is_folder:
+    if not os.path.isdir(folder):  # noqa: PTH112 - pathlib's may raise
         raise UserError(f"There is no folder {written}.")
     return folder
 

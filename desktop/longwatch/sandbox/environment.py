@@ -60,20 +60,15 @@ def _extra_mounts(
 ) -> Iterator[tuple[str, str, Reach, Path]]:
     yield "HOME", HOME.name, Reach.WRITE, state.home
     yield "GIT_CONFIG_SYSTEM", "git-identity", Reach.READ, state.git_config
-    for variable, name, source in _granted_configs(grants, ssh_agent):
-        yield variable, name, Reach.READ, real_path(source)
-
-
-def _granted_configs(grants: Grants, ssh_agent: str | None) -> Iterator[tuple[str, str, str]]:
     configs = _config_home()
     if "git" in grants.configs:
         for source in (f"{configs}/git/config", "~/.gitconfig"):
-            yield "GIT_CONFIG_GLOBAL", "gitconfig", source
+            yield "GIT_CONFIG_GLOBAL", "gitconfig", Reach.READ, real_path(source)
     if "gh" in grants.configs:
-        yield "GH_CONFIG_DIR", "gh", f"{configs}/gh"
+        yield "GH_CONFIG_DIR", "gh", Reach.READ, real_path(f"{configs}/gh")
     if grants.ssh_agent and ssh_agent:
-        yield "SSH_AUTH_SOCK", "ssh-agent", ssh_agent
-        yield "KNOWN_HOSTS", "known_hosts", "~/.ssh/known_hosts"
+        yield "SSH_AUTH_SOCK", "ssh-agent", Reach.READ, real_path(ssh_agent)
+        yield "KNOWN_HOSTS", "known_hosts", Reach.READ, real_path("~/.ssh/known_hosts")
 
 
 async def write_identity_files(state: StateDir, folder: Path, children: Children, path: str) -> None:

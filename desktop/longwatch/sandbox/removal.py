@@ -45,9 +45,8 @@ def remove_files(folder: Path, is_chosen: Callable[[float], bool], move_to: Path
                     if is_chosen(found.st_ctime) or found.st_ino in with_more_names:
                         if found.st_nlink > 1:
                             with_more_names.add(found.st_ino)
-                        _unlink_or_move(
-                            name, opened, move_to and move_to / Path(parent, name).relative_to(folder)
-                        )
+                        target = move_to and move_to / Path(parent, name).relative_to(folder)
+                        _unlink_or_move(name, opened, target)
         for parent, folders, _, opened in os.fwalk(folder, topdown=False):
             for name in (name for name in folders if Path(parent, name) in emptied):
                 with contextlib.suppress(OSError):

@@ -15,12 +15,7 @@ from longwatch.sandbox.engines.container.images import BuildLogs
 from longwatch.sandbox.engines.host import NO_SANDBOX, HostRunner
 from longwatch.sandbox.engines.protocol import CommandRunner, Layout, SandboxEngine
 from longwatch.sandbox.engines.registry import EngineChoice, EngineRegistry
-from longwatch.sandbox.environment import (
-    OutsideAgent,
-    mounts_and_variables,
-    write_identity_files,
-)
-from longwatch.sandbox.git.commits import CommitHistory
+from longwatch.sandbox.environment import OutsideAgent, mounts_and_variables, write_identity_files
 from longwatch.sandbox.git.guard import GitGuard
 from longwatch.sandbox.model_advice import SandboxInfo
 from longwatch.sandbox.state_dir import StateDir, remove_stale_state
@@ -38,30 +33,24 @@ class OpenSandbox:
     """What the sandbox can write to. Give it to `GitGuard.watching` around the command."""
 
 
+@dataclass(eq=False)
 class Sandboxes:
-    def __init__(
-        self,
-        records: SandboxTable,
-        config: Callable[[], Config],
-        children: Children,
-        login_shell: LoginShell,
-        paths: Paths,
-        on_change: Callable[[SandboxState], None],
-    ) -> None:
-        self.engines = EngineRegistry(children, login_shell, paths)
-        self.git = GitGuard(paths, children, CommitHistory(children, self.engines.trusted_path))
-        self.builds = BuildLogs(paths, self.publish_state)
-        self._records = records
-        self._config = config
-        self._children = children
-        self._login_shell = login_shell
-        self.paths = paths
-        self._on_change = on_change
+    _records: SandboxTable
+    _config: Callable[[], Config]
+    _children: Children
+    _login_shell: LoginShell
+    paths: Paths
+    _on_change: Callable[[SandboxState], None]
+
+    def __post_init__(self) -> None:
+        self.engines = EngineRegistry(self._children, self._login_shell, self.paths)
+        self.git = GitGuard(self.paths, self._children, self.engines.trusted_path)
+        self.builds = BuildLogs(self.paths, self.publish_state)
         self._choices: dict[str, EngineChoice] = {"none": EngineChoice(NO_SANDBOX)}
         self._with_identity: set[Path] = set()
         self._is_stale = False
         self._published: SandboxState | None = None
-        records.listeners.append(self.publish_state)
+        self._records.listeners.append(self.publish_state)
 
     @property
     def config(self) -> Sandbox:
@@ -156,12 +145,15 @@ class Sandboxes:
 
     def boundary(self, folder: Path, attached: Collection[str]) -> Boundary:
         """Return the boundary for file tools, which leaves out the system's programs."""
-        return self._build_boundary(
-            self._records.of(folder), [Mount(Path(each), Reach.READ) for each in attached]
-        )
+        readable = [Mount(Path(each), Reach.READ) for each in attached]
+        return self._build_boundary(self._records.of(folder), readable)
 
     def writable_area(self, folder: Path) -> WritableArea:
         return WritableArea.of(self.boundary(folder, ())) if self.confines else WritableArea()
+
+    async def open_host(self) -> OpenSandbox:
+        """Return a runner that uses no sandbox at all."""
+        return OpenSandbox(HostRunner(self._children, await self._login_shell.path()), WritableArea())
 
     async def open(
         self,
@@ -170,26 +162,15 @@ class Sandboxes:
         also: Sequence[Path] = (),
         programs: Sequence[Path] = (),
         agent: OutsideAgent | None = None,
+        proposed: FolderSandbox | None = None,
     ) -> OpenSandbox:
-        """Open a folder's sandbox. It can read `also`, and treats `programs` like folders on the PATH."""
-        sandbox = self._records.of(folder)
+        """Open a folder's sandbox. It can read `also`, and treats `programs` like folders on the PATH.
+
+        With `proposed`, it has those grants, even if they are not in force. It may build an image.
+        """
+        sandbox = proposed or self._records.of(folder)
         if agent:
             sandbox = sandbox.but(grants=sandbox.grants | Grants(network=True))
-        return await self.open_as(sandbox, also=also, programs=programs, agent=agent)
-
-    async def open_host(self) -> OpenSandbox:
-        """Return a runner that uses no sandbox at all."""
-        return OpenSandbox(HostRunner(self._children, await self._login_shell.path()), WritableArea())
-
-    async def open_as(
-        self,
-        sandbox: FolderSandbox,
-        *,
-        also: Sequence[Path] = (),
-        programs: Sequence[Path] = (),
-        agent: OutsideAgent | None = None,
-    ) -> OpenSandbox:
-        """Open a sandbox with these grants, even if they are not in force. It may build an image."""
         engine = await self.engine_of(sandbox)
         if self._why_lost:
             raise UserError(self._why_lost)
@@ -201,9 +182,8 @@ class Sandboxes:
         readable = [Mount(each, Reach.READ, real_path(each)) for each in (*also, *skills) if each.exists()]
         readable += engine.program_mounts(":".join([path, *map(str, programs)]), folder)
         try:
-            boundary = self._build_boundary(
-                sandbox, readable + (agent.login_mounts(self.paths) if agent else [])
-            )
+            readable += agent.login_mounts(self.paths) if agent else []
+            boundary = self._build_boundary(sandbox, readable)
             layout, area = await self._build_layout(sandbox, boundary), WritableArea.of(boundary)
             if agent:
                 layout = dataclasses.replace(layout, mounts=agent.with_own_home(layout.mounts, self.paths))
@@ -251,10 +231,8 @@ class Sandboxes:
         ]
 
     def _build_boundary(self, sandbox: FolderSandbox, readable: Sequence[Mount]) -> Boundary:
-        references = (Mount(place, Reach.READ) for place in self._reference_folders(sandbox))
-        return Boundary.around(
-            Path(sandbox.folder), [*readable, *references], self.paths, self.git.created_by_commands
-        )
+        mounts = [*readable, *(Mount(place, Reach.READ) for place in self._reference_folders(sandbox))]
+        return Boundary.around(Path(sandbox.folder), mounts, self.paths, self.git.created_by_commands)
 
     async def _build_layout(self, sandbox: FolderSandbox, boundary: Boundary) -> Layout:
         folder, grants, config = boundary.folder, sandbox.grants, self.config

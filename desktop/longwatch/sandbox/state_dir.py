@@ -50,9 +50,8 @@ class StateDir:
     def mark_for_removal(self, periods: Sequence[Period]) -> None:
         """Record that the files which last changed in these periods are to be removed."""
         if periods and self.top.exists():
-            write_atomically(
-                self.top / _MARKED, json.dumps([*self._marked_periods(), *periods]).encode(), private=True
-            )
+            marked = json.dumps([*self._marked_periods(), *periods])
+            write_atomically(self.top / _MARKED, marked.encode(), private=True)
 
     def remove_marked(self, *, before: float) -> None:
         """Move the marked files that last changed before that time to the system's trash, as one folder.

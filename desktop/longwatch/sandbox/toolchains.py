@@ -50,15 +50,15 @@ def mounts(path: str, folder: Path, paths: Paths) -> tuple[Mount, ...]:
         *(f"{home}/{name}" for name in _AT_HOME),
         *filter(None, map(os.environ.get, _CERTIFICATES)),
     ]
-    return _cached_mounts(
-        tuple(_with_mtimes(path.split(os.pathsep))), tuple(_with_mtimes(others)), folder, paths
-    )
+    return _cached_mounts(_with_mtimes(path.split(os.pathsep)), _with_mtimes(others), folder, paths)
 
 
-def _with_mtimes(places: Iterable[str]) -> Iterator[tuple[str, int]]:
+def _with_mtimes(places: Iterable[str]) -> _Stamped:
+    found = []
     for place in places:
         with contextlib.suppress(OSError):
-            yield place, os.stat(place).st_mtime_ns  # noqa: PTH116 - this runs for every command
+            found.append((place, os.stat(place).st_mtime_ns))  # noqa: PTH116 - this runs for every command
+    return tuple(found)
 
 
 @lru_cache(32)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from longwatch.core.record import new_id
 from longwatch.sandbox.boundary import Boundary, Reach
-from longwatch.sandbox.git.control_files import inode_at, is_below
+from longwatch.sandbox.git.control_files import inode_at, is_below, is_below_any
 from longwatch.system.nofollow import open_parent
 
 
@@ -33,9 +33,7 @@ class WritableArea:
     def of(boundary: Boundary) -> "WritableArea":
         roots = [*map(str, boundary.roots)]
         mounts = {str(mount.target): mount.reach for mount in boundary.mounts}
-        inside = {
-            path: reach for path, reach in mounts.items() if any(is_below(path, root) for root in roots)
-        }
+        inside = {path: reach for path, reach in mounts.items() if is_below_any(path, roots)}
         return WritableArea(
             roots,
             [path for path, reach in inside.items() if reach is Reach.NONE],
@@ -44,7 +42,7 @@ class WritableArea:
         )
 
     def can_write(self, path: str) -> bool:
-        return any(is_below(path, root) for root in self.roots) and not any(
+        return is_below_any(path, self.roots) and not any(
             is_below(path, place) and inode_at(place) == inode for place, inode in self.read_only.items()
         )
 
@@ -58,16 +56,18 @@ class WritableArea:
 
     def restore(self, unmountable: Iterable[str]) -> list[str]:
         """Restore these paths, and return a remark for each. What was there is kept: it may be the user's."""
-        said = []
+        remarks = []
         for written in unmountable:
             path, link = Path(written), self.unmountable[written]
             with contextlib.suppress(OSError), temporarily_writable(path.parent):
                 if os.path.lexists(path):
                     aside = move_aside(path)
-                    said.append(f"{path} may not be made or changed in the sandbox. It was moved to {aside}.")
+                    remarks.append(
+                        f"{path} may not be made or changed in the sandbox. It was moved to {aside}."
+                    )
                 if link:
                     path.symlink_to(link)
-        return said
+        return remarks
 
 
 def move_aside(path: Path, to: Path | None = None) -> Path:

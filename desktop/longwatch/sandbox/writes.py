@@ -207,10 +207,8 @@ class WriteListener:
                 if not self._progress[thread].has_returned()
             }
             seconds = time.monotonic() - self._written_at
-            under_way = {
-                *self._writers.values(),
-                *(self.interceptor.drafts.copy().values() if self.interceptor else ()),
-            }
+            drafts = self.interceptor.drafts.copy() if self.interceptor else {}
+            under_way = {*self._writers.values(), *drafts.values()}
             self.is_busy = bool(under_way) or seconds < _QUIET_SECONDS
             yield Pause(0 if self.is_busy else seconds, under_way)
         finally:
@@ -243,7 +241,7 @@ class WriteListener:
         """Yield the held calls, less the many by which the launcher builds the sandbox before the command."""
         calls, own = held.calls(), {self._parent}
         for call in calls:
-            if call.thread not in own and not _runs(call.thread, self.launcher):
+            if call.thread not in own and not _is_running(call.thread, self.launcher):
                 yield call
                 break
             own.add(call.thread)
@@ -292,9 +290,8 @@ class WriteListener:
         if write is WriteKind.CREATE and "link" in call.name:
             self._forget_folder(path)
             if linked := _LINKED.get(call.name):  # It can now be written by its new name.
-                self.moved_or_chmodded.add(
-                    source := self._resolve(call.thread, _named(held, call, linked), follow=False)
-                )
+                source = self._resolve(call.thread, _named(held, call, linked), follow=False)
+                self.moved_or_chmodded.add(source)
                 self._observer.before(WriteKind.METADATA, source)
                 for each in (source, path):
                     if interceptor and interceptor.concerns(each):
@@ -303,9 +300,8 @@ class WriteListener:
         cares = self._observer.before(write, path)
         if interceptor and write is not WriteKind.DELETE and interceptor.concerns(path):
             _intercept(interceptor, held, call, path)
-            if (
-                path in interceptor.drafts.copy().values()
-            ):  # Another file will take its place, as with a move.
+            # Another file will take its place, as with a move.
+            if path in interceptor.drafts.copy().values():
                 self._observer.before(WriteKind.DELETE, path)
         return path if cares else ""
 
@@ -386,7 +382,7 @@ def _named(held: Filter, call: HeldCall, place: _Path) -> str:
 
 
 def _intercept(interceptor: WriteInterceptor, held: Filter, call: HeldCall, path: str) -> None:
-    """Ask an interceptor about a call that writes one path, and answer the call unless it may go on as it is."""
+    """Ask an interceptor about a call that writes one path, and answer it unless it may go on as it is."""
     write, place = _WRITES[call.name]
     first, second, *_ = call.arguments[(place.text or 0) + 1 :]
     if write is WriteKind.METADATA:
@@ -398,10 +394,10 @@ def _intercept(interceptor: WriteInterceptor, held: Filter, call: HeldCall, path
         if not interceptor.allows_symlink(path, held.read_path(call, call.arguments[0])):
             held.skip(call)
     elif call.name.startswith(("open", "creat")):
-        flags, mode = (
-            (os.O_CREAT | os.O_WRONLY | os.O_TRUNC, first) if call.name == "creat" else (first, second)
-        )
-        if call.name == "openat2":
+        flags, mode = first, second
+        if call.name == "creat":
+            flags, mode = os.O_CREAT | os.O_WRONLY | os.O_TRUNC, first
+        elif call.name == "openat2":
             flags, mode = struct.unpack("=QQ", held.read(call, first, 16))
         if (descriptor := interceptor.open(path, flags & 0x7FFFFFFF, mode & 0o777)) is not None:
             try:
@@ -417,7 +413,7 @@ def _is_free(target: str, *, replaces: bool) -> bool:
     return not any(path.iterdir())
 
 
-def _runs(thread: int, program: str) -> bool:
+def _is_running(thread: int, program: str) -> bool:
     try:
         return bool(program) and Path(f"/proc/{thread}/exe").samefile(program)
     except OSError:

@@ -64,6 +64,14 @@ def list_folder(path: Path) -> list[tuple[str, bool]]:
             return [(each.name, each.is_dir(follow_symlinks=False)) for each in entries]
 
 
+def try_lstat(path: str) -> os.stat_result | None:
+    """Return the status of what is at a path, or None if it cannot be read."""
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None
+
+
 def _open_nofollow(name: str, flags: int, folder: int | None) -> int:
     if sys.platform != "win32":
         flags |= os.O_NOFOLLOW | os.O_NONBLOCK

@@ -114,10 +114,8 @@ class BubblewrapRunner:
             *(["setsid", "-c"] if launch.tty else []),
             *launch.command,
         ]
-        environment = {**self._layout.environment, **launch.environment}
-        return self._host.spawn(
-            dataclasses.replace(launch, command=command, environment=environment, tty=None)
-        )
+        variables = {**self._layout.environment, **launch.environment}
+        return self._host.spawn(dataclasses.replace(launch, command=command, environment=variables, tty=None))
 
 
 @cache

@@ -5,7 +5,6 @@ import os
 import signal
 
 from longwatch.sandbox.engines.registry import EngineRegistry
-from longwatch.sandbox.git.commits import CommitHistory
 from longwatch.sandbox.git.guard import GitGuard
 from longwatch.system.children import Children
 from longwatch.system.launch import TOKEN_VARIABLE
@@ -26,4 +25,4 @@ async def _review(paths: Paths) -> None:
     engines = EngineRegistry(children, LoginShell(children), paths)
     await engines.recover()
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # What is taken back must also be recorded.
-    await GitGuard(paths, children, CommitHistory(children, engines.trusted_path)).review_after_crash()
+    await GitGuard(paths, children, engines.trusted_path).review_after_crash()

@@ -15,7 +15,7 @@ from typing import Final, NamedTuple
 
 from longwatch.sandbox.git.control_files import LARGEST_BYTES
 from longwatch.system.files import make_private_folder, replace_file
-from longwatch.system.nofollow import open_file
+from longwatch.system.nofollow import open_file, try_lstat
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +42,9 @@ class Version(NamedTuple):
 
     @staticmethod
     def at(path: str) -> "Version | None":
-        try:
-            status, content = os.lstat(path), None
-        except OSError:
+        if (status := try_lstat(path)) is None:
             return None
-        mode = status.st_mode
+        mode, content = status.st_mode, None
         has_other_names = stat.S_ISREG(mode) and status.st_nlink > 1
         with contextlib.suppress(OSError):
             if stat.S_ISLNK(mode):

@@ -16,6 +16,7 @@ from urllib.parse import unquote
 from longwatch.core.limits import MIB
 from longwatch.sandbox.git.config import ConfigEntry, parse
 from longwatch.system.git import pointer_target
+from longwatch.system.nofollow import try_lstat
 
 LARGEST_BYTES: Final = 4 * MIB
 """No more of a control file is read."""
@@ -124,7 +125,7 @@ class ControlFileFinder:
     def tracker_of(self, path: str) -> tuple[str, str] | None:
         """Return the git folder that may track a path, and the top of the work tree that has the path."""
         above = [top for top in self.work_trees if is_below(path, top)]
-        if not above or any(is_below(path, each) for each in self.work_trees.values()):
+        if not above or is_below_any(path, self.work_trees.values()):
             return None
         top = max(above, key=len)
         return None if ".git" in path[len(top) :].split(os.sep) else (self.work_trees[top], top)
@@ -204,16 +205,23 @@ class ControlFileFinder:
                 pending += ((path, name) for name in _list_or_empty(path) if name not in _NOT_OF_THE_HOOKS)
 
 
+def control_files(places: Iterable[str]) -> Iterator[Control]:
+    """Yield the controls of the repositories at these folders, less the git folders themselves."""
+    return (each for each in ControlFileFinder().controls(places) if each.kind is not ControlKind.REPOSITORY)
+
+
 def is_below(path: str, folder: str) -> bool:
     return path == folder or path.startswith(os.path.join(folder, ""))
 
 
+def is_below_any(path: str, folders: Iterable[str]) -> bool:
+    return any(is_below(path, folder) for folder in folders)
+
+
 def detached_heads(repository: str) -> dict[str, str]:
     """Return the commit of each work tree that is on no branch, by git's name for its HEAD."""
-    names = [
-        "HEAD",
-        *(f"worktrees/{each}/HEAD" for each in _list_or_empty(os.path.join(repository, "worktrees"))),
-    ]
+    linked = _list_or_empty(os.path.join(repository, "worktrees"))
+    names = ["HEAD", *(f"worktrees/{each}/HEAD" for each in linked)]
     found = {
         name: re.match(rb"[0-9a-fA-F]{40,64}", _read_or_empty(os.path.join(repository, name)))
         for name in names
@@ -232,10 +240,7 @@ def is_git_folder(folder: str, *, adding: str = "") -> bool:
 
 def inode_at(path: str) -> int:
     """Return the inode number of what is at a path, without following a link, or 0 if nothing is."""
-    try:
-        return os.lstat(path).st_ino
-    except OSError:
-        return 0
+    return found.st_ino if (found := try_lstat(path)) else 0
 
 
 def local_path(url: str) -> str:
@@ -245,10 +250,8 @@ def local_path(url: str) -> str:
 
 def link_chain(written: str, base: str) -> list[str]:
     """Return each link that a path leads through, and then where it ends."""
-    links, steps = (
-        [],
-        _follow_links(written, base, expand=False),
-    )  # `realpath` fails on a long chain of links.
+    # `realpath` fails on a long chain of links.
+    links, steps = [], _follow_links(written, base, expand=False)
     try:
         while True:
             links.append(next(steps).path)

@@ -7,7 +7,7 @@ import logging
 import os
 import stat
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from longwatch.sandbox.git.control_files import (
     Control,
     ControlFileFinder,
     ControlKind,
+    control_files,
     is_below,
     is_git_folder,
 )
@@ -103,14 +104,14 @@ class GuardedCommand:
 class GitGuard:
     """Reverts the changes by which a sandboxed command would make the user's git run a program."""
 
-    def __init__(self, paths: Paths, children: Children, history: CommitHistory) -> None:
+    def __init__(self, paths: Paths, children: Children, trusted_path: Callable[[], Awaitable[str]]) -> None:
         self.listeners: list[Callable[[str, Note, bool], None]] = []
         """Each takes a chat, a note for its user, and whether to tell its model too."""
         self._paths = paths
         self._folder = paths.sandboxes / "git"
         self.crash_handler = CrashHandler(children, paths)
         self.quarantine = Quarantine(paths)
-        self._history = history
+        self._history = CommitHistory(children, trusted_path)
         self._watches: list[GuardedCommand] = []
         self._indexes: dict[str, RepositoryIndex] = {}
         self._most_watches = watch_limit() // _SHARE_OF_WATCHES
@@ -156,9 +157,8 @@ class GitGuard:
             asyncio.run_coroutine_threadsafe(review_alone(work), loop).result(_LONGEST_HOLD_SECONDS)
 
         if listener:
-            listener.interceptor = watch.interceptor = ControlFileInterceptor(
-                watch.command, self._placeholders, review_while_held
-            )
+            watch.interceptor = ControlFileInterceptor(watch.command, self._placeholders, review_while_held)
+            listener.interceptor = watch.interceptor
         async with self.crash_handler.ready():
             await self._review_first(watch)
             has_ended = asyncio.Event()
@@ -393,9 +393,8 @@ class GitGuard:
             remarks = watch.take_remarks()
             if for_model is not None:
                 for_model += remarks
-            self._notify_chat(
-                watch, Note(text="\n".join(remarks), level="warning"), tell_model=for_model is None
-            )
+            note = Note(text="\n".join(remarks), level="warning")
+            self._notify_chat(watch, note, tell_model=for_model is None)
 
     def _notify_chat(self, watch: GuardedCommand, note: Note, *, tell_model: bool) -> None:
         with contextlib.suppress(UserError):  # The chat may be gone, or the disk full.
@@ -419,10 +418,7 @@ def _is_a_control(path: Path, places: Iterable[str]) -> bool:
         if is_git_folder(str(folder), adding=name) and not is_git_folder(str(folder)):
             return True
     written = str(path)
-    controls = (
-        each for each in ControlFileFinder().controls(places) if each.kind is not ControlKind.REPOSITORY
-    )
-    return any(each.covers(written) or _is_the_same_file(each.path, path) for each in controls)
+    return any(each.covers(written) or _is_the_same_file(each.path, path) for each in control_files(places))
 
 
 def _is_the_same_file(one: str, other: Path) -> bool:

@@ -40,11 +40,9 @@ def read_only_paths(folder: Path, created_by_commands: Collection[str]) -> Itera
 
     A mount cannot be deleted or moved. So what commands created, and what lies deeper, is left to the review.
     """
-    return (
-        each
-        for each in _nearby_control_paths(folder)
-        if not any(str(at) in created_by_commands for at in (each, each.parent))
-    )
+    for each in _nearby_control_paths(folder):
+        if not any(str(at) in created_by_commands for at in (each, each.parent)):
+            yield each
 
 
 def _nearby_control_paths(folder: Path) -> Iterator[Path]:

@@ -11,6 +11,7 @@ from typing import Final, NamedTuple
 
 from longwatch.sandbox.git.control_files import inode_at
 from longwatch.system.inotify import Inotify
+from longwatch.system.nofollow import try_lstat
 
 _SIGNS: Final = (".git", "head")
 _COARSEST_CLOCK_NS: Final = 2 * 10**9
@@ -134,7 +135,4 @@ class RepositoryIndex:
 
 
 def _changed_at(folder: str) -> int:
-    try:
-        return os.lstat(folder).st_ctime_ns
-    except OSError:
-        return 0
+    return found.st_ctime_ns if (found := try_lstat(folder)) else 0

@@ -9,6 +9,7 @@ import re
 import stat
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Final, NamedTuple
 
@@ -21,6 +22,7 @@ from longwatch.sandbox.git.control_files import (
     ControlFileFinder,
     ControlKind,
     is_below,
+    is_below_any,
     link_chain,
     local_path,
 )
@@ -61,38 +63,30 @@ _EXEC_STEP: Final = re.compile(rb"[ \t]*(x|exec)\s")
 _WRITING_SECONDS: Final = 0.05
 
 
+@dataclass(eq=False)
 class ControlFileReview:
     """One pass over a folder's repositories.
 
     A change counts as a command's if one that is running may have made it, and otherwise as the user's.
     """
 
-    def __init__(
-        self,
-        baseline: Baseline,
-        running: Sequence[RunningCommand],
-        approved: set[str],
-        placeholders: Collection[str],
-        paths: Paths,
-        is_in_history: Callable[[str, str, bytes], bool],
-    ) -> None:
-        """`approved` are the files that the user let a tool write.
+    _baseline: Baseline
+    _running: Sequence[RunningCommand]
+    _approved: set[str]
+    """The files that the user let a tool write."""
+    _placeholders: Collection[str]
+    """The empty files that stand for a version which was never put in place."""
+    _paths: Paths
+    _is_in_history: Callable[[str, str, bytes], bool]
 
-        `placeholders` are the empty files that stand for a version which was never put in place.
-        """
+    def __post_init__(self) -> None:
         self.remarks: list[tuple[str, str]] = []
         """Warnings about the changes of commands, each after the path that it is about."""
         self.changed_by_user: list[str] = []
         """The files whose change would have been taken back, had a running command touched them."""
         self.tracked_controls: dict[str, set[tuple[str, Control]]] = {}
         """For a git folder, the control files that a checkout may change, each after its work tree's top."""
-        self._baseline = baseline
-        self._running = running
-        self._approved = approved
-        self._placeholders = placeholders
-        self._sandboxes = paths.sandboxes
-        self._quarantine = Quarantine(paths)
-        self._is_in_history = is_in_history
+        self._quarantine = Quarantine(self._paths)
         self._finder = ControlFileFinder()
         self._has_waited = False
         self._redirected_by: list[RunningCommand] = []
@@ -109,7 +103,7 @@ class ControlFileReview:
                 if is_inside or repository in roots:
                     self.tracked_controls.setdefault(repository, set()).add((top, control))
         for path, known in [*self._baseline.files.items()]:
-            if known.digest and path not in met and any(is_below(path, root) for root in roots):
+            if known.digest and path not in met and is_below_any(path, roots):
                 self._baseline.accept(path, None)
         return found
 
@@ -126,9 +120,8 @@ class ControlFileReview:
         `file` is where that version is, if it has a name.
         """
         path = control.path
-        if now.digest == self._baseline.files.get(path, Accepted()).digest or not self._is_new_file(
-            path, now
-        ):
+        is_accepted = now.digest == self._baseline.files.get(path, Accepted()).digest
+        if is_accepted or not self._is_new_file(path, now):
             return now
         if not (objection := self._objection(control, now, command.area.roots)):
             return now
@@ -143,7 +136,7 @@ class ControlFileReview:
         met, found = set(), {}
         for control in self._finder.controls(places):
             path = control.path
-            found[control] = is_inside = any(is_below(path, root) for root in roots)
+            found[control] = is_inside = is_below_any(path, roots)
             if is_inside and path not in met and control.kind is not ControlKind.HOOKS:
                 met.add(path)
                 self._check_file(control)
@@ -205,12 +198,9 @@ class ControlFileReview:
         """Say what is wrong with this version, if anything is, and what part of its content may stay."""
         path, content = control.path, now.content
         before = version.content or b"" if (version := self._baseline.version(path)) else b""
-        whole = (
-            f"{path} changed during a sandboxed command, and git would run or obey it outside the sandbox",
-            None,
-        )
+        whole = f"{path} changed during a sandboxed command, and git would run or obey it outside the sandbox"
         if content is None or len(content) > LARGEST_BYTES or stat.S_ISLNK(now.mode):
-            return whole
+            return whole, None
         match control.kind:
             case ControlKind.CONFIG if (entries := config.parse(content)) is not None:
                 old = {(each.key, each.value) for each in config.parse(before) or ()}
@@ -232,24 +222,20 @@ class ControlFileReview:
                 return None if kept == lines else (remark, b"\n".join(kept))
             case ControlKind.MERGE_STRATEGY if re.fullmatch(rb"[\w-]*\s*", content):
                 return None
-        return whole
+        return whole, None
 
     def _is_allowed(self, entry: config.ConfigEntry, file: str, roots: Sequence[str]) -> bool:
         repository = os.path.dirname(file)
         if entry.key == "core.worktree":
             # A submodule needs it. Any other value would have the user's next checkout write where it says.
-            return _work_tree_points_to(repository, entry.value) and _resolves_within(
-                roots, entry.value, repository
-            )
+            points_back = _work_tree_points_to(repository, entry.value)
+            return points_back and _resolves_within(roots, entry.value, repository)
         if entry.key.endswith("url"):
             # A sandbox's own home and /tmp could hold a repository with hooks, and are not reviewed.
             written = os.path.expanduser(local_path(entry.value))
-            steps = (
-                step
-                for base in (repository, os.path.dirname(repository))
-                for step in link_chain(written, base)
-            )
-            if any(is_below(step, place) for step in steps for place in (str(self._sandboxes), "/proc")):
+            bases = (repository, os.path.dirname(repository))
+            unreviewed = (str(self._paths.sandboxes), "/proc")
+            if any(is_below_any(step, unreviewed) for base in bases for step in link_chain(written, base)):
                 return False
         return entry.is_harmless
 
@@ -286,13 +272,8 @@ class ControlFileReview:
             remark = f"{objection}. It could not be undone ({error.strerror}): check it before you use git."
             self.remarks.append((path, remark))
             return None
-        done = (
-            "the change was taken out"
-            if rest is not None
-            else "it was put back as it was"
-            if put
-            else "it was removed"
-        )
+        undone = "it was put back as it was" if put else "it was removed"
+        done = undone if rest is None else "the change was taken out"
         self.remarks.append((path, f"{objection}, so {done}. The changed version is kept as {kept}."))
         return put
 
@@ -319,4 +300,4 @@ def _work_tree_points_to(repository: str, work_tree: str) -> bool:
 
 
 def _resolves_within(roots: Sequence[str], written: str, base: str) -> bool:
-    return all(any(is_below(step, root) for root in roots) for step in link_chain(written, base))
+    return all(is_below_any(step, roots) for step in link_chain(written, base))

@@ -107,7 +107,7 @@ class ControlFileInterceptor:
         self._guarded_paths: set[str] = set()
         """Each control file and each folder above one. All these paths are casefolded."""
 
-    def note_controls(self, controls: Collection[Control], *, is_whole: bool) -> None:
+    def note_controls(self, controls: Collection[Control], *, is_whole: bool = False) -> None:
         """Take note of the control files that a review has found, in the whole area or in a part."""
         self._recent |= {*controls}
         kinds = {each.path.casefold(): each.kind for each in self._recent}
@@ -144,11 +144,7 @@ class ControlFileInterceptor:
             return
         # A worktree's hooks are known only once git has linked it to its repository, and begins to fill it.
         self._new_trees.discard(above.casefold())
-        self._review(
-            lambda review: self.note_controls(
-                review.run_assuming(self._command, above, assumed), is_whole=False
-            )
-        )
+        self._review(lambda review: self.note_controls(review.run_assuming(self._command, above, assumed)))
         if assumed == path:
             self._new_trees.add(above.casefold())
 
@@ -213,7 +209,7 @@ class ControlFileInterceptor:
             for path, kind in self._kinds.items()
             if path.startswith(old)
         ]:
-            self._review(lambda _: self.note_controls(below, is_whole=False))
+            self._review(lambda _: self.note_controls(below))
 
     def allows_symlink(self, path: str, text: str) -> bool:
         is_guarded = self._guarded_kind(path) or path.casefold() in self._guarded_paths
@@ -240,9 +236,8 @@ class ControlFileInterceptor:
     def _allowed_version(
         self, review: ControlFileReview, path: str, version: Version, file: str = ""
     ) -> Version | None:
-        return review.allowed_version(
-            Control(self._guarded_kind(path) or ControlKind.PROGRAM, path), version, self._command, file
-        )
+        control = Control(self._guarded_kind(path) or ControlKind.PROGRAM, path)
+        return review.allowed_version(control, version, self._command, file)
 
     def _is_guarded(self, path: str, file: str) -> bool:
         is_link = os.path.islink(file)

@@ -170,7 +170,7 @@ class RestartRunner:
         after = after.but(restarts=after.restarts + swaps)
         detail = "Preparing the new container" if swaps else "Preparing the sandbox"
         self._set_stage(batch, "building", detail)
-        runner = (await self._sandboxes.open_as(after)).runner
+        runner = (await self._sandboxes.open(Path(folder), proposed=after)).runner
         self._set_stage(batch, "checking", "Checking that commands run in it")
         await _check_commands_run(runner, Path(folder))
         if takes_more and len(self._pending_in(folder)) > len(batch):

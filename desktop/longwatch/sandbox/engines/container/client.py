@@ -57,8 +57,7 @@ class ContainerClient:
         """Remove containers, with the anonymous volumes that their image's VOLUME lines gave them."""
         await self.run_unchecked("rm", "--force", "--volumes", *containers)
 
-    async def run_checked(self, *arguments: str, doing: str) -> str:
+    async def run_checked(self, *arguments: str, doing: str) -> None:
         result = await self.run_unchecked(*arguments)
         if result.status:
             raise UserError(f"{self.name.title()} could not {doing}: {wording.one_line(result.errors, 600)}")
-        return result.text.strip()

@@ -89,12 +89,8 @@ class ContainerEngine(SandboxEngine):
 
     async def remove_outdated(self, folder: Path, restarts: int) -> None:
         current = f"{self._name_prefix(folder)}{restarts}-"
-        old = [
-            each
-            for each in self._containers_of(folder)
-            if not each.users and not each.name.startswith(current)
-        ]
-        await asyncio.gather(*map(self._remove, old))
+        unused = [each for each in self._containers_of(folder) if not each.users]
+        await asyncio.gather(*(self._remove(each) for each in unused if not each.name.startswith(current)))
 
     async def remove_idle(self, busy_folders: Collection[Path]) -> None:
         newest = {
@@ -194,12 +190,9 @@ def _run_options(layout: Layout, blanks: Path) -> Iterator[str]:
     for name, value in layout.environment.items():
         yield from ("--env", f"{name}={value}")
     for number, mount in enumerate(layout.mounts):
-        is_blank = mount.fresh or mount.reach is Reach.NONE
-        source = (
-            _make_blank_folder(mount, layout, blanks / str(number))
-            if is_blank
-            else mount.source or mount.target
-        )
+        source = mount.source or mount.target
+        if mount.fresh or mount.reach is Reach.NONE:
+            source = _make_blank_folder(mount, layout, blanks / str(number))
         fields = ["type=bind", f"source={source}", f"target={mount.target.as_posix()}"]
         yield from ("--mount", _csv_line(fields + ["readonly"] * (mount.reach is not Reach.WRITE)))
 

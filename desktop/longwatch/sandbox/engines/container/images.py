@@ -40,9 +40,8 @@ class BuildLogs:
             with contextlib.suppress(OSError), log.open("a" if began else "w", encoding="utf-8") as file:
                 print(line, file=file)
             began, self.newest_lines[str(folder)] = True, wording.one_line(line, 200)
-            self._publish_timer = self._publish_timer or asyncio.get_running_loop().call_later(
-                _PUBLISH_SECONDS, self._publish
-            )
+            if not self._publish_timer:
+                self._publish_timer = asyncio.get_running_loop().call_later(_PUBLISH_SECONDS, self._publish)
 
         try:
             yield add
@@ -135,10 +134,9 @@ class Images:
             Path(context, "Dockerfile").write_text(f"FROM {alias}\nUSER 0\nCOPY install /tmp/\nRUN {run}\n")
             building = ["build", "--force-rm", "--network", "host", "--tag", tag, context]
             building += ["--layers=false"] * (self._client.name == "podman")
+            failure = f"The image with {', '.join(packages)} could not be built."
             try:
-                await self._run_logged(
-                    building, log, f"The image with {', '.join(packages)} could not be built."
-                )
+                await self._run_logged(building, log, failure)
             finally:
                 await wait_despite_cancel(asyncio.ensure_future(self._clean_up_build(alias)))
 
