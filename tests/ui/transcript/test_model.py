@@ -97,7 +97,7 @@ def test_a_retry_voids_the_draft_and_is_past_once_text_comes():
 def test_a_fallback_has_no_countdown_and_withheld_content_names_its_cause():
     fallback = Retrying(cause="Busy", attempt=1, attempts=8, seconds=0, model="other/m")
     model = feed(TranscriptModel(), RUNNING, "Void", fallback, Withheld(scope="newest", cause="Bad image."))
-    asked, withheld = (notice_look(row, 0).words for row in rows(model, NoticeRow))
+    asked, withheld = (notice_look(row, 0).meaning for row in rows(model, NoticeRow))
     assert (asked, texts(model)) == ("Busy. Asking other/m instead.", [])
     assert withheld.endswith("Bad image.")
     assert rows(model, WorkingRow)
@@ -111,7 +111,7 @@ def test_a_suspension_that_could_not_be_saved_does_not_look_like_work():
     )
     model.apply_run(run)
     (notice,) = rows(model, NoticeRow)
-    assert (notice_look(notice, 0).words, notice.latest, notice.run) == ("Suspended. Full.", True, run)
+    assert (notice_look(notice, 0).meaning, notice.latest, notice.run) == ("Suspended. Full.", True, run)
     assert (rows(model, CallRow)[0].result.status, rows(model, WorkingRow)) == ("unknown", [])
     feed(
         model, RunMoved(status="suspended", reason="disk_full"), RunMoved(status="running", reason="resumed")

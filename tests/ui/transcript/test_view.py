@@ -46,15 +46,15 @@ async def open_chat(theme, link, show, navigator):
 
     def open_chat(chat, position=None):
         cards = [RowCard(ChangesSummaryView, lambda row: isinstance(row, ChangesRow))]
-        transcript = Transcript(theme, link, chat, navigator, cards, position)
-        transcript.failed.connect(errors.append)
+        transcript = Transcript(theme, link, chat, navigator, cards, position, {})
+        transcript.conversation.failed.connect(errors.append)
         transcript.resize(700, 500)
         opened.append(transcript)
         return show(transcript)
 
     yield open_chat
     for transcript in opened:
-        transcript.release()
+        transcript.conversation.release()
     assert not errors
 
 
@@ -135,7 +135,7 @@ async def test_a_reply_is_selected_while_it_streams_then_copied_retried_and_fork
     await text_view(transcript, "Pondering")
 
     forks = []
-    transcript.forked.connect(forks.append)
+    transcript.conversation.forked.connect(forks.append)
     buttons(transcript, "Edit into a new chat")[-1].click()
     editor = await until(lambda: transcript.findChild(QPlainTextEdit))
     QTest.keyClicks(editor, " again")
@@ -224,7 +224,7 @@ async def test_an_opened_card_shows_the_arguments_and_the_image(app, model, open
 async def test_an_edited_message_keeps_its_no_break_spaces(app, model, open_chat):
     model.script(say("One"), say("Two"))
     transcript, forks = open_chat((await app.ask("10\N{NO-BREAK SPACE}km")).chat), []
-    transcript.forked.connect(forks.append)
+    transcript.conversation.forked.connect(forks.append)
     await until(lambda: buttons(transcript, "Edit into a new chat"))
     buttons(transcript, "Edit into a new chat")[0].click()
     editor = await until(lambda: transcript.findChild(QPlainTextEdit))
@@ -336,7 +336,7 @@ async def test_a_long_chat_loads_by_pages_holds_still_and_reopens_where_it_was(a
     assert [(view.row.key, view.y()) for view in scroller.shown if view.y() > 0] == places
 
     position = transcript.position()
-    transcript.release()
+    transcript.conversation.release()
     transcript.hide()
     again = open_chat(chat, position)
     await until(lambda: [(view.row.key, view.y()) for view in again.scroller.shown if view.y() > 0] == places)

@@ -75,7 +75,11 @@ class AttachmentStrip(QWidget):
         tab = self._tabs.current
         files = tab.all_files
         for file in self._chips.keys() - set(files):
-            self._discard_chip(self._chips.pop(file))
+            gone = self._chips.pop(file)
+            if gone.hasFocus():
+                self._composer.setFocus()
+            gone.hide()
+            gone.deleteLater()
         added = [self._add_chip(file) for file in files if file not in self._chips]
         for file in files:
             self._update_chip(file)
@@ -104,12 +108,6 @@ class AttachmentStrip(QWidget):
         self._flow.addWidget(chip)
         chip.show()
         return chip
-
-    def _discard_chip(self, chip: DraftChip) -> None:
-        if chip.hasFocus():
-            self._composer.setFocus()
-        chip.hide()
-        chip.deleteLater()
 
     def _update_chip(self, file: DraftFile) -> None:
         if chip := self._chips.get(file):

@@ -14,8 +14,9 @@ from longwatch.core.messages import Attachment
 from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.attachments.draft_files import UploadState
 from longwatch.ui.attachments.preview import describe_size, set_attachment_icon
-from longwatch.ui.kit.controls import Line, column, row, tooltip
+from longwatch.ui.kit.controls import Line, row, tooltip
 from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import beside, stack
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.buttons import SmallButton
 from longwatch.ui.transcript.file_chips import display_name
@@ -76,14 +77,10 @@ class DraftChip(QAbstractButton):
         self._remove.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._bar = QProgressBar(textVisible=False)
         self._bar.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        foot = row(spacing=2 * GRID)
-        foot.addWidget(self._detail)
+        foot = beside(self._detail)
         foot.addWidget(self._bar, 1)
-        words = column()
-        words.addWidget(self.title)
-        words.addLayout(foot)
         whole = row(self, margins=(_PICTURE + 3 * GRID, GRID, GRID, GRID))
-        whole.addLayout(words, 1)
+        whole.addLayout(stack(self.title, foot, gap=0), 1)
         whole.addWidget(self._remove)
         self.setFixedWidth(_WIDTH)
         self.setMinimumHeight(_PICTURE + 3 * GRID)

@@ -70,14 +70,6 @@ def name_of(source: Source) -> str:
     return os.fsencode(source.name or str(source)).decode(errors="replace")
 
 
-async def prepare_source(source: Source) -> Path | Pasted | RuntimeFolder:
-    if isinstance(source, RemoteUrl):
-        raise UserError(f"{source.name} is not on this computer. Download it first.")
-    if isinstance(source, PastedImage):
-        return Pasted(source.name, await asyncio.to_thread(_encode_png, source.image))
-    return source
-
-
 def _encode_png(image: QImage) -> bytes:
     buffer = QBuffer()
     image.save(buffer, "png")  # type: ignore[call-overload]
@@ -187,7 +179,11 @@ class DraftFiles(QObject):
         try:
             async with self._upload_slots:
                 advance(Progress(done=0, message="Reading"))
-                upload.attachment = await attach(self._link, await prepare_source(source), advance)
+                if isinstance(source, RemoteUrl):
+                    raise UserError(f"{source.name} is not on this computer. Download it first.")
+                if isinstance(source, PastedImage):
+                    source = Pasted(source.name, await asyncio.to_thread(_encode_png, source.image))
+                upload.attachment = await attach(self._link, source, advance)
         except UserError as error:
             named = str(error).startswith(file.name)
             self._drop_failed(tab, file, str(error) if named else f"{file.name} was not attached. {error}")

@@ -58,20 +58,17 @@ def set_attachment_icon(chip: QAbstractButton, theme: Theme, link: Link, attachm
         return
     chip.setIcon(icon(theme, _ICONS[attachment.kind]))
     if blob := attachment.thumbnail:
-        if QPixmapCache.find(_cache_key(blob), known := QPixmap()):
+        key = f"square {blob.hash}"
+        if QPixmapCache.find(key, known := QPixmap()):
             chip.setIcon(known)
         else:  # Should it fail, the icon will do.
-            Tasks(chip, lambda _: None).start(_load_image(chip, link, blob))
+            Tasks(chip, lambda _: None).start(_load_thumbnail(chip, link, blob, key))
 
 
-async def _load_image(chip: QAbstractButton, link: Link, blob: Blob) -> None:
+async def _load_thumbnail(chip: QAbstractButton, link: Link, blob: Blob, cache_key: str) -> None:
     if image := await decode_image(await link.read_blob(blob)):
-        QPixmapCache.insert(_cache_key(blob), square := _square_thumbnail(image))
+        QPixmapCache.insert(cache_key, square := _square_thumbnail(image))
         chip.setIcon(square)
-
-
-def _cache_key(blob: Blob) -> str:
-    return f"square {blob.hash}"
 
 
 def _square_thumbnail(image: QImage) -> QPixmap:
@@ -82,9 +79,8 @@ def _square_thumbnail(image: QImage) -> QPixmap:
     outline.addRoundedRect(_SQUARE, 12, 12)
     with QPainter(square) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.fillPath(
-            outline, middle.scaled(_SQUARE.size(), mode=Qt.TransformationMode.SmoothTransformation)
-        )
+        scaled = middle.scaled(_SQUARE.size(), mode=Qt.TransformationMode.SmoothTransformation)
+        painter.fillPath(outline, scaled)
         painter.setClipPath(outline)
         painter.strokePath(outline, QPen(_EDGE, 8))
     return square
@@ -108,11 +104,8 @@ def preview_dialog(
         above.append(label(attachment.warning, "attention", wrap=True))
     images = () if is_picture and len(attachment.images) == 1 else attachment.images
     if images or attachment.files:
-        above.append(
-            MaxHeightScroll(
-                FileGallery(theme, link, lasting_tasks, images, attachment.files), _TALLEST_GALLERY
-            )
-        )
+        gallery = FileGallery(theme, link, lasting_tasks, images, attachment.files)
+        above.append(MaxHeightScroll(gallery, _TALLEST_GALLERY))
     above.append(label("What the model got" if sent else "What the model will get", "section"))
     if attachment.pdf:
         above.append(label("A model that reads PDFs gets the file itself instead.", "muted", wrap=True))

@@ -17,6 +17,7 @@ from longwatch.rpc.methods.chats import Complete, Completions, ListCommands
 from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.composer.box import Composer
 from longwatch.ui.kit.controls import column, label
+from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
@@ -101,10 +102,8 @@ def _in_arguments(typed: str, commands: Sequence[Command]) -> bool:
     found = re.match(r"/(\S+)\s", typed)
     if found is None:
         return False
-    name = found[1].lower()
-    return parse_prompt_use(typed) is not None or any(
-        each.completes and each.name == name for each in commands
-    )
+    completing = {each.name for each in commands if each.completes}
+    return found[1].lower() in completing or parse_prompt_use(typed) is not None
 
 
 def _suggest_commands(typed: str, commands: Sequence[Command]) -> Suggestions:
@@ -112,9 +111,8 @@ def _suggest_commands(typed: str, commands: Sequence[Command]) -> Suggestions:
         return Suggestions()
     name, space, argument = typed[1:].lower().partition(" ")
     if not space:
-        return Suggestions(
-            [_command_suggestion(each) for each in _matching_commands(name, commands)[:_MAX_SUGGESTIONS]]
-        )
+        matching = _matching_commands(name, commands)[:_MAX_SUGGESTIONS]
+        return Suggestions([_command_suggestion(each) for each in matching])
     command = next((each for each in commands if each.name == name), None)
     if command and " " in command.argument:  # There is nothing to complete, but a form to keep in sight.
         return Suggestions([Suggestion(len(typed), "", f"/{name} {command.argument}", command.summary)])
@@ -150,10 +148,9 @@ class SuggestionList(QFrame):
         self._theme, self._composer = theme, composer
         self.suggestions = Suggestions()
         self.setObjectName("completion")
-        self._rows = QTreeWidget(columnCount=2)
+        self._rows = named(QTreeWidget(columnCount=2), "Suggestions")
         self._rows.setHeaderHidden(True)
         self._rows.setRootIsDecorated(False)
-        self._rows.setAccessibleName("Suggestions")
         self._rows.setUniformRowHeights(True)
         self._rows.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._rows.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

@@ -1,6 +1,6 @@
 """The popup for choosing a chat's model, with a filter."""
 
-from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QListWidget, QListWidgetItem, QWidget
 
@@ -9,6 +9,7 @@ from longwatch.core.models import ModelInfo
 from longwatch.core.wording import one_line
 from longwatch.rpc.methods.models import ListModels
 from longwatch.ui.kit.controls import button, column
+from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
@@ -30,11 +31,9 @@ class ModelPicker(QFrame):
         """Each provider's models, or what to say in their place."""
         self._user_moved = False
 
-        self._filter = QLineEdit(placeholderText="Filter, or type provider/name")
-        self._filter.setAccessibleName("Filter models")
-        self._list = QListWidget()
+        self._filter = named(QLineEdit(placeholderText="Filter, or type provider/name"), "Filter models")
+        self._list = named(QListWidget(), "Models")
         self._list.setWordWrap(True)
-        self._list.setAccessibleName("Models")
         self._list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._list.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
@@ -43,7 +42,7 @@ class ModelPicker(QFrame):
         parts = column(self, margins=(2 * GRID,) * 4, spacing=GRID)
         for part in (self._filter, self._list, manage):
             parts.addWidget(part)
-        self.setFixedSize(QSize(90 * GRID, 85 * GRID))
+        self.setFixedSize(90 * GRID, 85 * GRID)
 
         self._filter.textChanged.connect(lambda: self._fill_list())
         self._filter.returnPressed.connect(lambda: self._choose_model(self._list.currentItem()))
@@ -73,13 +72,13 @@ class ModelPicker(QFrame):
     def _fill_list(self, *, keep: str = "") -> None:
         """Rebuild the list. `keep` stays selected, so that a slow provider cannot change what Enter picks."""
         typed = self._filter.text().strip()
+        words = typed.lower().split()
         self._user_moved = bool(keep)
         self._list.clear()
         items: dict[str, QListWidgetItem] = {}
         for provider, found in self._found.items():
-            models = (
-                () if isinstance(found, str) else [each for each in found if _matches_filter(each.id, typed)]
-            )
+            offered = () if isinstance(found, str) else found
+            models = [each for each in offered if all(word in each.id.lower() for word in words)]
             if models or isinstance(found, str):
                 self._add_note(provider + " · outside agent" * (provider in self._agents), heading=True)
             if isinstance(found, str):
@@ -120,7 +119,3 @@ class ModelPicker(QFrame):
     def _open_settings(self) -> None:
         self.close()
         self.manage_wanted.emit()
-
-
-def _matches_filter(model: str, typed: str) -> bool:
-    return all(word in model.lower() for word in typed.lower().split())

@@ -44,7 +44,7 @@ class OptionChip(QAbstractButton):
 
     def __init__(self, theme: Theme, name: str, icon: str, on_click: Callable[[], object]) -> None:
         super().__init__()
-        self._theme, self._icon, self._value = theme, icon, ""
+        self._theme, self.icon_name, self._value = theme, icon, ""
         self.setAccessibleName(name)
         self.setFont(theme.small)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
@@ -53,13 +53,10 @@ class OptionChip(QAbstractButton):
         self.clicked.connect(lambda: on_click())
 
     def show_value(self, value: str, explanation: str) -> None:
-        self._value = wording.one_line(value, 300)
+        self._value = one_line(value, 300)
         self.setText(literal(self._value))
         self.setAccessibleDescription(explanation)
         self.setToolTip(tooltip(explanation))
-
-    def show_icon(self, icon: str) -> None:
-        self._icon = icon
 
     def open_above(self, popup: QWidget) -> None:
         size = popup.sizeHint().expandedTo(popup.minimumSize()).boundedTo(popup.maximumSize())
@@ -85,7 +82,8 @@ class OptionChip(QAbstractButton):
             painter.setBrush(QColor(colours.hover if self.underMouse() else "transparent"))
             painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
             middle = self.height() // 2
-            paint_icon(painter, QRect(2 * GRID, middle - _ICON // 2, _ICON, _ICON), self._icon, colours.muted)
+            place = QRect(2 * GRID, middle - _ICON // 2, _ICON, _ICON)
+            paint_icon(painter, place, self.icon_name, colours.muted)
             if self._after_text == _AFTER_TEXT:
                 arrow = QRect(self.width() - GRID - _ARROW, middle - _ARROW // 2, _ARROW, _ARROW)
                 paint_icon(painter, arrow, "chevron-down", colours.muted)
@@ -118,9 +116,8 @@ class ContextMeter(QWidget):
             self._share = None
             self._amount = used
             context = f"Context: {used}; the model's limit is unknown"
-        summary = (
-            f"{context}\nThis chat: {wording.tokens(chat.usage.tokens)} · {wording.cost(chat.usage.cost)}"
-        )
+        spent = f"{wording.tokens(chat.usage.tokens)} · {wording.cost(chat.usage.cost)}"
+        summary = f"{context}\nThis chat: {spent}"
         self._row.setContentsMargins(GRID if self._share is None else _BEFORE_TEXT - GRID, 0, GRID, 0)
         self.setToolTip(tooltip(summary))
         self.setAccessibleDescription(summary)
@@ -139,9 +136,8 @@ class ContextMeter(QWidget):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(QPen(QColor(colours.line), 2))
             painter.drawEllipse(ring)
-            painter.setPen(
-                QPen(QColor(colours.accent if self._share < _NEARLY_FULL else colours.attention), 2)
-            )
+            filled = colours.accent if self._share < _NEARLY_FULL else colours.attention
+            painter.setPen(QPen(QColor(filled), 2))
             painter.drawArc(ring, 90 * 16, -round(self._share * 360 * 16))
 
 
@@ -182,9 +178,8 @@ class OptionChips(QWidget):
             parts.addWidget(chip)
         parts.addStretch()
         parts.addWidget(self._meter)
-        state.chats_changed.connect(self.refresh)
-        state.library_changed.connect(self.refresh)
-        state.plugins_changed.connect(self.refresh)
+        for signal in (state.chats_changed, state.library_changed, state.plugins_changed):
+            signal.connect(self.refresh)
         options.models.changed.connect(self.refresh)
 
     def refresh(self) -> None:
@@ -212,18 +207,13 @@ class OptionChips(QWidget):
         shown, chat = self._options.shown(), self._options.chat
         current = shown.folder
         chats = sorted(self._state.chats.values(), key=lambda chat: -chat.updated_at)
-        recent = dict.fromkeys(
-            filter(None, [current, *(chat.own_folder for chat in chats if not chat.scratch)])
-        )
+        used = (chat.own_folder for chat in chats if not chat.scratch)
+        recent = dict.fromkeys(filter(None, [current, *used]))
         menu = QMenu(self)
         for folder in list(recent)[:_RECENT_FOLDERS]:
             text = literal(one_line(self._state.short_path(folder), 80))
-            _add_choice(
-                menu, text, folder == current, partial(self._apply_option, ChatOptions(folder=folder))
-            )
-        _add_choice(
-            menu, "Scratch folder", current is None, partial(self._apply_option, ChatOptions(folder=""))
-        )
+            self._add_choice(menu, text, folder == current, ChatOptions(folder=folder))
+        self._add_choice(menu, "Scratch folder", current is None, ChatOptions(folder=""))
         menu.addSeparator()
         menu.addAction("Choose a folder…", self.browse_for_folder)
         if current and not self._options.chat_plugin():
@@ -248,17 +238,14 @@ class OptionChips(QWidget):
         self._model.open_above(models)
 
     def show_mode_menu(self) -> None:
-        menu = QMenu(self)
+        current, menu = self._options.shown().mode, QMenu(self)
         for mode, (name, meaning) in _MODES.items():
-            current = mode is self._options.shown().mode
-            _add_choice(
-                menu, f"{name}\t{meaning}", current, partial(self._apply_option, ChatOptions(mode=mode))
-            )
+            self._add_choice(menu, f"{name}\t{meaning}", mode is current, ChatOptions(mode=mode))
         self._mode.open_above(menu)
 
     def _show_folder(self, shown: ChatOptions) -> None:
         folder = self._state.short_path(shown.folder or "")
-        self._folder.show_icon("git-branch" if shown.isolated else "folder")
+        self._folder.icon_name = "git-branch" if shown.isolated else "folder"
         if not shown.folder:
             self._folder.show_value("Scratch folder", "The agent works in a folder made for this chat")
         elif shown.isolated:
@@ -269,7 +256,7 @@ class OptionChips(QWidget):
 
     def _show_model(self, model: str, agent: AgentInfo | None) -> None:
         source, _, name = model.partition("/")
-        self._model.show_icon("bot" if agent else "cpu")
+        self._model.icon_name = "bot" if agent else "cpu"
         if agent:
             value = source if name == DEFAULT else f"{source} · {name}"
             self._model.show_value(value, f"{model}, an outside agent with its own tools and login")
@@ -285,14 +272,12 @@ class OptionChips(QWidget):
 
     def _show_role_menu(self) -> None:
         current, menu = self._options.shown().role, QMenu(self)
-        _add_choice(menu, "No role", current is None, partial(self._apply_option, ChatOptions(role="")))
+        self._add_choice(menu, "No role", current is None, ChatOptions(role=""))
         for built_in in (False, True):
             menu.addSeparator()
             for role in (each for each in self._state.library.roles if each.built_in is built_in):
                 text = literal(f"{role.name}\t{one_line(role.description, 60)}")
-                _add_choice(
-                    menu, text, role.name == current, partial(self._apply_option, ChatOptions(role=role.name))
-                )
+                self._add_choice(menu, text, role.name == current, ChatOptions(role=role.name))
         self._role.open_above(menu)
 
     def _show_answerer(self) -> None:
@@ -309,8 +294,7 @@ class OptionChips(QWidget):
         shown = self._options.shown()
         about, menu = self._options.models.info(shown.model), QMenu(self)
         for effort in dict.fromkeys([Effort.DEFAULT, *(about.efforts if about else ())]):
-            choose = partial(self._apply_option, ChatOptions(effort=effort))
-            _add_choice(menu, effort.capitalize(), effort is shown.effort, choose)
+            self._add_choice(menu, effort.capitalize(), effort is shown.effort, ChatOptions(effort=effort))
         self._effort.open_above(menu)
 
     async def _pick_folder(self) -> None:
@@ -327,11 +311,10 @@ class OptionChips(QWidget):
         self.refresh()
         self._options.changed.emit()
 
-
-def _add_choice(menu: QMenu, text: str, current: bool, choose: Callable[[], None]) -> None:
-    action = menu.addAction(text)
-    action.setCheckable(True)
-    action.setChecked(current)
-    action.triggered.connect(lambda: choose())
-    if current:
-        menu.setActiveAction(action)
+    def _add_choice(self, menu: QMenu, text: str, current: bool, choice: ChatOptions) -> None:
+        action = menu.addAction(text)
+        action.setCheckable(True)
+        action.setChecked(current)
+        action.triggered.connect(lambda: self._apply_option(choice))
+        if current:
+            menu.setActiveAction(action)

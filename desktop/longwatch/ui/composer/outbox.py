@@ -97,9 +97,8 @@ class Outbox(QObject):
         turn, plugin = self._options.turn, self._options.chat_plugin()
         if turn:
             steering = self._takes_steering(self._tabs.current)
-            return ComposerState(
-                f"{_placeholder_for(turn, steering=steering)}, or type / for commands", True, steering
-            )
+            hint = f"{_placeholder_for(turn, steering=steering)}, or type / for commands"
+            return ComposerState(hint, running=True, steering=steering)
         if worker := self._options.worker:
             return ComposerState(f"Send {one_line(worker.name, 40)} a follow-up, or type / for commands")
         if plugin is None:

@@ -27,6 +27,8 @@ from longwatch.ui.kit.controls import (
     tab_stops,
     tooltip,
 )
+from longwatch.ui.kit.fields import named
+from longwatch.ui.kit.layout import beside, stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
 
@@ -85,14 +87,11 @@ class QueuedMessageRow(QFrame):
         self._text = Line()
         self._files = Line(look="muted")
         self._summary = QWidget()
-        summary = controls.row(self._summary, spacing=GRID)
-        summary.addWidget(self._delivery_button)
-        summary.addWidget(self._text, 1)
-        summary.addWidget(self._files)
-        summary.addWidget(tab_button("Edit", self.edit, "quiet"))
-        summary.addWidget(tab_button("Cancel", self._cancel_message, "quiet"))
-        self._editor = Editor(most_lines=3)
-        self._editor.setAccessibleName("Waiting message")
+        actions = tab_button("Edit", self.edit, "quiet"), tab_button("Cancel", self._cancel_message, "quiet")
+        summary = beside(self._delivery_button, self._text, self._files, *actions, gap=GRID)
+        summary.setStretchFactor(self._text, 1)
+        self._summary.setLayout(summary)
+        self._editor = named(Editor(most_lines=3), "Waiting message")
         self._too_late = label(
             "The original no longer waits. Send this as a new message?", "attention", wrap=True
         )
@@ -106,9 +105,7 @@ class QueuedMessageRow(QFrame):
         form = column(self._form, margins=(GRID, GRID, GRID, GRID), spacing=GRID)
         form.addWidget(self._editor)
         form.addLayout(foot)
-        whole = column(self)
-        whole.addWidget(self._summary)
-        whole.addWidget(self._form)
+        self.setLayout(stack(self._summary, self._form, gap=0))
         self._form.hide()
         self._editor.entered.connect(lambda _: self._save.click())
         self._editor.textChanged.connect(self._update_save_button)
@@ -153,9 +150,8 @@ class QueuedMessageRow(QFrame):
             self._close_editor()
 
     def _update_save_button(self) -> None:
-        self._save.setEnabled(
-            bool(self._editor.text().strip() or (self.is_queued and self.message.attachments))
-        )
+        has_files = self.is_queued and self.message.attachments
+        self._save.setEnabled(bool(self._editor.text().strip() or has_files))
 
     def _show_delivery_menu(self) -> None:
         show_delivery_menu(
@@ -180,9 +176,8 @@ class QueuedMessageRow(QFrame):
                 await self._link.call(EditQueued(chat=self.chat, message=self.message.id, text=text))
             else:
                 # It may be another's words, and was written as a message.
-                await self._link.call(
-                    Send(chat=self.chat, text=f" {text}" if parse_terminal_command(text) else text)
-                )
+                as_message = f" {text}" if parse_terminal_command(text) else text
+                await self._link.call(Send(chat=self.chat, text=as_message))
         finally:
             self._saving = False
         if self.editing:

@@ -13,6 +13,7 @@ from longwatch.core.forms import Option
 from longwatch.core.prompts import Prompt
 from longwatch.ui.forms.inputs import GrowingTextEdit
 from longwatch.ui.kit.controls import LONGEST_LINE, label
+from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.icons import icon, paint_icon
 from longwatch.ui.kit.layout import stack
 from longwatch.ui.kit.painted_list import PaintedList, paint_text
@@ -30,10 +31,8 @@ class TextEntry(QWidget):
         if prompt.multiline:
             self._field, hint = GrowingTextEdit(prompt.default, least=4), "Shift+Enter breaks the line"
         elif prompt.secret:
-            self._field, hint = (
-                _SecretField(theme),
-                "It goes to the plugin alone, and is not kept in the chat",
-            )
+            self._field = _SecretField(theme)
+            hint = "It goes to the plugin alone, and is not kept in the chat"
         else:
             self._field, hint = QLineEdit(prompt.default, maxLength=LONGEST_LINE), ""
             self._field.selectAll()
@@ -79,8 +78,7 @@ class OptionPicker(QWidget):
         self._ticked: set[str] = set()
         self._typing = False
         """Whether the last key went into the filter. Space then does too, and otherwise it ticks."""
-        self._filter = QLineEdit(placeholderText="Type to filter")
-        self._filter.setAccessibleName("Filter")
+        self._filter = named(QLineEdit(placeholderText="Type to filter"), "Filter")
         self._filter.addAction(icon(theme, "search"), QLineEdit.ActionPosition.LeadingPosition)
         self._list = _OptionList(theme, prompt)
         self._count = label(look="muted")
@@ -146,12 +144,11 @@ class OptionPicker(QWidget):
 
     def _update_list(self) -> None:
         many, current, total = self._prompt.many, self._current_option, len(self._prompt.options)
-        self._list.show_rows(
-            [
-                _OptionRow(self._theme, each, each is current, each.value in self._ticked if many else None)
-                for each in self._matching
-            ]
-        )
+        rows = [
+            _OptionRow(self._theme, each, each is current, each.value in self._ticked if many else None)
+            for each in self._matching
+        ]
+        self._list.show_rows(rows)
         shown = len(self._matching)
         counts = [wording.count(total, "option") if shown == total else f"{shown or 'None'} of {total} match"]
         if many:
@@ -213,8 +210,7 @@ class _OptionRow:
         text.adjust(ICON + 2 * GRID, 0, 0, 0)
         if self.option.description:
             below = text.adjusted(0, QFontMetrics(theme.body).height(), 0, 0)
-            paint_text(
-                painter, below, wording.one_line(self.option.description, 400), theme.small, colours.muted
-            )
+            description = wording.one_line(self.option.description, 400)
+            paint_text(painter, below, description, theme.small, colours.muted)
             text.setBottom(below.top() - 1)
         paint_text(painter, text, wording.one_line(self.option.label, 400), theme.body, colours.text)

@@ -22,12 +22,7 @@ from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 from longwatch.ui.prompt_dialogs.answer_fields import OptionPicker, TextEntry
-from longwatch.ui.prompt_dialogs.texts import (
-    closed_reason,
-    is_plugins_question,
-    prompt_heading,
-    restart_requester,
-)
+from longwatch.ui.prompt_dialogs.texts import closed_reason, prompt_heading, restart_requester
 from longwatch.ui.prompt_dialogs.widgets import (
     INPUT_DELAY_MS,
     AddressBox,
@@ -53,26 +48,10 @@ def _header_layout(theme: Theme, state: State, prompt: Prompt, title: str) -> QB
     shape = "puzzle" if prompt.from_plugin else "globe" if prompt.url else "plug"
     ours = "box" if prompt.wish else "git-branch" if prompt.about_worktree else ""
     sign = Glyph(theme, ours or shape, "accent", 6 * GRID)
-    head = beside(
-        sign, stack(Line(title, "strong"), Line(_subtitle(state, prompt), "muted"), gap=0), gap=3 * GRID
-    )
+    words = stack(Line(title, "strong"), Line(_subtitle(state, prompt), "muted"), gap=0)
+    head = beside(sign, words, gap=3 * GRID)
     head.setStretch(1, 1)
     return head
-
-
-def _question_layout(theme: Theme, prompt: Prompt) -> QBoxLayout:
-    body = stack(WrappedText(printable(prompt.title).strip(), selectable=True), gap=3 * GRID)
-    if prompt.caution:
-        body.addLayout(
-            beside(Glyph(theme, "triangle-alert", "attention"), WrappedText(prompt.caution, "attention"))
-        )
-    if prompt.url:
-        add_must_read_box(body, AddressBox(theme, prompt.shown))
-    elif prompt.detail and prompt.from_plugin:
-        body.addWidget(WrappedText(printable(prompt.detail).strip(), "muted", selectable=True))
-    elif prompt.detail:
-        add_must_read_box(body, TextBox(reveal_invisible(prompt.detail), "What would be done"))
-    return body
 
 
 def _subtitle(state: State, prompt: Prompt) -> str:
@@ -83,9 +62,8 @@ def _subtitle(state: State, prompt: Prompt) -> str:
     if prompt.about_worktree:
         return "They are neither in your folder nor on a branch"
     if prompt.wish:
-        return f"The {restart_requester(prompt)} asks" + (
-            f", in “{wording.one_line(chat.title, 200)}”" if chat else ""
-        )
+        where = f", in “{wording.one_line(chat.title, 200)}”" if chat else ""
+        return f"The {restart_requester(prompt)} asks{where}"
     return f"For the run “{wording.one_line(run.title, 200)}”" if run else "Not part of a run"
 
 
@@ -103,7 +81,8 @@ class PromptDialog(QDialog):
         super().__init__(parent)
         self.prompt = prompt
         self._state, self._link = state, state.link
-        self._is_question = is_plugins_question(prompt)
+        self._is_question = prompt.from_plugin and not prompt.wish
+        """Whether a plugin asks a plain question, which Enter answers and Esc dismisses."""
         self._automatic = False
         self._closed: Prompt | None = None
         self.setWindowTitle(wording.one_line(prompt_heading(prompt), 80))
@@ -280,7 +259,20 @@ class PromptDialog(QDialog):
         return [*buttons, button("Submit", self._submit, "primary")] if self._form else buttons
 
     def _body_layout(self, theme: Theme) -> QBoxLayout:
-        return stack(self._wish) if self._wish else _question_layout(theme, self.prompt)
+        if self._wish:
+            return stack(self._wish)
+        prompt = self.prompt
+        body = stack(WrappedText(printable(prompt.title).strip(), selectable=True), gap=3 * GRID)
+        if prompt.caution:
+            sign = Glyph(theme, "triangle-alert", "attention")
+            body.addLayout(beside(sign, WrappedText(prompt.caution, "attention")))
+        if prompt.url:
+            add_must_read_box(body, AddressBox(theme, prompt.shown))
+        elif prompt.detail and prompt.from_plugin:
+            body.addWidget(WrappedText(printable(prompt.detail).strip(), "muted", selectable=True))
+        elif prompt.detail:
+            add_must_read_box(body, TextBox(reveal_invisible(prompt.detail), "What would be done"))
+        return body
 
     def _lay_out(self, theme: Theme, state: State) -> None:
         prompt = self.prompt

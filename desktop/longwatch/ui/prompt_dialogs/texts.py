@@ -9,11 +9,6 @@ def has_dialog(prompt: Prompt) -> bool:
     return bool(prompt.kind == "form" or prompt.from_plugin or prompt.url or ours or not prompt.chat)
 
 
-def is_plugins_question(prompt: Prompt) -> bool:
-    """Whether a plugin asks a plain question, which Enter answers and Esc dismisses. A restart is not one."""
-    return prompt.from_plugin and not prompt.wish
-
-
 def restart_requester(prompt: Prompt) -> str:
     """Who asks for a sandbox restart: the agent or a plugin."""
     return f"plugin {prompt.origin}" if prompt.from_plugin else "agent"
@@ -46,10 +41,10 @@ def outcome_text(prompt: Prompt) -> str:
         return closed_reason(prompt)
     if prompt.secret:
         return "Answered. The secret is not kept here."
+    if prompt.wish and prompt.answer == "yes":
+        return "Accepted."
     if prompt.wish:
-        return (
-            "Accepted." if prompt.answer == "yes" else f"Denied: {prompt.note}" if prompt.note else "Denied."
-        )
+        return f"Denied: {prompt.note}" if prompt.note else "Denied."
     labels = {option.value: option.label for option in prompt.options}
     given = prompt.answer if isinstance(prompt.answer, list) else [prompt.answer]
     return ", ".join(labels.get(str(each), str(each)) for each in given) or "The answer was empty."

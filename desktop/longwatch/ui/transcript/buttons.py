@@ -35,10 +35,7 @@ class CopyButton(SmallButton):
 
     def _show_tick(self) -> None:
         self.setIcon(icon(self._theme, "check", "good"))
-        QTimer.singleShot(_CONFIRM_MILLISECONDS, self, self._restore_icon)
-
-    def _restore_icon(self) -> None:
-        self.setIcon(icon(self._theme, "copy"))
+        QTimer.singleShot(_CONFIRM_MILLISECONDS, self, lambda: self.setIcon(icon(self._theme, "copy")))
 
 
 class ButtonRow(QBoxLayout):

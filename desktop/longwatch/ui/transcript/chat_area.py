@@ -8,11 +8,11 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from longwatch.core.wording import one_line
-from longwatch.rpc.methods.chats import Sent
 from longwatch.rpc.notices import OutputNotice
 from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.controls import Line, button, column, label, row
 from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.navigator import Navigator
@@ -42,11 +42,9 @@ class EmptyChat(QWidget):
         about.addStretch()
         about.addWidget(self._about, 1)
         about.addStretch()
-        steps = row(margins=(0, 2 * GRID, 0, 0), spacing=2 * GRID)
-        steps.addStretch()
-        for step in (self._browse, self._explore, button("See the commands", lambda: suggest("/"))):
-            steps.addWidget(step)
-        steps.addStretch()
+        commands = button("See the commands", lambda: suggest("/"))
+        steps = beside(None, self._browse, self._explore, commands, None)
+        steps.setContentsMargins(0, 2 * GRID, 0, 0)
         parts = column(self, margins=(GUTTER, 0, GUTTER, 0), spacing=3 * GRID)
         parts.addStretch()
         parts.addWidget(self._glyph, 0, Qt.AlignmentFlag.AlignHCenter)
@@ -101,13 +99,9 @@ class ChatArea(QObject):
         self._blank, self._empty = QWidget(), empty
         self._welcome: QWidget | None = None
         frame.pages.addWidget(self._blank)
-        for signal in (
-            tabs.changed,
-            options.changed,
-            state.settings_changed,
-            state.plugins_changed,
-            state.link_changed,
-        ):
+        for signal in (tabs.changed, options.changed):
+            signal.connect(self.refresh)
+        for signal in (state.settings_changed, state.plugins_changed, state.link_changed):
             signal.connect(self.refresh)
         state.runs_changed.connect(self._forward_runs)
         state.files_changed.connect(self._forward_file_changes)
@@ -165,7 +159,7 @@ class ChatArea(QObject):
         self._record_positions()
         for chat in self._transcripts.keys() - {tab.chat for tab in self._tabs.all}:
             _, transcript = self._transcripts.pop(chat)
-            transcript.release()
+            transcript.conversation.release()
             self._discard_page(transcript)
         page = self._page_for(self._tabs.current)
         if page is not self._frame.pages.currentWidget():
@@ -184,25 +178,16 @@ class ChatArea(QObject):
             return self._blank
         if self._options.needs_setup:
             return self._welcome or self._make_welcome()
-        folder = self._options.shown().folder
-        self._empty.show_folder_or_plugin(
-            folder and self._state.short_path(folder), self._options.chat_plugin()
-        )
+        folder, plugin = self._options.shown().folder, self._options.chat_plugin()
+        self._empty.show_folder_or_plugin(folder and self._state.short_path(folder), plugin)
         return self._empty
 
     def _open_transcript(self, tab: Tab) -> None:
         position = (tab.position[0], tab.position[1]) if tab.position else None
-        transcript = Transcript(
-            self._frame.theme,
-            self._state.link,
-            tab.chat,
-            self._navigator,
-            self._cards,
-            position,
-            self._state.form_drafts,
-        )
-        transcript.failed.connect(self._frame.composer.show_error)
-        transcript.forked.connect(self._open_fork)
+        theme, link, drafts = self._frame.theme, self._state.link, self._state.form_drafts
+        transcript = Transcript(theme, link, tab.chat, self._navigator, self._cards, position, drafts)
+        transcript.conversation.failed.connect(self._frame.composer.show_error)
+        transcript.conversation.forked.connect(lambda sent: self._navigator.open_chat(sent.chat.id))
         transcript.scroller.laid_out.connect(self._save_if_scrolled)
         self._transcripts[tab.chat] = (tab, transcript)
         self._frame.pages.addWidget(transcript)
@@ -231,9 +216,6 @@ class ChatArea(QObject):
         self._welcome = welcome = Welcome(self._frame.theme, self._state, self._navigator)
         self._frame.pages.addWidget(welcome)
         return welcome
-
-    def _open_fork(self, sent: Sent) -> None:
-        self._navigator.open_chat(sent.chat.id)
 
     def _discard_page(self, page: QWidget) -> None:
         self._move_focus_to_composer(page)

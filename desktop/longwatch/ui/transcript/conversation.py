@@ -5,7 +5,7 @@ import contextlib
 import sys
 from collections.abc import Callable, Coroutine
 from functools import partial
-from typing import Final, TypeVar
+from typing import Any, Final
 
 from PySide6.QtCore import QObject, Signal
 
@@ -22,8 +22,6 @@ from longwatch.rpc.requests import Request
 from longwatch.ui.crews.tracker import CrewTracker
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.transcript.model import TranscriptModel
-
-R = TypeVar("R")
 
 _RETRY_SECONDS: Final = 0.25
 _PAGE_EVENTS: Final = 100
@@ -113,10 +111,8 @@ class Conversation(QObject):
         await self.loaded.wait()
         async with self._paging:
             while self.model.first > 1 and not far_enough():
-                page = await self.link.call(
-                    ReadChat(chat=self.chat, before=self.model.first, limit=_PAGE_EVENTS)
-                )
-                self.model.prepend_entries(page.entries)
+                request = ReadChat(chat=self.chat, before=self.model.first, limit=_PAGE_EVENTS)
+                self.model.prepend_entries((await self.link.call(request)).entries)
                 self.changed.emit()
 
     async def load_until_prompt(self, prompt: str) -> None:
@@ -130,7 +126,7 @@ class Conversation(QObject):
         """Send again the message with that number, or the one that led to that reply."""
         self._start_run(partial(self._retry, number))
 
-    def start_or_resume(self, request: Request[R]) -> None:
+    def start_or_resume(self, request: Request[Any]) -> None:
         """Send a request that starts or resumes a run."""
         self._start_run(partial(self.link.call, request))
 

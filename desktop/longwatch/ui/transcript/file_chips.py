@@ -3,7 +3,8 @@
 import asyncio
 import base64
 import re
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Final, NamedTuple
 
 from PySide6.QtCore import QRectF, QSize, Qt, QUrl, Signal
@@ -97,9 +98,8 @@ class Thumbnail(QAbstractButton):
         content = await self._link.read_blob(self._blob)
         if not (image := await decode_image(content)):
             raise UserError(f"This image ({wording.one_line(self._blob.media_type, 30)}) cannot be shown.")
-        ImageDialog(
-            self.window(), self._link, content, image, safe_file_name("image", self._blob.media_type)
-        ).open()
+        name = safe_file_name("image", self._blob.media_type)
+        ImageDialog(self.window(), self._link, content, image, name).open()
 
 
 class FileContent(NamedTuple):
@@ -146,9 +146,8 @@ class WebChip(ResultChip):
         address = QUrl(file.link or "")
         super().__init__(theme, "globe", display_name(file.name), "link")
         # In this form a host cannot pass for another by letters that look alike.
-        exact = address.toString(QUrl.ComponentFormattingOption.FullyEncoded) or reveal_invisible(
-            file.link or ""
-        )
+        encoded = address.toString(QUrl.ComponentFormattingOption.FullyEncoded)
+        exact = encoded or reveal_invisible(file.link or "")
         self.line.addWidget(CopyButton(theme, f"Copy the link to {self.title}", lambda: exact))
         name = f"Open {self.title} in the browser"
         self.line.addWidget(SmallButton(theme, "external-link", name, lambda: self._open(address)))
@@ -185,29 +184,22 @@ class FileChip(ResultChip):
         self._tasks = Tasks(self, self.failed.emit, lambda: self.detail.setText(detail))
         if isinstance(file, File):
             self.setToolTip(tooltip(reveal_invisible(wording.one_line(file.link or "", 500))))
-        self.line.addWidget(
-            SmallButton(theme, "external-link", f"Open {self.title}", self._fetch_then(self._open))
-        )
-        self.line.addWidget(
-            SmallButton(theme, "download", f"Save {self.title}", self._fetch_then(self._save))
-        )
+        for sign, verb, use in (("external-link", "Open", self._open), ("download", "Save", self._save)):
+            on_click = partial(self._fetch_then, use)
+            self.line.addWidget(SmallButton(theme, sign, f"{verb} {self.title}", on_click))
 
-    def _fetch_then(
-        self, use: Callable[[FileContent, bytes], Coroutine[None, None, None]]
-    ) -> Callable[[], None]:
-        """A click handler that reads the content and passes it to `use`."""
+    def _fetch_then(self, use: Callable[[str, bytes], Awaitable[None]]) -> None:
+        """Read the content, and pass `use` a safe file name and the bytes."""
 
         async def fetch_and_use() -> None:
             content = await self._fetch_content()
-            await use(content, await read_content(self._link, content.source))
+            name = safe_file_name(content.name, content.media_type)
+            await use(name, await read_content(self._link, content.source))
 
-        def begin() -> None:
-            if not self._tasks.busy:
-                self.failed.emit("")
-                self.detail.setText("reading…")
-                self._tasks.start(fetch_and_use())
-
-        return begin
+        if not self._tasks.busy:
+            self.failed.emit("")
+            self.detail.setText("reading…")
+            self._tasks.start(fetch_and_use())
 
     async def _fetch_content(self) -> FileContent:
         file = self._file
@@ -215,9 +207,8 @@ class FileChip(ResultChip):
             return file
         if not (file.server and file.link):
             raise UserError(f"{self.title} is a link that no server can read.")
-        answer = await self._link.call(
-            ReadResource(server=file.server, uri=file.link, most_bytes=_LINKED_BYTES)
-        )
+        request = ReadResource(server=file.server, uri=file.link, most_bytes=_LINKED_BYTES)
+        answer = await self._link.call(request)
         parts = (*answer.images, *answer.files)
         if any(part.base64 is None for part in parts):
             raise UserError(
@@ -235,8 +226,7 @@ class FileChip(ResultChip):
             self.parts_found.emit(contents)
         raise UserError(f"{self.title} has {len(contents):,} parts. Open or save them one by one.")
 
-    async def _open(self, content: FileContent, whole: bytes) -> None:
-        name = safe_file_name(content.name, content.media_type)
+    async def _open(self, name: str, whole: bytes) -> None:
         if ending := safe_extension(whole):
             await open_in_default_app(name, whole, ending)
         elif image := await decode_image(whole):
@@ -249,9 +239,8 @@ class FileChip(ResultChip):
                 "Save it instead."
             )
 
-    async def _save(self, content: FileContent, whole: bytes) -> None:
+    async def _save(self, name: str, whole: bytes) -> None:
         # The chip goes when it scrolls out of sight, and a run may scroll it while the user chooses.
-        name = safe_file_name(content.name, content.media_type)
         lasting_tasks = self._lasting_tasks
         choose_save_path(self.window(), name, lambda path: lasting_tasks.start(save_file(path, whole)))
 

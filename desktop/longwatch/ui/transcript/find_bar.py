@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 from longwatch.core.search import occurrences
 from longwatch.ui.kit import controls
 from longwatch.ui.kit.controls import has_focus_within, icon_button, label
+from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.markdown_inline import shown_text
@@ -49,7 +50,7 @@ class ChatFinder(QObject):
         self._texts: dict[RowKey, tuple[TextRow, str]] = {}
         self._stale = asyncio.Event()
         self._work: asyncio.Task[object] | None = None
-        self._conversation.changed.connect(self._mark_stale)
+        self._conversation.changed.connect(self._stale.set)
 
     @property
     def current_index(self) -> int:
@@ -149,9 +150,6 @@ class ChatFinder(QObject):
         scroller.update()
         self.changed.emit()
 
-    def _mark_stale(self) -> None:
-        self._stale.set()
-
 
 class FindBar(QFrame):
     closed = Signal()
@@ -160,8 +158,7 @@ class FindBar(QFrame):
         super().__init__(parent)
         self.setObjectName("findBar")
         self._finder = finder
-        self._field = QLineEdit(placeholderText="Find in this chat")
-        self._field.setAccessibleName("Find in this chat")
+        self._field = named(QLineEdit(placeholderText="Find in this chat"), "Find in this chat")
         self._field.addAction(icon(theme, "search"), QLineEdit.ActionPosition.LeadingPosition)
         self._field.setMaximumWidth(80 * GRID)
         self._count = label(look="muted")

@@ -198,13 +198,10 @@ class BlockSplitter:
             self._close_block()
             return True
         header = self._lines[-1]
-        if (
-            "|" not in header
-            or line.startswith("- ")
-            or not all(map(_ALIGNMENT.fullmatch, split_cells(line)))
-        ):
+        if "|" not in header or line.startswith("- "):
             return False
-        if len(split_cells(line)) != len(split_cells(header)):
+        cells = split_cells(line)
+        if not all(map(_ALIGNMENT.fullmatch, cells)) or len(cells) != len(split_cells(header)):
             return False
         if len(self._lines) > 1:
             self._lines = self._lines[:-1]
@@ -246,9 +243,8 @@ class BlockSplitter:
         """Close the open block and the containers from that depth on."""
         self._close_block()
         if any(container.level.marker for container in self._containers[depth:]):
-            self._begin_block(
-                len(self._containers), Block("paragraph")
-            )  # An empty item still has its bullet.
+            # An empty item still has its bullet.
+            self._begin_block(len(self._containers), Block("paragraph"))
             self._close_block()
         self._containers = self._containers[:depth]
 
@@ -259,8 +255,9 @@ def split_blocks(text: str, verbatim: Block | None = None) -> list[Block]:
     return splitter.closed + splitter.open_blocks()
 
 
-def attach_link_definitions(blocks: list[Block]) -> list[Block]:
-    """Give each block of a whole text the `[label]: address` links that the others define."""
+def split_document(text: str) -> list[Block]:
+    """Split a complete text, and give each block the `[label]: address` links that the others define."""
+    blocks = split_blocks(text)
     defining = [each for each in blocks if each.kind == "paragraph" and _DEFINITION.match(each.source)]
     links = tuple(link for each in defining for link in _DEFINITION.findall(each.source))
     if not links:

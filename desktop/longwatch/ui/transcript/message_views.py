@@ -12,10 +12,13 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.messages import Attachment, Reply
 from longwatch.ui.attachments.preview import describe_size, preview_dialog, set_attachment_icon
+from longwatch.ui.kit import controls
 from longwatch.ui.kit.controls import LabelLook, button, label, literal, tab_button, tooltip, typed_in
+from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.flow_layout import FlowLayout
 from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.theme import GRID, ICON
 from longwatch.ui.transcript.buttons import CopyButton, SmallButton
 from longwatch.ui.transcript.file_chips import display_name
@@ -70,9 +73,8 @@ class AttachmentsView(RowView[AttachmentsRow]):
     def _make_chip(self, attachment: Attachment) -> QWidget:
         words = f"{display_name(attachment.name)} · {describe_size(attachment)}"
         # Qt has no setting for the gap after an icon.
-        chip = tab_button(f" {words}", lambda: self._open_preview(attachment))
+        chip = named(tab_button(f" {words}", lambda: self._open_preview(attachment)), words)
         chip.setObjectName("attachment")
-        chip.setAccessibleName(words)
         chip.setToolTip(tooltip("See what the model got"))
         chip.setIconSize(QSize(ICON, ICON))
         chip.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -80,10 +82,8 @@ class AttachmentsView(RowView[AttachmentsRow]):
         return chip
 
     def _open_preview(self, attachment: Attachment) -> None:
-        theme, conversation = self.context.theme, self.context.conversation
-        dialog = preview_dialog(
-            self.window(), theme, conversation.link, conversation.tasks, attachment, sent=True
-        )
+        theme, chat = self.context.theme, self.context.conversation
+        dialog = preview_dialog(self.window(), theme, chat.link, chat.tasks, attachment, sent=True)
         self.context.destroyed.connect(dialog.close)
         dialog.open()
 
@@ -106,16 +106,13 @@ class ActionsView(RowView[ActionsRow]):
         ]
         layout, line = column(self, top=2), QHBoxLayout()
         self._bar = QWidget()
-        bar = QHBoxLayout(self._bar)
-        bar.setContentsMargins(0, 0, 0, 0)
-        bar.setSpacing(0)
+        bar = controls.row(self._bar)
         if isinstance(message, Reply):
             if message.cut:
                 look: LabelLook = "muted" if message.cut == "stopped" else "attention"
                 layout.addSpacing(GRID)
-                said = f" It said: {message.stop_reason}" * (
-                    message.cut == "filtered" and bool(message.stop_reason)
-                )
+                explained = message.cut == "filtered" and message.stop_reason
+                said = f" It said: {message.stop_reason}" if explained else ""
                 layout.addWidget(label(_CUT_OFF_NOTES[message.cut] + said, look, wrap=True))
             elif not message.text.strip():
                 layout.addSpacing(2 * GRID)
@@ -159,23 +156,17 @@ class EditorView(RowView[EditorRow]):
 
     def __init__(self, parent: QWidget, context: RowContext, row: EditorRow) -> None:
         super().__init__(parent, context, row)
-        self._editor = QPlainTextEdit(row.text, tabChangesFocus=True)
-        self._editor.setAccessibleName("Edited message")
-        self._editor.setFixedHeight(
-            self.fontMetrics().height() * min(max(row.text.count("\n") + 2, 4), 12) + 16
-        )
+        self._editor = named(QPlainTextEdit(row.text, tabChangesFocus=True), "Edited message")
+        lines = min(max(row.text.count("\n") + 2, 4), 12)
+        self._editor.setFixedHeight(self.fontMetrics().height() * lines + 16)
         self._editor.moveCursor(QTextCursor.MoveOperation.End)
         self._editor.installEventFilter(self)
         self._editor.textChanged.connect(self._update_send_button)
         self._send = button("Send in a new chat", self._start_fork, "primary")
         self._draft = FormDraft(self._editor, context.drafts, (context.conversation.chat, row.key.event))
-        buttons = QHBoxLayout()
-        buttons.addStretch()
-        buttons.addWidget(button("Cancel", self._discard_edit))
-        buttons.addWidget(self._send)
         layout = column(self, top=3 * GRID, bottom=GRID, spacing=2 * GRID)
         layout.addWidget(self._editor)
-        layout.addLayout(buttons)
+        layout.addLayout(beside(None, button("Cancel", self._discard_edit), self._send))
         self._editor.setFocus()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -239,9 +230,8 @@ class FoldView(RowView[FoldRow]):
 
     def measure(self, width: int) -> int:
         self._fold.ensurePolished()
-        title = self._fold.fontMetrics().elidedText(
-            self.row.title, Qt.TextElideMode.ElideRight, width - 9 * GRID
-        )
+        room = width - 9 * GRID
+        title = self._fold.fontMetrics().elidedText(self.row.title, Qt.TextElideMode.ElideRight, room)
         self._fold.setText(literal(f" {title}"))  # Qt has no setting for the gap after an icon.
         return super().measure(width)
 

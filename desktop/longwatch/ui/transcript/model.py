@@ -21,7 +21,7 @@ from longwatch.core.events import (
 from longwatch.core.messages import CallStatus, Delta, Reply, ToolResult, UserMessage
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Reason, Run, Status
-from longwatch.ui.transcript.markdown_blocks import Block, attach_link_definitions, split_blocks
+from longwatch.ui.transcript.markdown_blocks import Block, split_blocks, split_document
 from longwatch.ui.transcript.rows import (
     ActionsRow,
     AttachmentsRow,
@@ -43,7 +43,6 @@ from longwatch.ui.transcript.text_rows import (
     agent_rows,
     command_rows,
     fold_rows,
-    question_rows,
     report_rows,
     text_rows,
 )
@@ -204,9 +203,8 @@ class TranscriptModel:
                 self._rows.change_fields(self._latest_notice, run=run)
             if self.progress.unsaved:
                 for call in self._running:
-                    self._update_call_row(
-                        call, result=ToolResult(call=call, status=CallStatus.UNKNOWN, text="")
-                    )
+                    unknown = ToolResult(call=call, status=CallStatus.UNKNOWN, text="")
+                    self._update_call_row(call, result=unknown)
         return changed
 
     def apply_output(self, call: str, text: str) -> None:
@@ -265,7 +263,7 @@ class TranscriptModel:
     def _add_reply(self, number: int, reply: Reply, run: str) -> None:
         self.messages[number], self._unanswered = reply, None
         self._rows += self._fold_rows(number)
-        self._rows += text_rows(number, RowPart.BODY, attach_link_definitions(split_blocks(reply.text)))
+        self._rows += text_rows(number, RowPart.BODY, split_document(reply.text))
         for place, call in enumerate(reply.calls):
             self._calls[call.id] = RowKey(number, RowPart.CALLS, place)
             self._rows.append(CallRow(self._calls[call.id], call, run=run))
@@ -295,10 +293,10 @@ class TranscriptModel:
         if key := self.prompts.pop(prompt.id, None):
             del self._rows[self._rows.find(key)]
         if prompt.state == "open":
-            self._rows += question_rows(number, prompt)
-            self.prompts[prompt.id] = key = RowKey(
-                number, RowPart.FOOT if prompt.is_workers_question else RowPart.HEAD
-            )
+            if prompt.is_workers_question:  # It goes above the card that takes the answer, and outlasts it.
+                self._rows += text_rows(number, RowPart.BODY, split_document(prompt.detail))
+            part = RowPart.FOOT if prompt.is_workers_question else RowPart.HEAD
+            self.prompts[prompt.id] = key = RowKey(number, part)
             self._rows.append(PromptRow(key, prompt))
             # Other prompts are about a call that is over, or come from one that is running.
             begun = prompt.call in self._running or prompt.call in self._awaiting_input

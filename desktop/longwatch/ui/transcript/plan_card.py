@@ -1,17 +1,19 @@
 """The card that shows an outside agent's plan: its steps, and which are done."""
 
 from collections.abc import Mapping
-from typing import Final, NamedTuple
+from typing import Final
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QHBoxLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QWidget
 
 from longwatch.core import wording
 from longwatch.core.events import PlanStep
 from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.ui.kit.controls import label, row
 from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.theme import GRID
+from longwatch.ui.shell.run_marks import Mark
 from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
 from longwatch.ui.transcript.rows import PlanRow
 
@@ -20,16 +22,10 @@ _MARK: Final = 14
 _MOST_STEPS: Final = 30
 
 
-class _StepLook(NamedTuple):
-    icon: str
-    colour: str
-    words: str
-
-
-_LOOKS: Final[Mapping[str, _StepLook]] = {
-    "pending": _StepLook("circle", "muted", "To do"),
-    "in_progress": _StepLook("circle-dot", "accent", "Under way"),
-    "completed": _StepLook("circle-check", "good", "Done"),
+_LOOKS: Final[Mapping[str, Mark]] = {
+    "pending": Mark("circle", "muted", "To do"),
+    "in_progress": Mark("circle-dot", "accent", "Under way"),
+    "completed": Mark("circle-check", "good", "Done"),
 }
 
 
@@ -55,17 +51,16 @@ class PlanCard(RowView[PlanRow]):
         if later := len(steps[start + _MOST_STEPS :]):
             lines.addWidget(label(wording.count(later, "more step"), "muted"))
 
-    def _step_layout(self, step: PlanStep) -> QHBoxLayout:
+    def _step_layout(self, step: PlanStep) -> QBoxLayout:
         look = _LOOKS[step.status]
         text = label(reveal_invisible(wording.one_line(step.text, 500)), wrap=True)
         text.setObjectName("planStep")
         text.setProperty("status", step.status)
-        text.setAccessibleName(f"{look.words}: {text.text()}")
+        text.setAccessibleName(f"{look.meaning}: {text.text()}")
         text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         text.setMinimumWidth(1)
         mark = row(margins=(0, max(0, text.fontMetrics().height() - _MARK) // 2, 0, 0))
-        mark.addWidget(Glyph(self.context.theme, look.icon, look.colour, _MARK), 0, Qt.AlignmentFlag.AlignTop)
-        line = row(spacing=2 * GRID)
-        line.addLayout(mark)
+        mark.addWidget(Glyph(self.context.theme, look.icon, look.token, _MARK), 0, Qt.AlignmentFlag.AlignTop)
+        line = beside(mark)
         line.addWidget(text, 1)
         return line

@@ -113,11 +113,8 @@ class ClosedCard(RowView[PromptRow]):
         if prompt.wish:
             # The agent's reason is on its call.
             reason = one_line(printable(prompt.detail), 400) if prompt.from_plugin else ""
-            lines.addWidget(
-                TextBox(
-                    f"The {restart_requester(prompt)} asked: {question} {reason}".strip(), "Question", "muted"
-                )
-            )
+            asked = f"The {restart_requester(prompt)} asked: {question} {reason}".strip()
+            lines.addWidget(TextBox(asked, "Question", "muted"))
             lines.addWidget(TextBox(requested_grants_text(prompt.wish), "What changes", "muted"))
         elif prompt.is_from_stuck_worker:  # The question is above.
             lines.addWidget(label("Your answer", "muted"))
@@ -143,11 +140,10 @@ class PromptCard(RowView[PromptRow]):
     def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
         super().__init__(parent, context, row)
         prompt = row.prompt
-        # The card takes the focus in place of its buttons, so that a stray key presses none of them.
-        self.card = frame("promptCard")
-        self.card.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         title = prompt_heading(prompt) if has_dialog(prompt) else prompt.title
-        self.card.setAccessibleName(title)
+        # The card takes the focus in place of its buttons, so that a stray key presses none of them.
+        self.card = named(frame("promptCard"), title)
+        self.card.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         caution = context.conversation.link.with_host_name(prompt.caution)
         self.card.setAccessibleDescription(reveal_invisible(f"{prompt.detail}\n{caution}".strip()))
         column(self, top=3 * GRID).addWidget(self.card)
@@ -169,18 +165,12 @@ class PromptCard(RowView[PromptRow]):
 
     def fit(self, width: int) -> None:
         """Arrange the card's content for that width."""
-        wanted = sum(
-            widget.fontMetrics().horizontalAdvance(text)
-            for widget, text in (
-                (self._title, self._title.toPlainText()),
-                (self._caution, self._caution.text()),
-            )
-        )
-        stacked = wanted + _PAD > width
+        title = self._title.fontMetrics().horizontalAdvance(self._title.toPlainText())
+        caution = self._caution.fontMetrics().horizontalAdvance(self._caution.text())
+        stacked = title + caution + _PAD > width
         self._caution.setWordWrap(stacked)
-        self._heading.setDirection(
-            QBoxLayout.Direction.TopToBottom if stacked else QBoxLayout.Direction.LeftToRight
-        )
+        direction = QBoxLayout.Direction
+        self._heading.setDirection(direction.TopToBottom if stacked else direction.LeftToRight)
 
     def measure(self, width: int) -> int:
         self.fit(width - 2 * _PAD)
@@ -260,11 +250,8 @@ class ApprovalCard(PromptCard):
         if option.value == "deny" and self.row.prompt.takes_note:
             made = tab_button(text.removesuffix("…") + "…", self._show_denial_note)
         else:
-            made = tab_button(
-                text,
-                partial(self.answer, option.value),
-                "primary" if is_consent(option) else "plain",
-            )
+            answer = partial(self.answer, option.value)
+            made = tab_button(text, answer, "primary" if is_consent(option) else "plain")
         made.setToolTip(tooltip(option.description))
         return made
 
@@ -308,11 +295,8 @@ class RestartCard(PromptCard):
         self._note = denial_field(prompt)
         self._note.returnPressed.connect(self._deny)
         accept = next(filter(is_consent, prompt.options))
-        buttons = [
-            tab_button(accept.label, partial(self.answer, "yes"), "primary"),
-            tab_button("Deny", self._deny),
-        ]
-        column(self.controls, top=GRID).addLayout(beside(*buttons, self._note))
+        allow = tab_button(accept.label, partial(self.answer, "yes"), "primary")
+        column(self.controls, top=GRID).addLayout(beside(allow, tab_button("Deny", self._deny), self._note))
         self.content.addWidget(self._wish)
         self.content.addWidget(self.controls)
 
@@ -361,20 +345,18 @@ class WorkerHelpCard(PromptCard):
         super().__init__(parent, context, row)
         if not row.prompt.is_workers_question:
             self.content.addWidget(TextBox(printable(row.prompt.detail).strip(), "Message", "body"))
-        self._answer_field = named(GrowingTextEdit("", least=2), "Your answer")
-        self._answer_field.setPlaceholderText("Your answer")
-        self._submit = button("Answer", lambda: self.answer(self._answer_field.text().strip()), "primary")
+        self._field = named(GrowingTextEdit("", least=2), "Your answer")
+        self._field.setPlaceholderText("Your answer")
+        self._submit = button("Answer", lambda: self.answer(self._field.text().strip()), "primary")
         self._submit.setEnabled(False)
-        self._answer_field.textChanged.connect(
-            lambda: self._submit.setEnabled(bool(self._answer_field.text().strip()))
-        )
+        self._field.textChanged.connect(lambda: self._submit.setEnabled(bool(self._field.text().strip())))
         layout = column(self.controls, spacing=2 * GRID)
-        layout.addWidget(self._answer_field)
+        layout.addWidget(self._field)
         layout.addWidget(self._submit, alignment=Qt.AlignmentFlag.AlignLeft)
         self.content.addWidget(self.controls)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if self._answer_field.hasFocus() and is_submit(event):
+        if self._field.hasFocus() and is_submit(event):
             self._submit.click()
         else:
             super().keyPressEvent(event)

@@ -6,6 +6,7 @@ from longwatch.core import wording
 from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.ui.kit import controls
 from longwatch.ui.kit.controls import Line, label, tab_button, tooltip
+from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.terminals.run_status import TerminalRunWatch, describe_place, terminal_mark
@@ -22,8 +23,7 @@ class TerminalCard(RowView[TerminalRow]):
         title = Line(reveal_invisible(wording.one_line(command, 200)), "code")
         title.setToolTip(tooltip(command[:2000]))
         self._status, self._mark = label(look="muted"), Glyph(context.theme, "terminal", size=14)
-        self._open = tab_button("Open", self._open_terminal, "quiet")
-        self._open.setAccessibleName("Open terminal")
+        self._open = named(tab_button("Open", self._open_terminal, "quiet"), "Open terminal")
         self._open.setEnabled(False)
         line = controls.row(card, margins=(3 * GRID - 2, 1, GRID, 1), spacing=2 * GRID)
         line.addWidget(Glyph(context.theme, "terminal", size=14))

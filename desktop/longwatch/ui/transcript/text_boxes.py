@@ -24,10 +24,7 @@ class DiffMargin(QWidget):
     ) -> None:
         """`line` gives the sign and the numbers of the line at an index."""
         super().__init__(view)
-        self._view = view
-        self._theme = theme
-        self._indent = indent
-        self._line = line
+        self._view, self._theme, self._indent, self._line = view, theme, indent, line
         view.updateRequest.connect(self._repaint)
 
     def fit(self) -> None:
@@ -135,9 +132,8 @@ class DiffBox(TextBox):
         super().__init__("\n".join(line.text for line in self._lines), "Changes")
         self._margin = DiffMargin(self, theme, 3 * GRID, self._sign_and_number)
         self._digits = len(str(max((line.number or 0 for line in self._lines), default=0)))
-        self.setViewportMargins(
-            3 * GRID + self.fontMetrics().horizontalAdvance("0" * (self._digits + 3)), 0, 0, 0
-        )
+        numbers = self.fontMetrics().horizontalAdvance("0" * (self._digits + 3))
+        self.setViewportMargins(3 * GRID + numbers, 0, 0, 0)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)

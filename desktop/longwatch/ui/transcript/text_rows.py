@@ -8,15 +8,14 @@ from typing import Final
 from longwatch.core import wording
 from longwatch.core.events import CommandRan, Compacted
 from longwatch.core.messages import Delta, Reasoning, Reply, Sender, UserMessage
-from longwatch.core.prompts import Prompt
 from longwatch.core.tools import arguments_of, card_of
 from longwatch.ui.transcript.display_text import printable
 from longwatch.ui.transcript.markdown_blocks import (
     Block,
     BlockSplitter,
     Nesting,
-    attach_link_definitions,
     split_blocks,
+    split_document,
 )
 from longwatch.ui.transcript.rows import FoldRow, RowKey, RowList, RowPart, SenderRow, TextRow, TranscriptRow
 
@@ -47,10 +46,7 @@ def text_rows(number: int, part: RowPart, blocks: Iterable[Block], start: int = 
 
 def agent_rows(number: int, sender: Sender, text: str) -> list[TranscriptRow]:
     """Rows for another agent's message, quoted under its name. The user's own are bubbles instead."""
-    quoted = (
-        block._replace(nest=(Nesting(quote=True), *block.nest))
-        for block in attach_link_definitions(split_blocks(text))
-    )
+    quoted = (block._replace(nest=(Nesting(quote=True), *block.nest)) for block in split_document(text))
     return [SenderRow(RowKey(number), sender), *text_rows(number, RowPart.BODY, quoted)]
 
 
@@ -59,19 +55,10 @@ def report_rows(number: int, reply: Reply) -> list[TextRow]:
     blocks: list[Block] = []
     for given in (arguments_of(call) for call in reply.calls if card_of(call) == "report"):
         if given.get("outcome") != "needs_input":
-            blocks += attach_link_definitions(split_blocks(str(given.get("summary") or "")))
+            blocks += split_document(str(given.get("summary") or ""))
             if (made := given.get("artifacts")) and isinstance(made, list):
                 blocks += split_blocks(f"Artifacts: {', '.join(map(str, made))}", Block("words"))
     return text_rows(number, RowPart.CALLS, blocks, len(reply.calls))
-
-
-def question_rows(number: int, prompt: Prompt) -> list[TextRow]:
-    """Rows for a worker's question. They go above the card that takes the answer, and outlast it."""
-    return text_rows(
-        number,
-        RowPart.BODY,
-        attach_link_definitions(split_blocks(prompt.detail)) if prompt.is_workers_question else (),
-    )
 
 
 def command_rows(number: int, command: CommandRan, *, unfolded: bool) -> list[TranscriptRow]:

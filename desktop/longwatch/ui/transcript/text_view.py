@@ -82,9 +82,8 @@ class TextView(RowView[TextRow]):
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
-            QToolTip.showText(
-                event.globalPos(), tooltip(reveal_invisible(self.link_at(QPointF(event.pos())))), self
-            )
+            link = self.link_at(QPointF(event.pos()))
+            QToolTip.showText(event.globalPos(), tooltip(reveal_invisible(link)), self)
             return True
         return super().event(event)
 
@@ -127,11 +126,8 @@ class TextView(RowView[TextRow]):
         self.setAccessibleName(self.text)
 
     def _nesting(self) -> tuple[Nesting, ...]:
-        return (
-            (Nesting(quote=True), *self.block.nest)
-            if self.row.key.part == RowPart.FOLDED
-            else self.block.nest
-        )
+        folded = self.row.key.part == RowPart.FOLDED
+        return (Nesting(quote=True), *self.block.nest) if folded else self.block.nest
 
     def _top_gap(self) -> int:
         if self.block.joint is not None:
@@ -147,9 +143,8 @@ class TextView(RowView[TextRow]):
         for level in self._nesting():
             if level.quote:
                 start = top if level.marker else 0
-                painter.fillRect(
-                    QRectF(left + 2, start, 2, self.height() - start), QColor(theme.colours.line)
-                )
+                bar = QRectF(left + 2, start, 2, self.height() - start)
+                painter.fillRect(bar, QColor(theme.colours.line))
             elif level.marker and self.passages:
                 right = left + _ITEM_INDENT - (3 if level.marker == "•" else 2) * GRID + 2
                 start = max(right - painter.fontMetrics().horizontalAdvance(level.marker), 0)

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Final, NamedTuple
+from typing import Final
 
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
 from longwatch.core import wording
@@ -17,7 +17,9 @@ from longwatch.core.tools import Headline, card_of, headline
 from longwatch.ui.crews.transcript_parts import FOOTERS
 from longwatch.ui.kit.controls import button, label
 from longwatch.ui.kit.icons import paint_icon
+from longwatch.ui.kit.painted_list import paint_text
 from longwatch.ui.kit.theme import GRID, RADIUS, Theme
+from longwatch.ui.shell.run_marks import Mark
 from longwatch.ui.transcript.display_text import arguments_text, diff_counts, printable
 from longwatch.ui.transcript.file_chips import FileGallery
 from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
@@ -29,23 +31,18 @@ from longwatch.ui.transcript.viewers import OutputDialog
 _PAD: Final = 3 * GRID
 _ICON_SIZE: Final = 14
 _BAR_HEIGHT: Final = 3
+_SHORTENED: Final = "The model got a shortened error, without secrets or local paths."
 
 
-class _StatusStyle(NamedTuple):
-    icon: str
-    colour: str
-    words: str
-
-
-_STATUS_STYLES: Final[Mapping[str, _StatusStyle]] = {
-    "queued": _StatusStyle("clock", "muted", "waiting"),
-    "running": _StatusStyle("circle-dot", "accent", "running"),
-    "asking": _StatusStyle("circle-question-mark", "attention", "waiting for you"),
-    CallStatus.OK: _StatusStyle("check", "good", ""),
-    CallStatus.ERROR: _StatusStyle("x", "bad", "failed"),
-    CallStatus.DENIED: _StatusStyle("ban", "muted", "denied"),
-    CallStatus.STOPPED: _StatusStyle("circle-stop", "muted", "stopped"),
-    CallStatus.UNKNOWN: _StatusStyle("triangle-alert", "attention", "outcome unknown"),
+_STATUS_STYLES: Final[Mapping[str, Mark]] = {
+    "queued": Mark("clock", "muted", "waiting"),
+    "running": Mark("circle-dot", "accent", "running"),
+    "asking": Mark("circle-question-mark", "attention", "waiting for you"),
+    CallStatus.OK: Mark("check", "good", ""),
+    CallStatus.ERROR: Mark("x", "bad", "failed"),
+    CallStatus.DENIED: Mark("ban", "muted", "denied"),
+    CallStatus.STOPPED: Mark("circle-stop", "muted", "stopped"),
+    CallStatus.UNKNOWN: Mark("triangle-alert", "attention", "outcome unknown"),
 }
 
 
@@ -68,11 +65,11 @@ class CallLine(QAbstractButton):
         self._style = _STATUS_STYLES[result.status if result else row.stage]
         if result and result.worker and result.summary == CallStatus.STOPPED:  # An error only to the model.
             self._style = _STATUS_STYLES[CallStatus.STOPPED]
-        self._notes = [(self._style.words, self._style.colour)] if self._style.words else []
+        self._notes = [(self._style.meaning, self._style.token)] if self._style.meaning else []
         if result and result.diff:
             added, removed = diff_counts(result.diff)
             self._notes += [(f"+{added}", "good"), (f"−{removed}", "bad")]
-        elif result and result.summary and result.summary != self._style.words:
+        elif result and result.summary and result.summary != self._style.meaning:
             self._notes.append((wording.one_line(result.summary, 32), "muted"))
         elif result and result.status is CallStatus.OK:
             self._notes.append((wording.duration(result.seconds), "muted"))
@@ -89,8 +86,8 @@ class CallLine(QAbstractButton):
             return
         self._fraction_done = None if progress.percent is None else progress.percent / 100
         self._message = reveal_invisible(wording.one_line(progress.message, 200))
-        amount = self._style.words if self._fraction_done is None else f"{progress.percent}%"
-        self._notes = [(amount, self._style.colour)]
+        amount = self._style.meaning if self._fraction_done is None else f"{progress.percent}%"
+        self._notes = [(amount, self._style.token)]
         self._refresh()
 
     def _refresh(self) -> None:
@@ -107,25 +104,24 @@ class CallLine(QAbstractButton):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(QColor(colours.accent) if self.hasFocus() else Qt.PenStyle.NoPen)
             painter.setBrush(QColor(colours.panel) if self.underMouse() else Qt.BrushStyle.NoBrush)
-            painter.drawRoundedRect(
-                QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), RADIUS - 1, RADIUS - 1
-            )
+            outline = QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
+            painter.drawRoundedRect(outline, RADIUS - 1, RADIUS - 1)
             mark = QRect(_PAD - 1, (self.height() - _ICON_SIZE) // 2, _ICON_SIZE, _ICON_SIZE)
-            paint_icon(painter, mark, self._style.icon, vars(colours)[self._style.colour])
+            paint_icon(painter, mark, self._style.icon, vars(colours)[self._style.token])
             room = self.rect().adjusted(mark.right() + 2 * GRID + 1, 0, -_ICON_SIZE - _PAD - 2, 0)
             mark.moveRight(self.width() - 2 * GRID)
             paint_icon(painter, mark, "chevron-down" if self._unfolded else "chevron-right", colours.muted)
-            crowded = self._style.words and self.width() < 110 * GRID
+            crowded = self._style.meaning and self.width() < 110 * GRID
             for text, colour in reversed(self._notes[:1] if crowded else self._notes):
-                used = _draw_elided(painter, room, text, theme.small, vars(colours)[colour], right=True)
+                used = paint_text(painter, room, text, theme.small, vars(colours)[colour], right=True)
                 room.adjust(0, 0, -used - 2 * GRID, 0)
-            used = _draw_elided(painter, room, self._title, bold_font(theme.small, 1.04), colours.text)
+            used = paint_text(painter, room, self._title, bold_font(theme.small, 1.04), colours.text)
             room.adjust(used + 2 * GRID + 2, 0, 0, 0)
             if self._message:
                 most = room.adjusted(room.width() // 3, 0, 0, 0)
-                used = _draw_elided(painter, most, self._message, theme.small, colours.muted, right=True)
+                used = paint_text(painter, most, self._message, theme.small, colours.muted, right=True)
                 room.adjust(0, 0, -used - 3 * GRID, 0)
-            _draw_elided(painter, room, self._subject, theme.code, colours.muted)
+            paint_text(painter, room, self._subject, theme.code, colours.muted)
             if self._fraction_done is not None:
                 self._paint_bar(painter, self._fraction_done)
 
@@ -136,22 +132,6 @@ class CallLine(QAbstractButton):
             painter.setBrush(QColor(colour))
             bar = QRectF(_PAD, self.height() - _BAR_HEIGHT - 2, length * part, _BAR_HEIGHT)
             painter.drawRoundedRect(bar, _BAR_HEIGHT / 2, _BAR_HEIGHT / 2)
-
-
-def _draw_elided(
-    painter: QPainter, room: QRect, text: str, font: QFont, colour: str, *, right: bool = False
-) -> int:
-    """Draw as much of a line as fits, and return its width."""
-    metrics = QFontMetrics(font)
-    text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, room.width())
-    painter.setFont(font)
-    painter.setPen(QColor(colour))
-    side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
-    painter.drawText(room, side | Qt.AlignmentFlag.AlignVCenter, text)
-    return metrics.horizontalAdvance(text)
-
-
-_SHORTENED: Final = "The model got a shortened error, without secrets or local paths."
 
 
 class ToolCard(RowView[CallRow]):
@@ -183,9 +163,8 @@ class ToolCard(RowView[CallRow]):
         self._unfolded = self.context.unfolded.get(row.key, short_diff)
         if self._foot:
             self._foot.show_row(row)
-        self._header.show_call(
-            row, self._foot.headline() if self._foot else headline(row.ran), self._unfolded
-        )
+        words = self._foot.headline() if self._foot else headline(row.ran)
+        self._header.show_call(row, words, self._unfolded)
         self._show_progress()
         if self._body:
             if self._body.isAncestorOf(self.window().focusWidget()):

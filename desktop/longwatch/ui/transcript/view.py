@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Final, NamedTuple, TypeAlias
 
-from PySide6.QtCore import QEvent, QPoint, Qt, Signal
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import (
     QContextMenuEvent,
     QGuiApplication,
@@ -17,10 +17,12 @@ from PySide6.QtWidgets import QApplication, QMenu, QScrollBar, QWidget
 from longwatch.core.messages import Reply
 from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.controls import icon_button, literal
+from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDrafts
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.navigator import Navigator
+from longwatch.ui.transcript import rows
 from longwatch.ui.transcript.block_views import BLOCK_VIEWS
 from longwatch.ui.transcript.conversation import Conversation
 from longwatch.ui.transcript.find_bar import ChatFinder, FindBar
@@ -36,21 +38,7 @@ from longwatch.ui.transcript.mouse_selection import MouseSelector
 from longwatch.ui.transcript.plan_card import PlanCard
 from longwatch.ui.transcript.prompt_cards import PromptCard, card_for
 from longwatch.ui.transcript.row_view import RowContext
-from longwatch.ui.transcript.rows import (
-    ActionsRow,
-    AttachmentsRow,
-    CallRow,
-    EditorRow,
-    FoldRow,
-    NoticeRow,
-    PlanRow,
-    PromptRow,
-    RowKey,
-    TerminalRow,
-    TextRow,
-    TranscriptRow,
-    WorkingRow,
-)
+from longwatch.ui.transcript.rows import PromptRow, RowKey, TextRow, TranscriptRow
 from longwatch.ui.transcript.run_notices import NoticeView, WorkingView
 from longwatch.ui.transcript.scroller import Scroller, View
 from longwatch.ui.transcript.terminal_card import TerminalCard
@@ -66,15 +54,15 @@ _USUAL_ROW: Final = 12 * GRID
 _READ_AHEAD_ROWS: Final = 30
 
 _VIEWS: Final[Mapping[type[TranscriptRow], type[View]]] = {
-    ActionsRow: ActionsView,
-    AttachmentsRow: AttachmentsView,
-    CallRow: ToolCard,
-    EditorRow: EditorView,
-    NoticeRow: NoticeView,
-    FoldRow: FoldView,
-    PlanRow: PlanCard,
-    TerminalRow: TerminalCard,
-    WorkingRow: WorkingView,
+    rows.ActionsRow: ActionsView,
+    rows.AttachmentsRow: AttachmentsView,
+    rows.CallRow: ToolCard,
+    rows.EditorRow: EditorView,
+    rows.NoticeRow: NoticeView,
+    rows.FoldRow: FoldView,
+    rows.PlanRow: PlanCard,
+    rows.TerminalRow: TerminalCard,
+    rows.WorkingRow: WorkingView,
 }
 
 
@@ -86,9 +74,6 @@ class RowCard(NamedTuple):
 
 
 class Transcript(QWidget):
-    failed = Signal(str)
-    forked = Signal(object)
-
     def __init__(
         self,
         theme: Theme,
@@ -96,37 +81,29 @@ class Transcript(QWidget):
         chat: str,
         navigator: Navigator,
         cards: Sequence[RowCard],
-        position: Position | None = None,
-        drafts: FormDrafts | None = None,
+        position: Position | None,
+        drafts: FormDrafts,
     ) -> None:
         super().__init__()
         self.conversation = Conversation(self, link, chat)
         self._model, self._cards = self.conversation.model, cards
-        self._context = RowContext(
-            self, theme, self.conversation, navigator, {} if drafts is None else drafts
-        )
-        self.scroller = Scroller(self, self._model, self._make_view)
-        self.scroller.setAccessibleName("Transcript")
+        self._context = RowContext(self, theme, self.conversation, navigator, drafts)
+        self.scroller = named(Scroller(self, self._model, self._make_view), "Transcript")
         self.setFocusProxy(self.scroller)
         self._selector = MouseSelector(self.scroller, self._context)
         self._finder = ChatFinder(self.scroller, self._context)
         self._find_bar: FindBar | None = None
         # Both float over the list, so that the column stays where the composer's is.
-        self._bar = QScrollBar(Qt.Orientation.Vertical, self)
-        self._bar.setAccessibleName("Transcript position")
+        self._bar = named(QScrollBar(Qt.Orientation.Vertical, self), "Transcript position")
         self._bar.hide()
-        self._to_end_button = icon_button(
-            icon(theme, "arrow-down", "text"), "Go to the end", self.scroll_to_end
-        )
-        self._to_end_button.setParent(self)
-        self._to_end_button.setObjectName("toEnd")
-        self._to_end_button.setFixedSize(8 * GRID, 8 * GRID)
-        self._to_end_button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._to_end_button.hide()
+        self._to_end = icon_button(icon(theme, "arrow-down", "text"), "Go to the end", self.scroll_to_end)
+        self._to_end.setParent(self)
+        self._to_end.setObjectName("toEnd")
+        self._to_end.setFixedSize(8 * GRID, 8 * GRID)
+        self._to_end.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._to_end.hide()
 
         self.conversation.changed.connect(self.scroller.refresh)
-        self.conversation.failed.connect(self.failed)
-        self.conversation.forked.connect(self.forked)
         self.conversation.retried.connect(self.scroll_to_end)
         self._context.unfolding.connect(self.scroller.stop_following)
         self._context.focus_given.connect(self.scroller.reveal_focus, Qt.ConnectionType.QueuedConnection)
@@ -172,9 +149,6 @@ class Transcript(QWidget):
         self._find_bar.open(self._selector.text())
         self._position_children()
 
-    def release(self) -> None:
-        self.conversation.release()
-
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._position_children()
 
@@ -217,7 +191,8 @@ class Transcript(QWidget):
         menu.addAction("Select all", self._selector.select_all)
         if link := self._selector.link_at(point):
             menu.addAction("Copy link", lambda: clipboard.setText(link))
-        number = self._event_at(point)
+        above = (view.row.key.event for view in self.scroller.shown if view.y() <= point.y())
+        number = max(above, default=0)
         if message := self._model.messages.get(number):
             menu.addSeparator()
             menu.addAction("Copy message", lambda: clipboard.setText(message.text))
@@ -237,10 +212,7 @@ class Transcript(QWidget):
             self._find_bar.resize(self.width(), top)
         self.scroller.setGeometry(0, top, self.width(), self.height() - top)
         self._bar.setGeometry(self.width() - 3 * GRID, top, 3 * GRID, self.height() - top)
-        self._to_end_button.move((self.width() - self._to_end_button.width()) // 2, self.height() - 11 * GRID)
-
-    def _event_at(self, point: QPoint) -> int:
-        return max((view.row.key.event for view in self.scroller.shown if view.y() <= point.y()), default=0)
+        self._to_end.move((self.width() - self._to_end.width()) // 2, self.height() - 11 * GRID)
 
     def _make_view(self, parent: QWidget, row: TranscriptRow) -> View:
         if isinstance(row, TextRow):
@@ -276,7 +248,7 @@ class Transcript(QWidget):
                 view.card.setFocus()
 
     def _sync_scroll_bar(self) -> None:
-        self._to_end_button.setVisible(not self.scroller.following)
+        self._to_end.setVisible(not self.scroller.following)
         if self._bar.isSliderDown():
             return
         start, end = self.scroller.visible_range

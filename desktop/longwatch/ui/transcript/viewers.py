@@ -9,13 +9,7 @@ from typing import Final
 
 from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent, QTextOption
-from PySide6.QtWidgets import (
-    QDialog,
-    QLayout,
-    QPlainTextEdit,
-    QSpinBox,
-    QWidget,
-)
+from PySide6.QtWidgets import QDialog, QLayout, QPlainTextEdit, QSpinBox, QWidget
 
 from longwatch.core import wording
 from longwatch.core.limits import KIB
@@ -23,6 +17,7 @@ from longwatch.core.messages import Blob
 from longwatch.rpc.methods.chats import ReadBlob
 from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.controls import button, column, label, row
+from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.display_text import printable
@@ -111,14 +106,12 @@ class OutputDialog(Viewer):
         super().__init__(parent, link, source, title, name)
         short = isinstance(source, bytes) and len(source) < KIB
         self.resize((QSize(160, 90) * GRID if short else QSize(220, 160) * GRID).boundedTo(parent.size()))
-        self._text = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self._text = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), "Text")
         self._text.setObjectName("wholeOutput")
-        self._text.setAccessibleName("Text")
         self._text.setWordWrapMode(QTextOption.WrapMode.WrapAnywhere)
         pages = max(math.ceil(self.bytes / _PAGE_BYTES), 1)
-        self._page = QSpinBox(prefix="Page ", suffix=f" of {pages}", minimum=1, maximum=pages)
+        self._page = named(QSpinBox(prefix="Page ", suffix=f" of {pages}", minimum=1, maximum=pages), "Page")
         self._page.setObjectName("outputPage")
-        self._page.setAccessibleName("Page")
         self._page.setKeyboardTracking(False)
         self._page.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         self._page.valueChanged.connect(self._go_to_page)
