@@ -13,7 +13,7 @@ from longwatch.core.forms import FORMATS, FormField
 from longwatch.core.record import JsonObject
 from longwatch.ui.forms.inputs import input_for, is_submit
 from longwatch.ui.kit.controls import label, restyle, tab_stops
-from longwatch.ui.kit.layout import WrappedText, beside, reveal, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, reveal, stack
 from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.theme import GRID, Theme
 
@@ -60,8 +60,7 @@ class FieldRow(QWidget):
         self.fault = WrappedText("", "bad")
         self._hint = WrappedText(_hint(field), "muted")
         title, control = WrappedText(field.title, "strong"), self.input.widget
-        heading = beside()
-        heading.addWidget(title, 1)
+        heading = beside(Stretch(title))
         if field.required:
             heading.addWidget(label("Required", "muted"), 0, Qt.AlignmentFlag.AlignBottom)
         self.setLayout(stack(heading, control, self.fault, self._hint, gap=GRID))

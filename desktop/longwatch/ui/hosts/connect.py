@@ -86,15 +86,12 @@ class HostDialog(QDialog):
         self._draft = FormDraft(self._target, drafts, "host")
         places = [self._host_row(None)] if current else []
         places += [self._host_row(host) for host in recent.read() if host != current]
-        layout = stack(
-            label(self.windowTitle(), "strong"), WrappedText(_LEAD, "muted"), self._target, gap=3 * GRID
-        )
-        layout.addWidget(self._activity)
+        head = (label(self.windowTitle(), "strong"), WrappedText(_LEAD, "muted"))
+        layout = stack(*head, self._target, self._activity, gap=3 * GRID, margins=(5 * GRID,) * 4)
         if places:
             layout.addWidget(section("Recent", stack(*places, gap=0)))
         layout.addStretch()
         layout.addLayout(beside(None, button("Cancel", self._cancel), connect))
-        layout.setContentsMargins(*(5 * GRID,) * 4)
         self.setLayout(layout)
         self.setFixedWidth(_WIDTH)
         set_tab_order(in_reading_order(layout))
@@ -108,11 +105,8 @@ class HostDialog(QDialog):
 
     def _host_row(self, host: RemoteHost | None) -> QWidget:
         place = QWidget()
-        name, do = (
-            (host.target, partial(self._start_connecting, host.target))
-            if host
-            else ("This computer", self.accept)
-        )
+        name = host.target if host else "This computer"
+        do = partial(self._start_connecting, name) if host else self.accept
         shown = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, _WIDTH - 32 * GRID)
         go = button(f" {shown}", do, "quiet")  # Qt leaves no gap after an icon.
         go.setAccessibleName(name)
@@ -135,8 +129,7 @@ class HostDialog(QDialog):
 
     def _start_connecting(self, target: str) -> None:
         self._target.setText(target)
-        self._activity.cancel()
-        self._activity.run(f"Connecting to {target}…", self._accept_if_reachable(target))
+        self._activity.replace(f"Connecting to {target}…", self._accept_if_reachable(target))
 
     async def _accept_if_reachable(self, target: str) -> None:
         host = RemoteHost(target)

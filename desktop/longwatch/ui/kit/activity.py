@@ -1,17 +1,20 @@
 """A line that runs a request, and shows its progress, success or error."""
 
-from collections.abc import Coroutine
-from typing import Final
+from collections.abc import Callable, Coroutine
+from typing import Final, TypeAlias
 
 from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent
+from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QGuiApplication
 from PySide6.QtWidgets import QProgressBar, QWidget
 
+from longwatch.core.errors import UserError
 from longwatch.ui.kit.controls import LabelLook, button
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import WrappedText, beside, reveal, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, reveal, stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
+
+_Work: TypeAlias = Coroutine[object, object, object]
 
 _PROGRESS_DELAY_MS: Final = 400
 
@@ -34,9 +37,8 @@ class RequestStatus(QWidget):
         self._bar = QProgressBar(maximum=0, textVisible=False)
         self._progress_delay = QTimer(self, singleShot=True, interval=_PROGRESS_DELAY_MS)
         self._progress_delay.timeout.connect(self._show_progress)
-        line = beside(self._glyph, self._text, self._cancel)
+        line = beside(self._glyph, Stretch(self._text), self._cancel)
         line.setAlignment(self._glyph, Qt.AlignmentFlag.AlignTop)
-        line.setStretchFactor(self._text, 1)
         self.setLayout(stack(line, self._bar, gap=GRID))
         self.hide()
 
@@ -44,12 +46,41 @@ class RequestStatus(QWidget):
     def busy(self) -> bool:
         return self._tasks.busy
 
-    def run(self, doing: str, work: Coroutine[object, object, object]) -> None:
+    def run(self, doing: str, work: _Work) -> None:
         """Start work. `doing` names it if it takes long, and a UserError that it raises shows here."""
         self.clear()
         self._doing = doing
         self._tasks.start(work)
         self._progress_delay.start()
+
+    def replace(self, doing: str, work: _Work) -> None:
+        """Cancel what is running, and start `work`."""
+        self.cancel()
+        self.run(doing, work)
+
+    def run_if_idle(self, doing: str, work: _Work) -> None:
+        """Start `work` unless something is running, so that a second click submits nothing."""
+        if self.busy:
+            work.close()
+        else:
+            self.run(doing, work)
+
+    def run_or_revert(self, doing: str, work: _Work, revert: Callable[[], None]) -> None:
+        """Save what a control already shows. If that fails, `revert` shows the saved value again."""
+
+        async def attempt() -> None:
+            try:
+                await work
+            except UserError:
+                revert()
+                raise
+
+        self.run(doing, attempt())
+
+    def copy(self, text: str) -> None:
+        """Put text on the clipboard, and say so."""
+        QGuiApplication.clipboard().setText(text)
+        self.succeed("Copied.")
 
     def cancel(self) -> None:
         self._tasks.cancel()

@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 from longwatch.rpc.reconnecting_link import Link
 from longwatch.rpc.requests import Request
 from longwatch.ui.kit.activity import RequestStatus
-from longwatch.ui.kit.controls import label
+from longwatch.ui.kit.controls import LabelLook, button, label
 from longwatch.ui.kit.dialogs import confirm
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import WrappedText, beside, show_part, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, dispose, show_part, stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 
@@ -20,24 +20,22 @@ from longwatch.ui.kit.theme import GRID, Theme
 class Card(QFrame):
     """An icon, a title over a line of detail, and buttons. What the buttons start reports below them."""
 
-    def __init__(self, theme: Theme, icon: str, title: str, detail: str = "") -> None:
+    def __init__(self, theme: Theme, icon: str, title: str, detail: str = "", colour: str = "muted") -> None:
         super().__init__()
         self.setProperty("setup", "card")
-        self.glyph = Glyph(theme, icon)
+        self.glyph = Glyph(theme, icon, colour)
         self.title = WrappedText(title, "strong")
         self.detail = WrappedText(detail, "muted")
         self.activity = RequestStatus(theme)
-        self._confirmations = Tasks(self, self.activity.fail)
+        self.tasks = Tasks(self, self.activity.fail)
         self._badge = label()
         self._badge.setProperty("setup", "badge")
         self._badge.hide()
         self.lines = stack(self.title, self.detail, gap=GRID // 2)
         self._buttons = beside(gap=GRID)
-        head = beside(self.glyph, self.lines, self._badge, self._buttons, gap=3 * GRID)
-        head.setStretchFactor(self.lines, 1)
+        head = beside(self.glyph, Stretch(self.lines), self._badge, self._buttons, gap=3 * GRID)
         head.setAlignment(self._badge, Qt.AlignmentFlag.AlignVCenter)
-        self.body = stack(head, self.activity)
-        self.body.setContentsMargins(3 * GRID, 3 * GRID, 3 * GRID, 3 * GRID)
+        self.body = stack(head, self.activity, margins=(3 * GRID,) * 4)
         self.setLayout(self.body)
 
     def add_buttons(self, *buttons: QWidget) -> None:
@@ -46,18 +44,29 @@ class Card(QFrame):
                 each.setAccessibleName(f"{each.text()}: {self.title.plain}")
             self._buttons.addWidget(each)
 
+    def add_request_button(self, text: str, doing: str, link: Link, request: Request[Any]) -> None:
+        self.add_buttons(button(text, lambda: self.activity.run(doing, link.call(request))))
+
+    def add_line(self, text: str = "", look: LabelLook = "muted", *, selectable: bool = False) -> WrappedText:
+        """Add a line of text under the detail, and return it."""
+        line = WrappedText(text, look, selectable=selectable)
+        self.lines.addWidget(line)
+        return line
+
     def set_badge(self, badge: str) -> None:
         self._badge.setText(badge)
         self._badge.setVisible(bool(badge))
 
-    def confirm_and_send(self, title: str, text: str, action: str, link: Link, request: Request[Any]) -> None:
+    def confirm_and_send(
+        self, title: str, text: str, link: Link, request: Request[Any], action: str = "Remove"
+    ) -> None:
         """Send a request that cannot be undone, if the user confirms it."""
 
         async def ask() -> None:
             if await confirm(self.window(), title, text, action, danger=True):
                 self.activity.run("Removing…", link.call(request))
 
-        self._confirmations.start(ask())
+        self.tasks.start(ask())
 
 
 K = TypeVar("K")
@@ -81,8 +90,7 @@ class CardList(QWidget, Generic[K, C]):
         self._cards = {key: old.pop(key, None) or self._make(key) for key in dict.fromkeys(keys)}
         for gone in old.values():
             self._column.removeWidget(gone)
-            gone.hide()
-            gone.deleteLater()
+            dispose(gone)
         for index, card in enumerate(self._cards.values()):
             if self._column.indexOf(card) != index:
                 self._column.removeWidget(card)

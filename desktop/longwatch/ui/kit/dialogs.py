@@ -5,8 +5,9 @@ from collections.abc import Hashable
 
 from PySide6.QtWidgets import QDialog, QLineEdit, QWidget
 
-from longwatch.ui.kit.controls import button, column, label, row
+from longwatch.ui.kit.controls import button, label
 from longwatch.ui.kit.form_drafts import FormDraft, FormDrafts
+from longwatch.ui.kit.layout import beside, boxed, dispose, stack
 from longwatch.ui.kit.theme import GRID
 
 
@@ -31,8 +32,7 @@ async def run_dialog(dialog: QDialog) -> bool:
         return bool(await accepted)
     finally:
         if not gone:
-            dialog.hide()
-            dialog.deleteLater()
+            dispose(dialog)
 
 
 async def confirm(parent: QWidget, title: str, text: str, action: str, *, danger: bool = False) -> bool:
@@ -65,11 +65,9 @@ async def ask_text(
 
 async def ask_secret(parent: QWidget, title: str, text: str, action: str) -> str | None:
     """Ask for a password. None if the user cancels."""
-    field, body = QLineEdit(echoMode=QLineEdit.EchoMode.Password), QWidget()
+    field = QLineEdit(echoMode=QLineEdit.EchoMode.Password)
     field.setAccessibleName(text)
-    parts = column(body, spacing=2 * GRID)
-    parts.addWidget(label(text, wrap=True))
-    parts.addWidget(field)
+    body = boxed(stack(label(text, wrap=True), field))
     dialog = _QuestionDialog(parent, title, body, action)
     dialog.proceed.setDefault(True)
     field.setFocus()
@@ -85,13 +83,9 @@ class _QuestionDialog(QDialog):
         self.setMinimumWidth(105 * GRID)
         self.cancel = button("Cancel", self.reject)
         self.proceed = button(action, self.accept, "danger" if danger else "primary")
-        buttons = row(spacing=2 * GRID)
-        buttons.addStretch()
         for each in (self.cancel, self.proceed):
             each.setAutoDefault(True)
-            buttons.addWidget(each)
-        parts = column(self, margins=(5 * GRID,) * 4, spacing=3 * GRID)
-        parts.addWidget(label(title, "strong", wrap=True))
-        parts.addWidget(body)
+        heading, buttons = label(title, "strong", wrap=True), beside(None, self.cancel, self.proceed)
+        self.setLayout(parts := stack(heading, body, gap=3 * GRID, margins=(5 * GRID,) * 4))
         parts.addStretch()
         parts.addLayout(buttons)

@@ -1,6 +1,6 @@
 """Form fields, the form that lays them out, and helpers that validate them."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from itertools import count
 from typing import Final, Generic, NoReturn, TypeVar
 
@@ -26,7 +26,7 @@ from longwatch.core.config import Name
 from longwatch.core.errors import UserError
 from longwatch.core.record import explain
 from longwatch.ui.kit.controls import label
-from longwatch.ui.kit.layout import Part, WrappedText, beside, reveal, stack
+from longwatch.ui.kit.layout import Part, WrappedText, beside, boxed, reveal, stack
 from longwatch.ui.kit.theme import GRID, Colours, Theme
 
 SWITCH: Final = QSize(40, 26)
@@ -143,9 +143,7 @@ class SegmentedControl(QFrame, Generic[T]):
         super().__init__()
         self.setProperty("setup", "segments")
         self._radios = {value: QRadioButton(text) for value, text in options.items()}
-        line = beside(*self._radios.values(), gap=0)
-        line.setContentsMargins(*(GRID // 2,) * 4)
-        self.setLayout(line)
+        self.setLayout(beside(*self._radios.values(), gap=0, margins=(GRID // 2,) * 4))
         for radio in self._radios.values():
             radio.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
             radio.toggled.connect(self._move_tab_stop)
@@ -156,12 +154,32 @@ class SegmentedControl(QFrame, Generic[T]):
         return next(value for value, radio in self._radios.items() if radio.isChecked())
 
     def _move_tab_stop(self, on: bool) -> None:
-        for radio in self._radios.values():
-            radio.setFocusPolicy(
-                Qt.FocusPolicy.StrongFocus if radio.isChecked() else Qt.FocusPolicy.ClickFocus
-            )
+        tab_to_checked(self._radios.values())
         if on:
             self.changed.emit()
+
+
+class RadioCard(QFrame, Generic[T]):
+    """A card of radio buttons. Each option has a name, and a sentence that explains it."""
+
+    def __init__(self, options: Mapping[T, tuple[str, str]], choose: Callable[[T], object], gap: int) -> None:
+        super().__init__()
+        self.setProperty("setup", "card")
+        self.setLayout(rows := stack(gap=gap, margins=(3 * GRID,) * 4))
+        self.radios: dict[T, QRadioButton] = {}
+        for value, (name, sentence) in options.items():
+            radio = self.radios[value] = QRadioButton(name)
+            radio.setAccessibleDescription(sentence)
+            radio.clicked.connect(lambda _=False, value=value: choose(value))
+            meaning = WrappedText(sentence, "muted")
+            meaning.setContentsMargins(7 * GRID, 0, 0, 0)
+            rows.addLayout(stack(radio, meaning, gap=GRID // 2))
+
+
+def tab_to_checked(radios: Iterable[QRadioButton]) -> None:
+    """Make Tab stop only at the checked radio button. Arrows reach the rest."""
+    for radio in radios:
+        radio.setFocusPolicy(Qt.FocusPolicy.StrongFocus if radio.isChecked() else Qt.FocusPolicy.ClickFocus)
 
 
 class ListFilterField(QLineEdit):
@@ -192,12 +210,12 @@ class Form(QWidget):
 
     def add(self, caption: str, field: QWidget, hint: str = "", *, within: Part = None) -> WrappedText:
         """Add a row, and return its hint. `within` is a layout that holds the field among others."""
-        name, note, cell = label(caption), WrappedText(hint, "muted"), QWidget()
+        name, note = label(caption), WrappedText(hint, "muted")
         name.setBuddy(field)
         name.setContentsMargins(0, 2 * GRID, 0, 0)
         field.setAccessibleName(field.accessibleName() or caption)
         field.setAccessibleDescription(hint)
-        cell.setLayout(stack(within or field, note, gap=GRID))
+        cell = boxed(stack(within or field, note, gap=GRID))
         self._grid.addWidget(name, len(self._rows), 0, Qt.AlignmentFlag.AlignTop)
         self._grid.addWidget(cell, len(self._rows), 1)
         self._rows[field] = name, cell
@@ -216,6 +234,14 @@ def named(widget: W, name: str) -> W:
     """Give the widget a name for screen readers, and return it."""
     widget.setAccessibleName(name)
     return widget
+
+
+def code_field(text: str, placeholder: str = "") -> QLineEdit:
+    """Make a field in the code font that shows the start of its text."""
+    field = QLineEdit(text, placeholderText=placeholder)
+    field.setProperty("setup", "code")
+    field.setCursorPosition(0)
+    return field
 
 
 def refuse(field: QWidget, reason: str) -> NoReturn:

@@ -3,15 +3,23 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import Final, Self, TypeAlias
+from typing import Final, NamedTuple, Self, TypeAlias
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QBoxLayout, QLabel, QLayout, QScrollArea, QWidget
+from PySide6.QtWidgets import QAbstractItemView, QBoxLayout, QFrame, QLabel, QLayout, QScrollArea, QWidget
 
-from longwatch.ui.kit.controls import LabelLook, column, label, restyle, row
+from longwatch.ui.kit.controls import LabelLook, Margins, column, label, restyle, row
 from longwatch.ui.kit.theme import GRID
 
-Part: TypeAlias = QWidget | QLayout | None
+
+class Stretch(NamedTuple):
+    """A part that takes the room that is left over, shared with others by `factor`."""
+
+    part: QWidget | QLayout
+    factor: int = 1
+
+
+Part: TypeAlias = QWidget | QLayout | Stretch | None
 """None stands for the space that is left over."""
 
 _LAYOUT_MS: Final = 50
@@ -40,6 +48,14 @@ class WrappedText(QLabel):
         widget.setAlignment(Qt.AlignmentFlag.AlignCenter)
         return widget
 
+    @classmethod
+    def over(cls, view: QAbstractItemView) -> Self:
+        """Make the text that is shown in the middle of an item view while that is empty."""
+        widget = cls(look="muted")
+        widget.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        view.viewport().setLayout(stack(widget))
+        return widget
+
     def put(self, text: str, look: LabelLook | None = None) -> None:
         """Change the text. With none, the label takes no room."""
         self.plain = text
@@ -56,14 +72,14 @@ def show_part(widget: QWidget, shown: bool) -> None:
         widget.setVisible(shown)
 
 
-def beside(*parts: Part, gap: int = 2 * GRID) -> QBoxLayout:
+def beside(*parts: Part, gap: int = 2 * GRID, margins: Margins = (0, 0, 0, 0)) -> QBoxLayout:
     """Lay out parts from left to right."""
-    return _add_parts(row(spacing=gap), parts)
+    return _add_parts(row(spacing=gap, margins=margins), parts)
 
 
-def stack(*parts: Part, gap: int = 2 * GRID) -> QBoxLayout:
+def stack(*parts: Part, gap: int = 2 * GRID, margins: Margins = (0, 0, 0, 0)) -> QBoxLayout:
     """Lay out parts from top to bottom."""
-    return _add_parts(column(spacing=gap), parts)
+    return _add_parts(column(spacing=gap, margins=margins), parts)
 
 
 def section(title: str, *parts: Part, action: QWidget | None = None) -> QWidget:
@@ -71,9 +87,28 @@ def section(title: str, *parts: Part, action: QWidget | None = None) -> QWidget:
     heading = beside(label(title, "section"), None)
     if action:
         heading.addWidget(action)
+    return boxed(stack(heading, *parts))
+
+
+def boxed(layout: QLayout) -> QWidget:
+    """Put a layout in a widget, so that it can be shown and hidden as one."""
     widget = QWidget()
-    widget.setLayout(stack(heading, *parts))
+    widget.setLayout(layout)
     return widget
+
+
+def framed(style: str, layout: QLayout) -> QFrame:
+    """Put a layout in a frame, which the style sheet draws by its `setup` property."""
+    frame = QFrame()
+    frame.setProperty("setup", style)
+    frame.setLayout(layout)
+    return frame
+
+
+def dispose(widget: QWidget) -> None:
+    """Hide a widget now, and delete it once the current event is over."""
+    widget.hide()
+    widget.deleteLater()
 
 
 def reveal(widget: QWidget) -> None:
@@ -108,10 +143,11 @@ def _layout_children(layout: QLayout) -> list[QWidget | QLayout]:
 
 def _add_parts(box: QBoxLayout, parts: tuple[Part, ...]) -> QBoxLayout:
     for part in parts:
-        if part is None:
+        inner, factor = part if isinstance(part, Stretch) else (part, 0)
+        if inner is None:
             box.addStretch(1)
-        elif isinstance(part, QWidget):
-            box.addWidget(part)
+        elif isinstance(inner, QWidget):
+            box.addWidget(inner, factor)
         else:
-            box.addLayout(part)
+            box.addLayout(inner, factor)
     return box

@@ -1,6 +1,6 @@
 """Scrolling pages with a title, the stack that holds them, and a collapsible section."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Final
 
@@ -17,10 +17,21 @@ from PySide6.QtWidgets import (
 )
 
 from longwatch.ui.kit.activity import RequestStatus
-from longwatch.ui.kit.controls import Line, button, icon_button, restyle, set_tab_order
+from longwatch.ui.kit.controls import Line, button, has_focus_within, icon_button, restyle, set_tab_order
 from longwatch.ui.kit.form_drafts import FormDraft, FormDrafts
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import Part, WrappedText, beside, in_reading_order, reveal, stack
+from longwatch.ui.kit.layout import (
+    Part,
+    Stretch,
+    WrappedText,
+    beside,
+    boxed,
+    framed,
+    in_reading_order,
+    reveal,
+    stack,
+)
+from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 
 
@@ -35,9 +46,7 @@ class Collapsible(QWidget):
         self._heading = button(title, self._toggle, "quiet")
         self._heading.setProperty("setup", "fold")
         self._heading.setCheckable(True)
-        head = beside(self._heading, self._summary)
-        head.setStretchFactor(self._summary, 1)
-        self.setLayout(stack(head, content))
+        self.setLayout(stack(beside(self._heading, Stretch(self._summary)), content))
         self.unfold(False)
 
     def unfold(self, unfolded: bool = True) -> None:
@@ -69,6 +78,8 @@ class TitledPage(QWidget):
         self.setAccessibleName(title)
         self.activity = RequestStatus(theme)
         self.activity.setContentsMargins(0, 2 * GRID, 0, 4 * GRID)
+        self.tasks = Tasks(self, self.activity.fail)
+        """For work that shows no progress, such as a dialog."""
         self.lead = WrappedText(lead, "muted")
         self.first_field: QWidget | None = None
         """Gets the focus first. Not a focus proxy, since Tab would then skip all that comes before it."""
@@ -79,15 +90,12 @@ class TitledPage(QWidget):
         self._notice: QFrame | None = None
         self._unfinished = False
         self.left.connect(self.forget_draft)
-        heading = WrappedText(title, "heading")
-        top = beside(heading)
-        top.setStretchFactor(heading, 1)
+        top = beside(Stretch(WrappedText(title, "heading")))
         if back:
             top.insertWidget(0, icon_button(icon(theme, "arrow-left"), "Back", self.go_back))
         self.body = stack(stack(top, self.lead, gap=GRID), gap=5 * GRID)
-        self.content = QWidget()
+        self.content = boxed(self.body)
         """What scrolls."""
-        self.content.setLayout(self.body)
         self._scroll = QScrollArea(widgetResizable=True)
         self._scroll.setProperty("setup", "page")
         self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -95,8 +103,7 @@ class TitledPage(QWidget):
         self._scroll.setWidget(self.content)
         self._scroll.verticalScrollBar().rangeChanged.connect(self._update_margins)
         self._foot = stack(self.activity, gap=0)
-        self._frame = stack(self._scroll, self._foot, gap=0)
-        self._frame.setStretchFactor(self._scroll, 1)
+        self._frame = stack(Stretch(self._scroll), self._foot, gap=0)
         self.setLayout(self._frame)
 
     def fill(self, *parts: Part) -> None:
@@ -106,11 +113,23 @@ class TitledPage(QWidget):
 
     def add_footer_buttons(self, *buttons: QPushButton) -> None:
         """Add buttons that stay in view however the page is scrolled. Enter presses the last."""
-        line = beside(None, *buttons)
-        line.setContentsMargins(0, 2 * GRID, 0, 4 * GRID)
-        self._foot.addLayout(line)
+        self._foot.addLayout(beside(None, *buttons, margins=(0, 2 * GRID, 0, 4 * GRID)))
         self.activity.setContentsMargins(0, 2 * GRID, 0, GRID)
         self._primary = buttons[-1]
+
+    def add_cancel_and_save(self, action: str, save: Callable[[], Awaitable[None]]) -> None:
+        """Add Cancel, and a button named `action` that calls `save` and then leaves the page."""
+
+        async def save_and_leave() -> None:
+            await save()
+            self.left.emit()
+
+        primary = button(action, lambda: self.activity.run_if_idle("Saving…", save_and_leave()), "primary")
+        self.add_footer_buttons(button("Cancel", self.left.emit), primary)
+
+    def page_button(self, text: str, make: Callable[[], "TitledPage"]) -> QPushButton:
+        """Make a button that opens another page over this one."""
+        return button(text, lambda: self.opened.emit(make()))
 
     def keep_draft(self, drafts: FormDrafts) -> None:
         """Keep a form's unsaved changes. On a page with no closing buttons, changes take effect at once."""
@@ -174,12 +193,9 @@ class TitledPage(QWidget):
                 fold.unfold()
         if not self._notice:
             words = WrappedText("Your unsaved changes were kept.", "muted")
-            line = beside(words, button("Start over", self._start_over, "quiet"))
-            line.setStretchFactor(words, 1)
-            line.setContentsMargins(3 * GRID, GRID // 2, GRID, GRID // 2)
-            self._notice = QFrame()
-            self._notice.setProperty("setup", "forecast")
-            self._notice.setLayout(line)
+            again = button("Start over", self._start_over, "quiet")
+            line = beside(Stretch(words), again, margins=(3 * GRID, GRID // 2, GRID, GRID // 2))
+            self._notice = framed("forecast", line)
             self.body.insertWidget(1, self._notice)
         self._notice.show()
         self.restored.emit()
@@ -229,8 +245,7 @@ class PageStack(QStackedWidget):
         self._pages.append(page)
         self.addWidget(page)
         # A page may open after a wait, when the user is already typing somewhere else.
-        focus = self.window().focusWidget()
-        had_focus = focus is not None and self.isAncestorOf(focus)
+        had_focus = has_focus_within(self)
         self.setCurrentWidget(page)
         if had_focus:
             page.take_focus()

@@ -6,7 +6,6 @@ from urllib.parse import unquote
 from PySide6.QtCore import (
     QItemSelectionModel,
     QModelIndex,
-    QPersistentModelIndex,
     QSize,
     QStringListModel,
     Qt,
@@ -15,6 +14,7 @@ from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut
 from PySide6.QtWidgets import (
     QCheckBox,
     QDialog,
+    QLineEdit,
     QListView,
     QPushButton,
     QStyledItemDelegate,
@@ -33,7 +33,9 @@ from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.kit.fields import ListFilterField, named
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import WrappedText, beside, stack
+from longwatch.ui.kit.painted_list import Index
 from longwatch.ui.kit.remote_paths import remote
+from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, ICON, Theme
 
 
@@ -45,6 +47,16 @@ async def pick_folder(theme: Theme, link: Link, parent: QWidget, start: str | No
 async def pick_file(theme: Theme, link: Link, parent: QWidget, suffix: str) -> str | None:
     picker = PathPicker(theme, link, parent, None, suffix)
     return picker.picked if await run_dialog(picker) else None
+
+
+def choose_folder_button(theme: Theme, link: Link, tasks: Tasks, field: QLineEdit) -> QPushButton:
+    """Make a button that fills `field` with a folder that the user picks."""
+
+    async def pick() -> None:
+        if folder := await pick_folder(theme, link, field.window(), field.text()):
+            field.setText(folder)
+
+    return button("Choose…", lambda: tasks.start(pick()))
 
 
 class PathPicker(QDialog):
@@ -63,7 +75,7 @@ class PathPicker(QDialog):
         self._icons = _IconDelegate(theme, self._list)
         self._path = named(ListFilterField(self._list), "Path")
         self._hidden = QCheckBox("Show hidden")
-        self._empty = WrappedText(look="muted")
+        self._empty = WrappedText.over(self._list)
         self._activity = RequestStatus(theme)
         self._up = icon_button(icon(theme, "arrow-up"), "Up one folder", self._go_up)
         self._choose = button("Choose", self._confirm, "primary")
@@ -104,8 +116,6 @@ class PathPicker(QDialog):
         self._list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self._list.setProperty("setup", "list")
-        self._list.viewport().setLayout(stack(self._empty))
-        self._empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._path.setPlaceholderText("Type or paste a path")
         layout = stack(
             beside(self._up, home, self._path, gap=GRID),
@@ -113,8 +123,8 @@ class PathPicker(QDialog):
             self._activity,
             beside(self._hidden, None, button("Cancel", self.reject), self._choose),
             gap=3 * GRID,
+            margins=(4 * GRID,) * 4,
         )
-        layout.setContentsMargins(4 * GRID, 4 * GRID, 4 * GRID, 4 * GRID)
         self.setLayout(layout)
         self.resize(560, 460)
         self._path.setFocus()
@@ -134,8 +144,7 @@ class PathPicker(QDialog):
 
     def _go_to(self, path: str, *, choose: bool = False) -> None:
         self._path.setModified(False)
-        self._activity.cancel()
-        self._activity.run("Reading the folder…", self._open_or_choose(path, choose))
+        self._activity.replace("Reading the folder…", self._open_or_choose(path, choose))
 
     async def _open_or_choose(self, path: str, choose: bool) -> None:
         if self._suffix and path.lower().endswith(self._suffix):
@@ -233,9 +242,7 @@ class _IconDelegate(QStyledItemDelegate):
         self.folders = 0
         self._folder, self._file = icon(theme, "folder"), icon(theme, "file", "accent")
 
-    def initStyleOption(
-        self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
-    ) -> None:
+    def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
         super().initStyleOption(option, index)
         option.features |= QStyleOptionViewItem.ViewItemFeature.HasDecoration
         option.icon = self._folder if index.row() < self.folders else self._file

@@ -3,6 +3,8 @@
 from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtWidgets import QFrame, QLayout, QScrollArea, QSizePolicy, QWidget
 
+from longwatch.ui.kit.layout import boxed
+
 
 class MaxHeightScroll(QScrollArea):
     """A scroll area as tall as its wrapped content, up to `tallest` pixels."""
@@ -41,8 +43,7 @@ class FitContentScroll(QScrollArea):
         policy = QSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         policy.setHeightForWidth(True)
         self.setSizePolicy(policy)
-        self._content = QWidget()
-        self._content.setLayout(layout)
+        self._content = boxed(layout)
         self.setWidget(self._content)
         self._content.setAutoFillBackground(False)
         self.viewport().setAutoFillBackground(False)

@@ -2,8 +2,6 @@
 
 from typing import Final, NamedTuple
 
-from PySide6.QtGui import QGuiApplication
-
 from longwatch.core import tool_lists, wording
 from longwatch.core.library import BadFile, Role, Skill, Template
 from longwatch.rpc.methods.runtime import Reload
@@ -34,7 +32,7 @@ class SkillsPage(TitledPage):
         self._theme, self._state = theme, state
         self._folder = Card(theme, "folder", "Read from")
         self._folder.add_buttons(
-            button("Copy path", self._copy_path, "quiet"),
+            button("Copy path", lambda: self._folder.activity.copy(state.library.folder), "quiet"),
             button("Reload", lambda: self._folder.activity.run("Reading…", self._reload())),
         )
         self._bad_files = CardList[BadFile, Card](self._bad_file_card)
@@ -81,15 +79,9 @@ class SkillsPage(TitledPage):
         else:
             self._folder.activity.fail(f"{wording.count(len(self._state.library.bad_files), 'file')} failed.")
 
-    def _copy_path(self) -> None:
-        QGuiApplication.clipboard().setText(self._state.library.folder)
-        self._folder.activity.succeed("Copied.")
-
     def _bad_file_card(self, bad: BadFile) -> Card:
         name = bad.path.removeprefix(self._state.library.folder).lstrip("/\\")
-        card = Card(self._theme, "triangle-alert", name, bad.remark)
-        card.glyph.change("triangle-alert", "attention")
-        return card
+        return Card(self._theme, "triangle-alert", name, bad.remark, "attention")
 
     def _skill_card(self, skill: Skill) -> Card:
         return Card(self._theme, "book-open", skill.name, wording.one_line(skill.description, 300))
@@ -100,17 +92,14 @@ class SkillsPage(TitledPage):
 
     def _role_card(self, role: Role) -> Card:
         card = Card(self._theme, "user-round", role.name, wording.one_line(role.description, 300))
-        facts = [
-            role.model,
-            role.effort and f"{role.effort} effort",
-            f"tools: {tool_lists.in_words(role.tools)}",
-        ]
-        card.lines.addWidget(WrappedText(" · ".join(filter(None, facts)), "muted"))
+        effort = role.effort and f"{role.effort} effort"
+        facts = [role.model, effort, f"tools: {tool_lists.in_words(role.tools)}"]
+        card.add_line(" · ".join(filter(None, facts)))
         card.set_badge("Built in" if role.built_in else "")
         return card
 
     def _workflow_card(self, workflow: _Outline) -> Card:
         card = Card(self._theme, "workflow", workflow.name, wording.one_line(workflow.description, 300))
-        card.lines.addWidget(WrappedText(workflow.steps, "muted"))
+        card.add_line(workflow.steps)
         card.set_badge("Built in" if workflow.built_in else "")
         return card

@@ -12,7 +12,7 @@ from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import button, restyle
 from longwatch.ui.kit.fields import named, refuse
 from longwatch.ui.kit.form_drafts import FormDraft
-from longwatch.ui.kit.layout import WrappedText, beside, show_part, stack
+from longwatch.ui.kit.layout import WrappedText, beside, boxed, dispose, show_part, stack
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.mcp.server_form import ServerForm
@@ -62,16 +62,13 @@ class _ErrorDetails(QFrame):
         self._save = button("Save and connect", self._submit, "primary")
         self._unlock = button("Unlock", self._unlock_keyring, "primary")
         self._restart = button("Restart", self._restart_server)
-        edit = button("Edit", lambda: page.opened.emit(ServerForm(theme, server.state, server)))
+        edit = page.page_button("Edit", lambda: ServerForm(theme, server.state, server))
         self._more = button("Show all", self._toggle_expanded, "quiet")
         for each in (self._sign_in, self._save, self._unlock, self._restart, edit):
             each.setAccessibleName(f"{each.text()}: {server.name}")
         buttons = beside(self._sign_in, self._save, self._unlock, self._restart, edit, None, self._more)
-        body = stack(self._cause, self._output, self._fix, self._fields, buttons)
-        body.addWidget(self._signing_in)
-        body.addWidget(self._activity)
-        body.setContentsMargins(*(3 * GRID,) * 4)
-        self.setLayout(body)
+        error = (self._cause, self._output, self._fix, self._fields)
+        self.setLayout(stack(*error, buttons, self._signing_in, self._activity, margins=(3 * GRID,) * 4))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         event.accept()  # A click in here is not one on the card around it.
@@ -107,26 +104,24 @@ class _ErrorDetails(QFrame):
         for name in self._secrets.keys() - missing:
             row, field = self._secrets.pop(name)
             field.clear()
-            row.hide()
-            row.deleteLater()
+            dispose(row)
         for name in missing:
             if name not in self._secrets:
-                row, field = QWidget(), named(QLineEdit(echoMode=QLineEdit.EchoMode.Password), name)
+                field = named(QLineEdit(echoMode=QLineEdit.EchoMode.Password), name)
                 FormDraft(field, self._server.state.form_drafts, ("secret", name))
                 field.returnPressed.connect(self._submit)
-                row.setLayout(stack(WrappedText(name, "code"), field, gap=GRID))
+                row = boxed(stack(WrappedText(name, "code"), field, gap=GRID))
                 self._fields.addWidget(row)
                 self._secrets[name] = row, field
 
     def _submit(self) -> None:
-        if not self._activity.busy:
-            self._activity.run("Saving…", self._save_secrets())
+        self._activity.run_if_idle("Saving…", self._save_secrets())
 
     async def _save_secrets(self) -> None:
-        for name, (_, field) in self._secrets.items():
-            if not field.text().strip():
-                refuse(field, f"Give a value for {name}.")
-        values = {name: field.text().strip() for name, (_, field) in self._secrets.items()}
+        values = {
+            name: field.text().strip() or refuse(field, f"Give a value for {name}.")
+            for name, (_, field) in self._secrets.items()
+        }
         for name, value in values.items():
             await self._server.link.call(SetSecret(name=name, value=value))
 

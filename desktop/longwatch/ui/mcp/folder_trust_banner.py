@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Callable
 from typing import Final
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame
 
 from longwatch.core import wording
@@ -12,8 +11,9 @@ from longwatch.core.errors import UserError
 from longwatch.core.mcp_imports import Candidate
 from longwatch.rpc.methods.mcp import PreviewImport, Where
 from longwatch.rpc.reconnecting_link import LinkState
-from longwatch.ui.kit.controls import Line, button, row
+from longwatch.ui.kit.controls import Line, tab_button
 from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import Stretch, beside
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.frame import Frame
@@ -34,16 +34,12 @@ class FolderTrustBanner(QFrame):
         self._folder = ""
         self._offered: list[Candidate] = []
         self._text = Line()
-        parts = row(self, margins=(4 * GRID, GRID, 3 * GRID, GRID), spacing=2 * GRID)
-        parts.addWidget(Glyph(frame.theme, "plug"))
-        parts.addWidget(self._text, 1)
-        for each in (
-            button("Review…", lambda: review(self._folder)),
-            button("Dismiss", self._dismiss, "quiet"),
-        ):
-            each.setAccessibleName(f"{each.text()} this folder's MCP servers".replace("…", ""))
-            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-            parts.addWidget(each)
+        look = tab_button("Review…", lambda: review(self._folder))
+        dismiss = tab_button("Dismiss", self._dismiss, "quiet")
+        look.setAccessibleName("Review this folder's MCP servers")
+        dismiss.setAccessibleName("Dismiss this folder's MCP servers")
+        parts = (Glyph(frame.theme, "plug"), Stretch(self._text), look, dismiss)
+        self.setLayout(beside(*parts, margins=(4 * GRID, GRID, 3 * GRID, GRID)))
         self.hide()
         frame.activated.connect(self._check_folder)  # The file may have been edited meanwhile.
         state.settings_changed.connect(self._check_folder)
@@ -79,8 +75,7 @@ class FolderTrustBanner(QFrame):
 
     def _dismiss(self) -> None:
         habits = self._frame.memory.habits
-        habits.dismissed_servers = [*habits.dismissed_servers, *(each.id for each in self._offered)][
-            -_REMEMBERED:
-        ]
+        dismissed = [*habits.dismissed_servers, *(each.id for each in self._offered)]
+        habits.dismissed_servers = dismissed[-_REMEMBERED:]
         self._frame.memory.changed()
         self._show_servers([])

@@ -21,7 +21,7 @@ from longwatch.ui.kit.controls import Line, button, label, tooltip
 from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDraft
-from longwatch.ui.kit.layout import WrappedText, beside, reveal, show_part, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, boxed, dispose, reveal, show_part, stack
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
@@ -39,7 +39,7 @@ class CandidateCard(Card):
         super().__init__(theme, "globe" if candidate.server.url else "plug", candidate.name)
         self.candidate = candidate
         self.set_badge(_BADGES.get(candidate.status, ""))
-        self.lines.addWidget(WrappedText(" ".join(candidate.remarks), "muted"))
+        self.add_line(" ".join(candidate.remarks))
 
 
 class ChoiceCard(CandidateCard):
@@ -54,15 +54,14 @@ class ChoiceCard(CandidateCard):
         self.body.replaceWidget(self.glyph, self.box)
         self.glyph.hide()
         if titles := ", ".join(each.title for each in candidate.wanted):
-            self.lines.addWidget(WrappedText(f"You will be asked for: {titles}", "attention"))
+            self.add_line(f"You will be asked for: {titles}", "attention")
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.box.click()
 
 
 def fault_card(theme: Theme, entry: BadEntry) -> Card:
-    card = Card(theme, "triangle-alert", entry.name, entry.reason)
-    card.glyph.change("triangle-alert", "attention")
+    card = Card(theme, "triangle-alert", entry.name, entry.reason, "attention")
     card.set_badge("Skipped")
     return card
 
@@ -81,8 +80,7 @@ class SourceList(QWidget):
         """Show these sources in place of the earlier ones."""
         for gone in self._sections:
             self._column.removeWidget(gone)
-            gone.hide()
-            gone.deleteLater()
+            dispose(gone)
         self._sections = [self._make_section(source) for source in sources]
         for section in self._sections:
             self._column.addWidget(section)
@@ -91,13 +89,10 @@ class SourceList(QWidget):
     def _make_section(self, source: Source) -> QWidget:
         path = Line(self._state.short_path(source.path or ""), "muted")
         path.setToolTip(tooltip(source.path or ""))
-        heading = beside(label(source.app or ("File" if source.path else "Pasted text"), "section"), path)
-        heading.setStretchFactor(path, 1)
+        title = label(source.app or ("File" if source.path else "Pasted text"), "section")
         unread = [BadEntry(name="This file cannot be read", reason=source.problem)] if source.problem else []
         faults = (fault_card(self._theme, entry) for entry in (*source.bad, *unread))
-        section = QWidget()
-        section.setLayout(stack(heading, *map(self._make, source.servers), *faults))
-        return section
+        return boxed(stack(beside(title, Stretch(path)), *map(self._make, source.servers), *faults))
 
 
 class ImportReport(TitledPage):
@@ -112,10 +107,10 @@ class ImportReport(TitledPage):
         self._theme, self._state = theme, state
         self.subject = None  # It never opens again. Its secrets are kept for their servers' own cards.
         self._cards: list[_ImportedCard] = []
-        self._list = SourceList(theme, state, self._make_card)
-        self._list.put([source for source in done if source.servers])
-        self.fill(self._list)
-        finish = button("Done", self._save_and_finish, "primary")
+        listing = SourceList(theme, state, self._make_card)
+        listing.put([source for source in done if source.servers])
+        self.fill(listing)
+        finish = button("Done", lambda: self.activity.run_if_idle("Saving…", self._finish()), "primary")
         self.add_footer_buttons(finish)
         self.first_field = next((field for card in self._cards for field in card.fields.values()), finish)
         state.servers_changed.connect(self._refresh)
@@ -142,14 +137,10 @@ class ImportReport(TitledPage):
             card.refresh(now)
         self.lead.put(_summary(ours), "attention" if any(each.error for each in ours) else "muted")
 
-    def _save_and_finish(self) -> None:
-        async def finish() -> None:
-            for card in self._cards:
-                await card.save()
-            self.finished.emit()
-
-        if not self.activity.busy:
-            self.activity.run("Saving…", finish())
+    async def _finish(self) -> None:
+        for card in self._cards:
+            await card.save()
+        self.finished.emit()
 
 
 class _ImportedCard(CandidateCard):
@@ -167,8 +158,7 @@ class _ImportedCard(CandidateCard):
         field.setEchoMode(QLineEdit.EchoMode.Password)
         FormDraft(field, self._state.form_drafts, ("secret", secret))
         save = named(button("Save", self._save_typed), f"Save {name}")
-        question = stack(WrappedText(title), beside(field, save), gap=GRID)
-        question.setContentsMargins(0, 2 * GRID, 0, 0)
+        question = stack(WrappedText(title), beside(field, save), gap=GRID, margins=(0, 2 * GRID, 0, 0))
         self.lines.addLayout(question)
 
     def refresh(self, state: ServerState) -> None:
@@ -313,8 +303,7 @@ class ImportPage(TitledPage):
             self._where = where
             self._import.setEnabled(False)
         self._installed.setVisible(where != self._start)
-        self._reading.cancel()
-        self._reading.run("Looking for servers…", look())
+        self._reading.replace("Looking for servers…", look())
 
     def _show_sources(self, sources: tuple[Source, ...] | None) -> None:
         if sources != self._shown:
@@ -352,8 +341,7 @@ class ImportPage(TitledPage):
             card.box.setChecked(tick)
 
     def _submit(self) -> None:
-        if not self.activity.busy:
-            self.activity.run("Importing…", self._import_chosen(self._where, self._chosen_ids()))
+        self.activity.run_if_idle("Importing…", self._import_chosen(self._where, self._chosen_ids()))
 
     async def _import_chosen(self, where: Where, chosen: tuple[str, ...]) -> None:
         try:

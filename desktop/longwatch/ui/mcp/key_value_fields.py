@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from longwatch.core.config_variables import is_secret_name, variables_in
 from longwatch.core.limits import KIB
 from longwatch.ui.kit.controls import button, icon_button
-from longwatch.ui.kit.fields import refuse
+from longwatch.ui.kit.fields import code_field, refuse
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import beside, stack
+from longwatch.ui.kit.layout import Stretch, beside, dispose, stack
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.mcp.command_line import read_pairs
 
@@ -18,13 +18,13 @@ from longwatch.ui.mcp.command_line import read_pairs
 class SecretField(QLineEdit):
     """A field that masks a secret, but not a reference to one such as `${secret:NAME}`."""
 
-    def __init__(self, text: str, *, secret: bool = True) -> None:
+    def __init__(self, text: str) -> None:
         super().__init__(maxLength=256 * KIB)
         self.setText(text)
         self.setCursorPosition(0)
         self.setProperty("setup", "code")
         self.textChanged.connect(self._update_masking)
-        self.set_secret(secret)
+        self.set_secret(True)
 
     def set_secret(self, secret: bool) -> None:
         self._secret = secret
@@ -72,27 +72,21 @@ class KeyValueFields(QWidget):
             self._add_row(name, text).value.setModified(typed)
 
     def _add_row(self, name: str, value: str) -> "_PairRow":
-        row = _PairRow(name, value)
+        def remove() -> None:
+            self._add.setFocus()
+            self._remove_row(row)
+
+        row = _PairRow(name, value, icon_button(icon(self._theme, "x"), f"Remove this {self._noun}", remove))
         row.name.textEdited.connect(partial(self._split_typed_pairs, row))
-        row.parts.addWidget(
-            icon_button(
-                icon(self._theme, "x"), f"Remove this {self._noun}", partial(self._on_remove_clicked, row)
-            )
-        )
         row.name.setAccessibleName(f"Name of a {self._noun}")
         self._rows.append(row)
         self._column.addWidget(row)
         row.show()
         return row
 
-    def _on_remove_clicked(self, row: "_PairRow") -> None:
-        self._add.setFocus()
-        self._remove_row(row)
-
     def _remove_row(self, row: "_PairRow") -> None:
         self._rows.remove(row)
-        row.hide()
-        row.deleteLater()
+        dispose(row)
 
     def _split_typed_pairs(self, row: "_PairRow", text: str) -> None:
         if pairs := read_pairs(text, self._separator):
@@ -105,16 +99,11 @@ class KeyValueFields(QWidget):
 
 
 class _PairRow(QWidget):
-    def __init__(self, name: str, value: str) -> None:
+    def __init__(self, name: str, value: str, remove: QWidget) -> None:
         super().__init__()
-        self.name, self.value = QLineEdit(name, placeholderText="Name"), SecretField(value)
-        self.name.setProperty("setup", "code")
-        self.name.setCursorPosition(0)
+        self.name, self.value = code_field(name, "Name"), SecretField(value)
         self.value.setPlaceholderText("Value")
-        self.parts = beside(self.name, self.value, gap=GRID)
-        self.parts.setStretchFactor(self.name, 2)
-        self.parts.setStretchFactor(self.value, 3)
-        self.setLayout(self.parts)
+        self.setLayout(beside(Stretch(self.name, 2), Stretch(self.value, 3), remove, gap=GRID))
         self.name.textChanged.connect(self._on_name_changed)
         self._on_name_changed()
 

@@ -3,15 +3,7 @@
 from collections.abc import Sequence
 from typing import Final, Generic, NamedTuple, TypeVar
 
-from PySide6.QtCore import (
-    QAbstractListModel,
-    QModelIndex,
-    QRect,
-    QRectF,
-    QSize,
-    Qt,
-    Signal,
-)
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QFont,
@@ -187,9 +179,7 @@ class ListTab(QWidget, Generic[T]):
         self.filter = named(ListFilterField(self.list), f"Filter {noun}")
         self.filter.setPlaceholderText(f"Filter {noun}")
         self.bar = beside(self.filter)
-        self._empty = WrappedText(look="muted")
-        self._empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.list.viewport().setLayout(stack(self._empty))
+        self._empty = WrappedText.over(self.list)
         self.setLayout(stack(self.bar, self._fetching, self.list))
         self.filter.textChanged.connect(self._show_filtered)
         self.filter.returnPressed.connect(self.list.open_current)

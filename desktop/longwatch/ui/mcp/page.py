@@ -7,10 +7,10 @@ from PySide6.QtGui import QMouseEvent, QShowEvent
 
 from longwatch.core import wording
 from longwatch.ui.kit.cards import Card, CardList
-from longwatch.ui.kit.controls import button, icon_button, restyle
+from longwatch.ui.kit.controls import icon_button, restyle
 from longwatch.ui.kit.fields import Switch
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import WrappedText, beside, reveal, section
+from longwatch.ui.kit.layout import beside, reveal, section
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.mcp.error_panel import ServerErrorPanel
@@ -38,8 +38,8 @@ class ServersPage(TitledPage):
         self._shown: dict[str, _ServerCard] = {}
         self._was_shown = False
         self._servers = section("Your servers", self._cards)
-        add = button("Add a server", lambda: self.opened.emit(ServerForm(theme, state)))
-        self._import = button("Import…", lambda: self.opened.emit(ImportPage(theme, state)))
+        add = self.page_button("Add a server", lambda: ServerForm(theme, state))
+        self._import = self.page_button("Import…", lambda: ImportPage(theme, state))
         ways = beside(self._import, add, None)
         self.fill(ways, self._servers, section("Add with one click", PresetCards(theme, state)))
         state.settings_changed.connect(self._refresh)
@@ -72,9 +72,8 @@ class _ServerCard(Card):
         self.setObjectName("server")
         self._theme, self._page = theme, page
         self.server = ServerModel(self, state, name)
-        self._folder = WrappedText(look="muted")
+        self._folder = self.add_line()
         self._switch = Switch(theme, f"Enable {name}", self._set_enabled)
-        self.lines.addWidget(self._folder)
         self.add_buttons(
             self._switch, icon_button(icon(theme, "chevron-right"), f"Open {name}", self._open_server_page)
         )
@@ -102,9 +101,8 @@ class _ServerCard(Card):
         words, sign, colour = server_badge(reported)
         facts = [words]
         if reported.status == "connected":
-            reached = " ".join(
-                filter(None, [reported.transport and TRANSPORTS[reported.transport], reported.revision])
-            )
+            transport = reported.transport and TRANSPORTS[reported.transport]
+            reached = " ".join(filter(None, [transport, reported.revision]))
             facts += [reached, wording.count(reported.tools, "tool"), wording.tokens(reported.tokens)]
         self.glyph.change(sign, colour)
         self.detail.put(" · ".join(filter(None, facts)))

@@ -1,7 +1,8 @@
 """Well-known servers that one click adds."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import partial
 from typing import Final, NamedTuple
 
 from PySide6.QtCore import QTimer
@@ -12,7 +13,6 @@ from longwatch.rpc.methods.mcp import SaveServer
 from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.fields import free_name
-from longwatch.ui.kit.layout import WrappedText
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.mcp.command_line import command_line
 from longwatch.ui.shell.state import State
@@ -70,19 +70,25 @@ PRESETS: Final = (
 )
 
 
-class PresetCards(CardList[ServerPreset, "_PresetCard"]):
+class PresetCards(CardList[ServerPreset, Card]):
     def __init__(self, theme: Theme, state: State) -> None:
-        super().__init__(lambda preset: _PresetCard(theme, preset, lambda: self._add_server(preset)))
+        super().__init__(lambda preset: Card(theme, preset.icon, preset.name.capitalize(), preset.purpose))
         self._state = state
         self._just_added = QTimer(self, singleShot=True, interval=QApplication.doubleClickInterval())
         self._shown = self.show_keys(PRESETS)
+        self._add_buttons = {preset: button("Add", partial(self._add_server, preset)) for preset in PRESETS}
+        for preset, card in self._shown.items():
+            card.add_line(command_line(preset.server), "code", selectable=True)
+            card.body.setContentsMargins(3 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)
+            card.add_buttons(self._add_buttons[preset])
         state.settings_changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
-        servers = self._state.config.mcp.values()
         for preset, card in self._shown.items():
-            card.show_added(any(map(preset.is_run_by, servers)))
+            added = any(map(preset.is_run_by, self._state.config.mcp.values()))
+            card.set_badge("Added" if added else "")
+            self._add_buttons[preset].setVisible(not added)
 
     def _add_server(self, preset: ServerPreset) -> None:
         activity = self._shown[preset].activity
@@ -91,16 +97,3 @@ class PresetCards(CardList[ServerPreset, "_PresetCard"]):
             self._just_added.start()
             name = free_name(preset.name, self._state.config.mcp)
             activity.run("Adding…", self._state.link.call(SaveServer(name=name, server=preset.server)))
-
-
-class _PresetCard(Card):
-    def __init__(self, theme: Theme, preset: ServerPreset, add: Callable[[], object]) -> None:
-        super().__init__(theme, preset.icon, preset.name.capitalize(), preset.purpose)
-        self._add = button("Add", add)
-        self.lines.addWidget(WrappedText(command_line(preset.server), "code", selectable=True))
-        self.body.setContentsMargins(3 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)
-        self.add_buttons(self._add)
-
-    def show_added(self, added: bool) -> None:
-        self.set_badge("Added" if added else "")
-        self._add.setVisible(not added)

@@ -18,9 +18,8 @@ class PromptsTab(ListTab[ServerPrompt]):
 
     def row_for(self, prompt: ServerPrompt) -> ItemRow:
         aside = wording.count(len(prompt.arguments), "argument") if prompt.arguments else ""
-        return ItemRow(
-            prompt.name, prompt.name, wording.one_line(prompt.description, DETAIL_CHARACTERS), aside
-        )
+        detail = wording.one_line(prompt.description, DETAIL_CHARACTERS)
+        return ItemRow(prompt.name, prompt.name, detail, aside)
 
     def page_for(self, prompt: ServerPrompt) -> TitledPage:
         return _PromptPage(self.theme, self.server, prompt)

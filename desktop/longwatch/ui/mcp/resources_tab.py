@@ -94,9 +94,8 @@ class _ResourcePage(TitledPage):
 
     def _preview(self) -> None:
         if uri := self._resolved_uri():
-            self.activity.cancel()
             self._result.clear()
-            self.activity.run("Reading…", self._read_resource(uri))
+            self.activity.replace("Reading…", self._read_resource(uri))
 
     async def _read_resource(self, uri: str) -> None:
         request = ReadResource(server=self._server.name, uri=uri, most_bytes=MOST_BYTES)

@@ -17,7 +17,7 @@ from longwatch.core.mcp_servers import without_file_lines
 from longwatch.rpc.methods.mcp import InlineFile, ServerAnswer
 from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import button, label
-from longwatch.ui.kit.layout import WrappedText, beside, reveal, section, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, dispose, reveal, section, stack
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.buttons import CopyButton
 from longwatch.ui.transcript.display_text import printable
@@ -45,8 +45,7 @@ class ResultView(QWidget):
     def clear(self) -> None:
         self.hide()
         if self._shown:
-            self._shown.hide()
-            self._shown.deleteLater()
+            dispose(self._shown)
             self._shown = None
 
     def show_result(self, answer: ServerAnswer, remark: str = "") -> None:
@@ -77,9 +76,8 @@ def json_box(theme: Theme, value: JsonValue, name: str) -> QFrame:
 
 def _text_box(theme: Theme, text: str, name: str) -> QFrame:
     shown = TextBox(printable(text[:_SHOWN_CHARACTERS]), name)
-    line = beside(shown, stack(CopyButton(theme, f"Copy: {name}", lambda: text), None), gap=GRID)
-    line.setStretchFactor(shown, 1)
-    line.setContentsMargins(3 * GRID, 2 * GRID, GRID, 2 * GRID)
+    copy = stack(CopyButton(theme, f"Copy: {name}", lambda: text), None)
+    line = beside(Stretch(shown), copy, gap=GRID, margins=(3 * GRID, 2 * GRID, GRID, 2 * GRID))
     box, inside = QFrame(), stack(line, gap=0)
     if len(text) > _SHOWN_CHARACTERS:
         cut = WrappedText(
@@ -94,9 +92,8 @@ def _text_box(theme: Theme, text: str, name: str) -> QFrame:
 
 class _FileCard(Card):
     def __init__(self, theme: Theme, file: InlineFile, *, picture: bool) -> None:
-        super().__init__(
-            theme, "image" if picture else "globe" if file.link else "file", wording.one_line(file.name, 120)
-        )
+        sign = "globe" if file.link else "file"
+        super().__init__(theme, "image" if picture else sign, wording.one_line(file.name, 120))
         self._content = base64.b64decode(file.base64 or "")
         self.body.setContentsMargins(3 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)
         if file.base64 is not None:
@@ -109,9 +106,8 @@ class _FileCard(Card):
             self.detail.put(wording.one_line(link, 300))
             self.add_buttons(CopyButton(theme, f"Copy the link to {file.name}", lambda: link))
         else:
-            self.detail.put(
-                f"{file.media_type} · left out, since the answer is over {wording.size(MOST_BYTES)}"
-            )
+            limit = wording.size(MOST_BYTES)
+            self.detail.put(f"{file.media_type} · left out, since the answer is over {limit}")
 
     def _start_saving(self, path: Path) -> None:
         self.activity.run("Saving…", self._save(path))

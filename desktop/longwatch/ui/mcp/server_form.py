@@ -1,7 +1,7 @@
 """The form that adds or edits an MCP server."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Final, NoReturn
 
 from pydantic import ValidationError
@@ -11,11 +11,21 @@ from longwatch.core import wording
 from longwatch.core.config import HttpTransport, McpServer, OAuth
 from longwatch.rpc.methods.mcp import SaveServer
 from longwatch.rpc.methods.settings import GetSettings
-from longwatch.ui.kit.controls import button, label
-from longwatch.ui.kit.fields import Dropdown, Form, SegmentedControl, Switch, named, new_name, read, refuse
+from longwatch.ui.kit.controls import label
+from longwatch.ui.kit.fields import (
+    Dropdown,
+    Form,
+    SegmentedControl,
+    Switch,
+    code_field,
+    named,
+    new_name,
+    read,
+    refuse,
+)
 from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.pages import Collapsible, TitledPage
-from longwatch.ui.kit.path_picker import pick_folder
+from longwatch.ui.kit.path_picker import choose_folder_button
 from longwatch.ui.kit.remote_paths import expand
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
@@ -37,9 +47,9 @@ _DEFAULTS: Final = McpServer.model_construct()
 class AdvancedFields(Collapsible):
     """The settings that few servers need, under a fold."""
 
-    def __init__(self, theme: Theme, state: State, old: McpServer, show_error: Callable[[str], None]) -> None:
+    def __init__(self, theme: Theme, state: State, old: McpServer, tasks: Tasks) -> None:
         super().__init__(theme, "Advanced", form := Form())
-        self._form, self._state, self._picking = form, state, Tasks(self, show_error)
+        self._form = form
         self._folder = QLineEdit(old.folder or "", placeholderText="Every folder")
         self._cwd = QLineEdit(old.cwd or "", placeholderText="Automatic")
         self._transport = Dropdown(_TRANSPORTS)
@@ -50,8 +60,12 @@ class AdvancedFields(Collapsible):
         self._scopes = QLineEdit(" ".join(old.oauth.scopes or ()), placeholderText="What the server asks for")
         self._port = QLineEdit(str(old.oauth.callback_port or ""), placeholderText="Any free port")
         self._transport.select(old.transport)
-        self._add_folder_row("Only in folder", self._folder, "Chats in other folders do not get the server.")
-        self._add_folder_row("Starts in", self._cwd, "The command's working directory.")
+        for caption, field, hint in (
+            ("Only in folder", self._folder, "Chats in other folders do not get the server."),
+            ("Starts in", self._cwd, "The command's working directory."),
+        ):
+            choose = named(choose_folder_button(theme, state.link, tasks, field), f"Choose: {caption}")
+            form.add(caption, field, hint, within=beside(field, choose))
         form.add("Transport", self._transport)
         form.add("Connect timeout", self._connect, "In seconds.")
         form.add("Call timeout", self._call, "In seconds with no sign of progress.")
@@ -97,16 +111,6 @@ class AdvancedFields(Collapsible):
         self.unfold()
         refuse(field, reason)
 
-    def _add_folder_row(self, caption: str, field: QLineEdit, hint: str) -> None:
-        choose = named(
-            button("Choose…", lambda: self._picking.start(self._pick_folder(field))), f"Choose: {caption}"
-        )
-        self._form.add(caption, field, hint, within=beside(field, choose))
-
-    async def _pick_folder(self, field: QLineEdit) -> None:
-        if folder := await pick_folder(self._theme, self._state.link, self.window(), field.text() or None):
-            field.setText(folder)
-
 
 def _seconds_field(seconds: float, usual: float) -> QLineEdit:
     return QLineEdit("" if seconds == usual else f"{seconds:.15g}", placeholderText=f"{usual:g}")
@@ -130,35 +134,25 @@ class ServerForm(TitledPage):
         old = editing.config if editing else McpServer.model_construct()
         self._name = QLineEdit(placeholderText="git")
         self._remote = SegmentedControl({False: "Command", True: "URL"}, bool(old.url))
-        self._command = QLineEdit(command_line(old), placeholderText="uvx mcp-server-git")
-        self._url = QLineEdit(old.url or "", placeholderText="https://example.com/mcp")
+        self._command = code_field(command_line(old), "uvx mcp-server-git")
+        self._url = code_field(old.url or "", "https://example.com/mcp")
         self._environment = KeyValueFields(theme, "variable", "=", old.env)
         self._headers = KeyValueFields(theme, "header", ":", old.headers)
         self._sandbox: Switch = Switch(theme, "Run in the sandbox", lambda on: self._sandbox.setChecked(on))
         self._sandbox.setChecked(old.sandbox)
-        self._advanced = AdvancedFields(theme, state, old, self.activity.fail)
-        for field in (self._command, self._url):
-            field.setProperty("setup", "code")
-            field.setCursorPosition(0)
+        self._advanced = AdvancedFields(theme, state, old, self.tasks)
         self._form = form = Form()
         form.add("Name", self._name, "The model knows the server by this name.")
         form.add("Reached by", self._remote, within=beside(self._remote, None))
         form.add("Command", self._command, "The program and its arguments. Quote any that hold spaces.")
         form.add("Environment", self._environment, _SECRETS_HINT)
-        form.add(
-            "Sandbox",
-            self._sandbox,
-            _SANDBOX_HINT,
-            within=beside(self._sandbox, label("Run in the sandbox"), None),
-        )
+        switch = beside(self._sandbox, label("Run in the sandbox"), None)
+        form.add("Sandbox", self._sandbox, _SANDBOX_HINT, within=switch)
         form.add("URL", self._url, "If it needs a sign-in, you are asked next.")
         form.add("Headers", self._headers, _SECRETS_HINT)
         form.show_row(self._name, not editing)
         self.fill(form, self._advanced)
-        self.add_footer_buttons(
-            button("Cancel", self.left.emit),
-            button("Save" if editing else "Add server", self._submit, "primary"),
-        )
+        self.add_cancel_and_save("Save" if editing else "Add server", self._save)
         if editing:
             self.first_field = self._url if old.url else self._command
             editing.removed.connect(self.left)
@@ -174,10 +168,6 @@ class ServerForm(TitledPage):
         self._form.show_row(self._sandbox, not remote)
         self._advanced.show_rows(remote=remote)
 
-    def _submit(self) -> None:
-        if not self.activity.busy:
-            self.activity.run("Saving…", self._save())
-
     async def _save(self) -> None:
         settings = await self._link.call(GetSettings())
         if self._editing:
@@ -186,7 +176,6 @@ class ServerForm(TitledPage):
             name = new_name(self._name, settings.config.mcp)
             server = self._apply_to(McpServer.model_construct(), settings.home)
             await self._link.call(SaveServer(name=name, server=server))
-        self.left.emit()
 
     def _apply_to(self, server: McpServer, home: str) -> McpServer:
         """Return `server` with the form's values, and its other settings unchanged."""

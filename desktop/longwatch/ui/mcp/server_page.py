@@ -6,17 +6,16 @@ from typing import Final
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QFrame, QGridLayout, QRadioButton, QWidget
+from PySide6.QtWidgets import QGridLayout, QRadioButton, QWidget
 
 from longwatch.core import wording
 from longwatch.core.config import Exposure
-from longwatch.core.errors import UserError
 from longwatch.rpc.methods.mcp import ReadServerLog, RemoveServer, RestartServer, SignOut
 from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import button, label
-from longwatch.ui.kit.fields import SegmentedControl, Switch
-from longwatch.ui.kit.layout import WrappedText, beside, section, stack
+from longwatch.ui.kit.fields import RadioCard, SegmentedControl, Switch
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, section, stack
 from longwatch.ui.kit.log_view import LogView
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.tasks import Tasks
@@ -46,35 +45,22 @@ class OverviewTab(QWidget):
         self._card = card = Card(theme, "plug", "")
         self._switch = Switch(theme, f"Enable {server.name}", self._set_enabled)
         self._restart = button("Restart", lambda: self._send_request("Restarting…", RestartServer))
-        self._edit = button("Edit", lambda: page.opened.emit(ServerForm(theme, server.state, server)))
+        self._edit = page.page_button("Edit", lambda: ServerForm(theme, server.state, server))
         signing_in = SignInPanel(theme, server)
         self._sign_in = button("Sign in", signing_in.start)
         self._sign_out = button("Sign out", lambda: self._send_request("Signing out…", SignOut))
         self._details = _DetailsGrid()
-        self._exposures = {way: QRadioButton(name) for way, (name, _) in _EXPOSURES.items()}
+        self._exposures = RadioCard(_EXPOSURES, self._save_exposure, gap=2 * GRID)
         trouble = ServerErrorPanel(theme, server, page)
         remove = button("Remove", self._ask_to_remove, "danger")
         buttons = beside(self._restart, self._edit, self._sign_in, self._sign_out, None, remove)
         card.add_buttons(self._switch)
         card.body.insertLayout(1, stack(trouble, self._details, buttons, signing_in, gap=3 * GRID))
         card.body.setSpacing(3 * GRID)
-        offered = section("How the model gets the tools", self._exposure_box())
+        offered = section("How the model gets the tools", self._exposures)
         self.setLayout(stack(card, offered, None, gap=4 * GRID))
         server.changed.connect(self._refresh)
         self._refresh()
-
-    def _exposure_box(self) -> QFrame:
-        box, ways = QFrame(), stack()
-        box.setProperty("setup", "card")
-        box.setLayout(ways)
-        ways.setContentsMargins(*(3 * GRID,) * 4)
-        for way, radio in self._exposures.items():
-            meaning = WrappedText(_EXPOSURES[way][1], "muted")
-            meaning.setContentsMargins(7 * GRID, 0, 0, 0)
-            radio.setAccessibleDescription(meaning.plain)
-            radio.clicked.connect(self._on_exposure_chosen)
-            ways.addLayout(stack(radio, meaning, gap=GRID // 2))
-        return box
 
     def _refresh(self) -> None:
         config, reported = self._server.config, self._server.reported
@@ -84,7 +70,7 @@ class OverviewTab(QWidget):
         self._card.title.put(words)
         self._card.detail.put(wording.one_line(reported.product, 120))
         self._switch.setChecked(config.enabled)
-        self._exposures[config.expose].setChecked(True)
+        self._exposures.radios[config.expose].setChecked(True)
         self._restart.setVisible(config.enabled and not troubled)
         self._edit.setVisible(not troubled)
         self._sign_in.setVisible(connected and bool(config.url) and not reported.signed_in)
@@ -94,12 +80,11 @@ class OverviewTab(QWidget):
             reported.revision and f"revision {reported.revision}",
         ]
         cost = f"About {wording.tokens(reported.tokens)} in each request to a model, used or not"
+        folder = config.folder and self._server.state.short_path(config.folder)
         self._details.show_values(
             Command=command_line(config),
             Address=config.url or "",
-            Folder=f"Only for chats in {self._server.state.short_path(config.folder)}"
-            if config.folder
-            else "",
+            Folder=f"Only for chats in {folder}" if folder else "",
             Sandbox="It runs in the sandbox" if config.sandbox else "",
             Protocol=", ".join(filter(None, protocol)),
             Offers=self._describe_contents() if connected else "",
@@ -118,25 +103,16 @@ class OverviewTab(QWidget):
     def _set_enabled(self, on: bool) -> None:
         self._card.activity.run("Saving…", self._server.set_enabled(on))
 
-    def _on_exposure_chosen(self) -> None:
-        way = next(way for way, radio in self._exposures.items() if radio.isChecked())
-        self._page.activity.run("Saving…", self._save_exposure(way))
-
-    async def _save_exposure(self, way: Exposure) -> None:
-        try:
-            await self._server.edit_config(lambda config: config.but(expose=way))
-        except UserError:
-            self._refresh()
-            raise
+    def _save_exposure(self, way: Exposure) -> None:
+        saving = self._server.edit_config(lambda config: config.but(expose=way))
+        self._page.activity.run_or_revert("Saving…", saving, self._refresh)
 
     def _ask_to_remove(self) -> None:
         name = self._server.name
         text = (
             "It is stopped, and its settings, secrets and sign-in are forgotten. To keep them, switch it off."
         )
-        self._card.confirm_and_send(
-            f"Remove {name}?", text, "Remove", self._server.link, RemoveServer(name=name)
-        )
+        self._card.confirm_and_send(f"Remove {name}?", text, self._server.link, RemoveServer(name=name))
 
 
 class _DetailsGrid(QWidget):
@@ -173,14 +149,13 @@ class LogTab(QWidget):
 
     def __init__(self, theme: Theme, server: ServerModel, page: TitledPage) -> None:
         super().__init__()
-        self._server, self._activity = server, page.activity
+        self._server = server
         self._tasks = Tasks(self, page.activity.fail)
         self._end: int | None = None
         self._text = LogView("Server log", "The server has written nothing yet.")
         about = WrappedText("Its stderr and log messages, live.", "muted")
-        top = beside(about, self._text.latest, button("Copy", self._copy_log))
-        top.setStretchFactor(about, 1)
-        self.setLayout(stack(top, self._text))
+        copy = button("Copy", lambda: page.activity.copy(self._text.toPlainText()))
+        self.setLayout(stack(beside(Stretch(about), self._text.latest, copy), self._text))
         server.changed.connect(self._start_reading)
         server.state.link_changed.connect(self._read_from_start)
 
@@ -208,10 +183,6 @@ class LogTab(QWidget):
             self._end = log.end
             self._text.add(printable(log.text), _MOST_CHARACTERS)
             await asyncio.sleep(_PAUSE_SECONDS)
-
-    def _copy_log(self) -> None:
-        self._text.copy_all()
-        self._activity.succeed("Copied.")
 
 
 _TABS: Final[Mapping[str, Callable[[Theme, ServerModel, TitledPage], QWidget]]] = {

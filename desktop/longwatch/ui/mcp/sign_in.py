@@ -8,7 +8,7 @@ from longwatch.rpc.methods.mcp import SignIn
 from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import WrappedText, beside, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, boxed, stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.mcp.server_model import ServerModel
@@ -20,12 +20,10 @@ class SignInPanel(QWidget):
     def __init__(self, theme: Theme, server: ServerModel) -> None:
         super().__init__()
         self._server, self._address, self._failure = server, "", ""
-        self._activity, self._text, self._waiting = RequestStatus(theme), WrappedText(look="muted"), QWidget()
+        self._activity, self._text = RequestStatus(theme), WrappedText(look="muted")
         self._waits = Tasks(self, self._show_failure)
         self._copy = button("Copy the address", self._copy_address)
-        line = beside(Glyph(theme, "hourglass"), self._text, self._copy)
-        line.setStretchFactor(self._text, 1)
-        self._waiting.setLayout(line)
+        self._waiting = boxed(beside(Glyph(theme, "hourglass"), Stretch(self._text), self._copy))
         self.setLayout(stack(self._waiting, self._activity))
         server.changed.connect(self._hide_if_obsolete)
         self.hide()
@@ -35,8 +33,7 @@ class SignInPanel(QWidget):
         self._waiting.hide()
         self.show()
         self._waits.cancel()
-        self._activity.cancel()
-        self._activity.run("Asking where to sign in…", self._open_browser())
+        self._activity.replace("Asking where to sign in…", self._open_browser())
 
     async def _open_browser(self) -> None:
         self._address = await self._server.link.call(SignIn(name=self._server.name))

@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Collection
+from functools import partial
 from typing import Final
 
-from PySide6.QtWidgets import QSizePolicy, QWidget
+from PySide6.QtWidgets import QSizePolicy
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
@@ -17,7 +18,7 @@ from longwatch.rpc.methods.mcp import CallServerTool, CancelServerCall, ListServ
 from longwatch.ui.forms.view import FormView
 from longwatch.ui.kit.controls import button, label, tooltip
 from longwatch.ui.kit.fields import Dropdown, named
-from longwatch.ui.kit.layout import WrappedText, beside, section, stack
+from longwatch.ui.kit.layout import WrappedText, beside, boxed, section, stack
 from longwatch.ui.kit.pages import Collapsible, TitledPage
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.mcp.list_tab import DETAIL_CHARACTERS, ItemRow, ListTab
@@ -43,8 +44,7 @@ class ToolPage(TitledPage):
         )
         about = WrappedText(tool.description.strip()[:_DESCRIPTION_CHARACTERS], selectable=True)
         trial = section("Try it", WrappedText("This calls the real tool, and asks for no approval.", "muted"))
-        where = QWidget()
-        where.setLayout(beside(label("As if from a chat in", "muted"), self._folder))
+        where = boxed(beside(label("As if from a chat in", "muted"), self._folder))
         self._folder.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.fill(about, stack(*schemas, gap=0), stack(trial, self._form, where, gap=3 * GRID), self._result)
         where.setVisible(self._folder.count() > 1)
@@ -91,11 +91,8 @@ def _root_choices(server: ServerModel) -> dict[str | None, str]:
 class ToolsTab(ListTab[ServerTool]):
     def __init__(self, theme: Theme, server: ServerModel, page: TitledPage) -> None:
         super().__init__(theme, server, page, "tools", ListServerTools(server=server.name))
-        self._saving = page.activity
-        for each in (
-            button("All on", lambda: self._set_listed_enabled(on=True)),
-            button("All off", lambda: self._set_listed_enabled(on=False)),
-        ):
+        for text, on in (("All on", True), ("All off", False)):
+            each = button(text, partial(self._set_listed_enabled, on=on))
             each.setToolTip(tooltip("For the tools that match the filter"))
             self.bar.addWidget(each)
         self.list.switch_toggled.connect(self._toggle_tool)
@@ -115,4 +112,4 @@ class ToolsTab(ListTab[ServerTool]):
         self._set_enabled([row.key for row in self.list.rows], on=on)
 
     def _set_enabled(self, tools: Collection[str], *, on: bool) -> None:
-        self._saving.run("Saving…", self.server.set_tools_enabled(tools, on=on))
+        self._page.activity.run("Saving…", self.server.set_tools_enabled(tools, on=on))

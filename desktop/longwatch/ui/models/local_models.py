@@ -27,11 +27,10 @@ from longwatch.ui.kit.controls import button, icon_button, restyle
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import WrappedText, beside, section, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, section, stack
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.path_picker import pick_file
 from longwatch.ui.kit.remote_paths import remote, shorten
-from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.shell.state import State
 
@@ -42,8 +41,7 @@ class ModelCard(Card):
     def __init__(self, theme: Theme, link: Link, name: str) -> None:
         super().__init__(theme, "cpu", name)
         self._link, self._name, self._id = link, name, f"{LOCAL}/{name}"
-        self._limits = WrappedText(look="attention")
-        self.lines.addWidget(self._limits)
+        self._limits = self.add_line(look="attention")
         self._use = button("Use", self._make_default)
         self.add_buttons(self._use, icon_button(icon(theme, "trash-2"), f"Remove {name}", self._remove))
         self.activity.run("Reading the model…", self._warn_if_no_tools())
@@ -63,9 +61,7 @@ class ModelCard(Card):
 
     def _remove(self) -> None:
         text = "If Longwatch downloaded its file, the file is deleted. A file of your own stays where it is."
-        self.confirm_and_send(
-            f"Remove {self._name}?", text, "Remove", self._link, RemoveLocalModel(name=self._name)
-        )
+        self.confirm_and_send(f"Remove {self._name}?", text, self._link, RemoveLocalModel(name=self._name))
 
 
 class DownloadCard(Card):
@@ -75,9 +71,8 @@ class DownloadCard(Card):
         super().__init__(theme, "download", remote(file).name)
         self._link, self._repository, self._file = link, repository, file
         self._download: Download | None = None
-        self._warning = WrappedText(selectable=True)
+        self._warning = self.add_line(look="body", selectable=True)
         self._bar = named(QProgressBar(textVisible=False), f"Progress of {file}")
-        self.lines.addWidget(self._warning)
         self.body.insertWidget(1, self._bar)
         self._toggle = button("Download", self._start_or_pause)
         self._cancel = icon_button(icon(theme, "x"), f"Cancel the download of {file}", self._cancel_download)
@@ -127,7 +122,7 @@ class DownloadCard(Card):
         request = StopDownload(repository=self._repository, file=self._file, discard=True)
         if self._download and self._download.received:
             text = f"The {wording.size(self._download.received)} that arrived so far will be deleted."
-            self.confirm_and_send("Cancel this download?", text, "Delete it", self._link, request)
+            self.confirm_and_send("Cancel this download?", text, self._link, request, "Delete it")
         else:
             self.activity.run("Cancelling…", self._link.call(request))
 
@@ -207,12 +202,9 @@ class AddLocalModelPage(TitledPage):
         self._address.returnPressed.connect(self._download)
         self._file.returnPressed.connect(self._download)
         self._own = Card(theme, "folder", "A file that you have", "Any GGUF file. It stays where it is.")
-        self._own.add_buttons(button("Choose…", lambda: self._picking.start(self._add_own_file())))
-        self._picking = Tasks(self, self._own.activity.fail)
+        self._own.add_buttons(button("Choose…", lambda: self._own.tasks.start(self._add_own_file())))
         self._hub = Card(theme, "globe", "Any model on Hugging Face", "Name its repository and a GGUF file.")
-        fields = beside(self._address, self._file, button("Download", self._download))
-        fields.setStretch(0, 3)
-        fields.setStretch(1, 2)
+        fields = beside(Stretch(self._address, 3), Stretch(self._file, 2), button("Download", self._download))
         self._hub.body.insertLayout(1, fields)
         self._hub_draft = FormDraft(self._hub, state.form_drafts, "model to download")
         suggesting = RequestStatus(theme)

@@ -44,13 +44,12 @@ class ModelChoicePage(TitledPage):
         self._theme, self._link, self._current = theme, state.link, current or config.model
         self._on_chosen: Use = use or (lambda model: state.link.call(SetDefaults(model=model)))
         self._models: Sequence[ModelInfo] = ()
-        self._providers = Dropdown({name: name for name in (*config.sources, provider)})
-        self._providers.setAccessibleName("Provider")
+        self._providers = named(Dropdown({name: name for name in (*config.sources, provider)}), "Provider")
         self._providers.select(provider)
         self._providers.activated.connect(self._fetch_models)
         self._list = named(QTreeWidget(columnCount=2), "Models")
-        self._filter = ListFilterField(self._list)
-        self._empty = WrappedText(look="muted")
+        self._filter = named(ListFilterField(self._list), "Model")
+        self._empty = WrappedText.over(self._list)
         self._again = button("List again", self._fetch_models)
         self._use = button("Use this model", self._use_selected, "primary")
         self._lay_out()
@@ -64,7 +63,6 @@ class ModelChoicePage(TitledPage):
             self.activity.succeed(connection_summary(models))
 
     def _lay_out(self) -> None:
-        self._filter.setAccessibleName("Model")
         self._filter.setPlaceholderText("Filter, or type a model's name")
         self._list.setHeaderHidden(True)
         self._list.setRootIsDecorated(False)
@@ -72,8 +70,6 @@ class ModelChoicePage(TitledPage):
         self._list.setUniformRowHeights(True)
         self._list.setMinimumHeight(24 * GRID)
         self._list.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
-        self._list.viewport().setLayout(stack(self._empty))
-        self._empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         header = self._list.header()
         header.setStretchLastSection(False)
         header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
@@ -87,8 +83,7 @@ class ModelChoicePage(TitledPage):
             self._set_models(await self._link.call(ListModels(provider=provider)))
 
         self._set_models(())
-        self.activity.cancel()
-        self.activity.run(f"Asking {self._providers.value} for its models…", load(self._providers.value))
+        self.activity.replace(f"Asking {self._providers.value} for its models…", load(self._providers.value))
 
     def _set_models(self, models: Sequence[ModelInfo]) -> None:
         self._models = models
@@ -97,10 +92,10 @@ class ModelChoicePage(TitledPage):
     def _show_matches(self) -> None:
         provider, typed = self._providers.value, self._filter.text().strip()
         words = typed.lower().split()
-        named = {split_model(model.id)[1]: model for model in self._models}
+        by_name = {split_model(model.id)[1]: model for model in self._models}
         rows = {
             name: _model_details(model)
-            for name, model in named.items()
+            for name, model in by_name.items()
             if all(w in name.lower() for w in words)
         }
         if len(words) == 1 and provider != LOCAL:
@@ -111,7 +106,7 @@ class ModelChoicePage(TitledPage):
             item.setFont(1, self._theme.small)
             item.setForeground(1, self.palette().placeholderText())
             item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-            wanted = name == typed and name in named if typed else f"{provider}/{name}" == self._current
+            wanted = name == typed and name in by_name if typed else f"{provider}/{name}" == self._current
             if wanted or self._list.topLevelItemCount() == 1:
                 self._list.setCurrentItem(item)
         nothing = (
@@ -126,8 +121,7 @@ class ModelChoicePage(TitledPage):
             self.left.emit()
 
         if item := self._list.currentItem():
-            self.activity.cancel()
-            self.activity.run("Saving…", choose(f"{self._providers.value}/{item.text(0)}"))
+            self.activity.replace("Saving…", choose(f"{self._providers.value}/{item.text(0)}"))
 
 
 def _model_details(model: ModelInfo) -> str:

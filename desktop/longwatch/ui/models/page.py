@@ -1,6 +1,7 @@
 """Settings: the model providers, each with where its key is, and the local models."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
@@ -11,7 +12,7 @@ from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import button, icon_button
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import WrappedText, section, show_part, stack
+from longwatch.ui.kit.layout import section, show_part, stack
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.models.local_models import AddLocalModelPage, LocalModelList
@@ -28,7 +29,8 @@ class ProviderList(QWidget):
         super().__init__()
         self._theme, self._state, self._page = theme, state, page
         self._keys: Keys | None = None
-        self._cards = CardList[str, _ProviderCard](self._make_card, empty)
+        make = partial(_ProviderCard, theme, state, page, self.open_form)
+        self._cards = CardList[str, _ProviderCard](make, empty)
         self._key_lookup = RequestStatus(theme)
         self._keyring = _KeyringCard(theme, state, self._fetch_keys)
         self.setLayout(stack(self._keyring, self._cards, self._key_lookup))
@@ -36,30 +38,13 @@ class ProviderList(QWidget):
         state.settings_changed.connect(self._fetch_keys)
         self._fetch_keys()
 
-    def add(self) -> None:
-        """Open the form for a new provider."""
-        self._page.opened.emit(ProviderForm(self._theme, self._state, self._on_saved))
+    def open_form(self, editing: str | None = None) -> None:
+        self._page.opened.emit(ProviderForm(self._theme, self._state, self._on_saved, editing))
 
     def _on_saved(self, name: str, models: Sequence[ModelInfo] | None) -> None:
         self._fetch_keys()  # A new key changes no setting.
         if self._state.settings and not self._state.settings.config.model:
-            self._open_model_list(name, models)
-
-    def _open_model_list(self, name: str, models: Sequence[ModelInfo] | None = None) -> None:
-        self._page.opened.emit(ModelChoicePage(self._theme, self._state, name, models))
-
-    def _edit(self, name: str) -> None:
-        self._page.opened.emit(ProviderForm(self._theme, self._state, self._on_saved, editing=name))
-
-    def _make_card(self, name: str) -> "_ProviderCard":
-        card = _ProviderCard(self._theme, self._state, name)
-        card.add_buttons(
-            button("Use…", lambda: self._open_model_list(name)),
-            button("Test", card.test),
-            icon_button(icon(self._theme, "pencil"), f"Edit {name}", lambda: self._edit(name)),
-            icon_button(icon(self._theme, "trash-2"), f"Remove {name}", card.remove),
-        )
-        return card
+            self._page.opened.emit(ModelChoicePage(self._theme, self._state, name, models))
 
     def _fetch_keys(self) -> None:
         async def load() -> None:
@@ -108,12 +93,19 @@ class _KeyringCard(Card):
 
 
 class _ProviderCard(Card):
-    def __init__(self, theme: Theme, state: State, name: str) -> None:
+    def __init__(
+        self, theme: Theme, state: State, page: TitledPage, edit: Callable[[str], None], name: str
+    ) -> None:
         super().__init__(theme, "server", name)
         self._link, self._name = state.link, name
         self._provider = Provider()
-        self._key = WrappedText(look="muted")
-        self.lines.addWidget(self._key)
+        self._key = self.add_line()
+        self.add_buttons(
+            page.page_button("Use…", lambda: ModelChoicePage(theme, state, name)),
+            button("Test", lambda: self.activity.replace("Testing the connection…", self._test())),
+            icon_button(icon(theme, "pencil"), f"Edit {name}", lambda: edit(name)),
+            icon_button(icon(theme, "trash-2"), f"Remove {name}", self._remove),
+        )
 
     def refresh(self, provider: Provider, source: KeySource | None) -> None:
         if provider != self._provider:
@@ -123,19 +115,13 @@ class _ProviderCard(Card):
         unset = provider.api_key_env and source != "environment"
         self._key.put(key_in_words(provider, source) if source else "", "attention" if unset else "muted")
 
-    def test(self) -> None:
-        async def test() -> None:
-            models = await self._link.call(CheckProvider(name=self._name, provider=self._provider))
-            self.activity.succeed(connection_summary(models))
+    async def _test(self) -> None:
+        models = await self._link.call(CheckProvider(name=self._name, provider=self._provider))
+        self.activity.succeed(connection_summary(models))
 
-        self.activity.cancel()
-        self.activity.run("Testing the connection…", test())
-
-    def remove(self) -> None:
+    def _remove(self) -> None:
         text = "Its stored key is deleted too. Chats that use it will need another model."
-        self.confirm_and_send(
-            f"Remove {self._name}?", text, "Remove", self._link, RemoveProvider(name=self._name)
-        )
+        self.confirm_and_send(f"Remove {self._name}?", text, self._link, RemoveProvider(name=self._name))
 
 
 class ModelsPage(TitledPage):
@@ -145,11 +131,8 @@ class ModelsPage(TitledPage):
             theme, state, self, "No provider yet. Add one with a key, or a model server's address."
         )
         local = LocalModelList(theme, state, "No local model yet. Download one, or add a GGUF file.")
+        add_local = self.page_button("Add a local model", lambda: AddLocalModelPage(theme, state))
         self.fill(
-            section("Providers", providers, action=button("Add a provider", providers.add)),
-            section(
-                "Local models",
-                local,
-                action=button("Add a local model", lambda: self.opened.emit(AddLocalModelPage(theme, state))),
-            ),
+            section("Providers", providers, action=button("Add a provider", providers.open_form)),
+            section("Local models", local, action=add_local),
         )

@@ -227,9 +227,9 @@ class ProviderForm(TitledPage):
         return SaveProvider(name=name, provider=provider, key=key.key, store=key.store)
 
     def _submit(self, *, test: bool, save: bool) -> None:
-        self.activity.cancel()
         self._anyway.hide()
-        self.activity.run("Testing the connection…" if test else "Saving…", self._test_and_save(test, save))
+        doing = "Testing the connection…" if test else "Saving…"
+        self.activity.replace(doing, self._test_and_save(test, save))
 
     async def _test_and_save(self, test: bool, save: bool) -> None:
         request = self._read_request()

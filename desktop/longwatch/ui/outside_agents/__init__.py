@@ -11,9 +11,7 @@ if TYPE_CHECKING:
 def _make_page(context: PageContext) -> "TitledPage":
     from longwatch.ui.outside_agents.page import AgentsPage
 
-    page = AgentsPage(context.theme, context.state)
-    page.suggest(context.folder)
-    return page
+    return AgentsPage(context.theme, context.state, context.folder)
 
 
 SETTINGS_PAGE: Final = SettingsPage("agents", 30, "Agents", "bot", _make_page)

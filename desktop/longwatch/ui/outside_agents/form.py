@@ -13,12 +13,11 @@ from longwatch.core.errors import UserError
 from longwatch.core.models import DEFAULT, LOCAL
 from longwatch.rpc.methods.outside_agents import FindPrograms, SaveAgent
 from longwatch.rpc.methods.settings import SetDefaults
-from longwatch.ui.kit.controls import button, label
-from longwatch.ui.kit.fields import Dropdown, Form, Switch, free_name, new_name, read
+from longwatch.ui.kit.controls import label
+from longwatch.ui.kit.fields import Dropdown, Form, Switch, code_field, free_name, new_name, read
 from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.remote_paths import expand
-from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.mcp.command_line import read_words
 from longwatch.ui.mcp.key_value_fields import KeyValueFields
@@ -54,13 +53,10 @@ class AgentForm(TitledPage):
         presets: dict[AgentPreset | None, str] = {preset: preset.label for preset in AGENT_PRESETS}
         self._preset = Dropdown(presets | {None: "Any ACP agent"})
         self._name = QLineEdit()
-        self._command = QLineEdit(command_line(old), placeholderText="goose acp")
-        self._login = QLineEdit(" ".join(map(_quote_path, old.login or ())))
+        self._command = code_field(command_line(old), "goose acp")
+        self._login = code_field(" ".join(map(_quote_path, old.login or ())))
         self._environment = KeyValueFields(theme, "variable", "=", old.env)
         self._sandbox = Switch(theme, "Run in the sandbox", self._set_sandboxed)
-        for field in (self._command, self._login):
-            field.setProperty("setup", "code")
-            field.setCursorPosition(0)
         self._form = form = Form()
         form.add("Agent", self._preset)
         self._command_hint = form.add("Command", self._command)
@@ -72,11 +68,7 @@ class AgentForm(TitledPage):
         for field_of_new in (self._preset, self._name):
             form.show_row(field_of_new, not editing)
         self.fill(form)
-        self.add_footer_buttons(
-            button("Cancel", self.left.emit),
-            button("Save" if editing else "Add agent", self._submit, "primary"),
-        )
-        self._lookups = Tasks(self, self.activity.fail)
+        self.add_cancel_and_save("Save" if editing else "Add agent", self._save)
         self._typing_timer = QTimer(self, singleShot=True, interval=_TYPING_MS)
         self._typing_timer.timeout.connect(self._start_program_lookup)
         self._command.textEdited.connect(lambda: self._typing_timer.start())
@@ -86,7 +78,7 @@ class AgentForm(TitledPage):
             self._start_program_lookup()
         else:
             self._fill_from_preset()
-            self._lookups.start(self._select_installed_preset())
+            self.tasks.start(self._select_installed_preset())
 
     async def _select_installed_preset(self) -> None:
         found = await installed_presets(self._state)
@@ -113,8 +105,8 @@ class AgentForm(TitledPage):
         self._form.show_row(self._login, confined)
 
     def _start_program_lookup(self) -> None:
-        self._lookups.cancel()
-        self._lookups.start(self._show_program_lookup())
+        self.tasks.cancel()
+        self.tasks.start(self._show_program_lookup())
 
     async def _show_program_lookup(self) -> None:
         try:
@@ -152,10 +144,6 @@ class AgentForm(TitledPage):
         config = self._state.config
         return {*config.agents, *config.providers, LOCAL}
 
-    def _submit(self) -> None:
-        if not self.activity.busy:
-            self.activity.run("Saving…", self._save())
-
     async def _save(self) -> None:
         agent = read(self._command, self._agent_from_command)
         name = self._editing or new_name(self._name, self._taken_names())
@@ -169,13 +157,11 @@ class AgentForm(TitledPage):
         settings = await self._state.link.call(SaveAgent(name=name, agent=agent))
         if not settings.config.model:
             await self._state.link.call(SetDefaults(model=f"{name}/{DEFAULT}"))
-        self.left.emit()
 
 
 async def installed_presets(state: State) -> list[AgentPreset]:
-    found = await state.link.call(
-        FindPrograms(programs=tuple(program_of(each.agent) for each in AGENT_PRESETS))
-    )
+    programs = tuple(program_of(each.agent) for each in AGENT_PRESETS)
+    found = await state.link.call(FindPrograms(programs=programs))
     return [each for each in AGENT_PRESETS if program_of(each.agent) in found]
 
 

@@ -1,5 +1,7 @@
 """Settings: the outside agents, what each is granted, and the folders whose settings they may load."""
 
+from functools import partial
+
 from PySide6.QtWidgets import QWidget
 
 from longwatch.core import wording
@@ -15,7 +17,6 @@ from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import WrappedText, section, stack
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.path_picker import pick_folder
-from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, ICON, Theme
 from longwatch.ui.models.model_choice import ModelChoicePage
 from longwatch.ui.outside_agents.form import AgentForm, command_line, not_found_message
@@ -26,28 +27,12 @@ class AgentCards(QWidget):
     def __init__(self, theme: Theme, state: State, page: TitledPage, empty: str = "") -> None:
         """Forms that the cards open are shown over `page`."""
         super().__init__()
-        self._theme, self._state, self._page = theme, state, page
-        self._cards = CardList[str, _AgentCard](self._make_card, empty)
+        self._state = state
+        self._cards = CardList[str, _AgentCard](partial(_AgentCard, theme, state, page), empty)
         self.setLayout(stack(self._cards))
         state.settings_changed.connect(self._refresh)
         state.sandboxes_changed.connect(self._refresh)
         self._refresh()
-
-    def open_add_form(self) -> None:
-        self._page.opened.emit(AgentForm(self._theme, self._state))
-
-    def _make_card(self, name: str) -> "_AgentCard":
-        theme, state, opened = self._theme, self._state, self._page.opened
-        card = _AgentCard(theme, state, name)
-        card.add_buttons(
-            button("Use…", lambda: opened.emit(ModelChoicePage(theme, state, name))),
-            button("Test", card.test_agent),
-            icon_button(
-                icon(theme, "pencil"), f"Edit {name}", lambda: opened.emit(AgentForm(theme, state, name))
-            ),
-            icon_button(icon(theme, "trash-2"), f"Remove {name}", card.ask_to_remove),
-        )
-        return card
 
     def _refresh(self) -> None:
         config = self._state.config
@@ -57,45 +42,44 @@ class AgentCards(QWidget):
 
 
 class _AgentCard(Card):
-    def __init__(self, theme: Theme, state: State, name: str) -> None:
+    def __init__(self, theme: Theme, state: State, page: TitledPage, name: str) -> None:
         super().__init__(theme, "bot", name)
         self._state, self._name = state, name
-        self._lookups = Tasks(self, self.activity.fail)
         self._found_line, self._sandbox_line, self._grants = (WrappedText(look="muted") for _ in range(3))
         facts = stack(self._found_line, self._sandbox_line, self._grants, gap=GRID)
         facts.setContentsMargins(ICON + 3 * GRID, 0, 0, 0)
         self.body.insertLayout(1, facts)
+        self.add_buttons(
+            page.page_button("Use…", lambda: ModelChoicePage(theme, state, name)),
+            button("Test", lambda: self.activity.replace("Starting it…", self._test())),
+            icon_button(
+                icon(theme, "pencil"), f"Edit {name}", lambda: page.opened.emit(AgentForm(theme, state, name))
+            ),
+            icon_button(icon(theme, "trash-2"), f"Remove {name}", self._ask_to_remove),
+        )
 
     def refresh(self, agent: Agent) -> None:
         self.detail.put(command_line(agent))
-        self._lookups.cancel()
-        self._lookups.start(self._show_install_and_grants(agent))
+        self.tasks.start_replacing("lookup", self._show_install_and_grants(agent))
 
-    def ask_to_remove(self) -> None:
+    def _ask_to_remove(self) -> None:
         text = "Its program and its own login stay. Chats that use it will need another model."
-        self.confirm_and_send(
-            f"Remove {self._name}?", text, "Remove", self._state.link, RemoveAgent(name=self._name)
-        )
+        self.confirm_and_send(f"Remove {self._name}?", text, self._state.link, RemoveAgent(name=self._name))
 
-    def test_agent(self) -> None:
-        async def test() -> None:
-            _, *models = await self._state.link.call(CheckAgent(name=self._name))
-            offer = f"offers {wording.count(len(models), 'model')}" if models else "chooses its own model"
-            self.activity.succeed(f"It answers, and {offer}.")
-
-        self.activity.cancel()
-        self.activity.run("Starting it…", test())
+    async def _test(self) -> None:
+        _, *models = await self._state.link.call(CheckAgent(name=self._name))
+        offer = f"offers {wording.count(len(models), 'model')}" if models else "chooses its own model"
+        self.activity.succeed(f"It answers, and {offer}.")
 
     async def _show_install_and_grants(self, agent: Agent) -> None:
         link, program = self._state.link, program_of(agent)
         found = (await link.call(FindPrograms(programs=(program,)))).get(program)
         about = (await link.call(GetModel(model=f"{self._name}/{DEFAULT}"))).agent
-        if not found:
-            self._found_line.put(not_found_message(agent), "attention")
+        if found:
+            place = self._state.short_path(found)
+            self._found_line.put("" if found == program else f"Found at {place}", "muted")
         else:
-            self._found_line.put(
-                "" if found == program else f"Found at {self._state.short_path(found)}", "muted"
-            )
+            self._found_line.put(not_found_message(agent), "attention")
         self._show_grants(about)
 
     def _show_grants(self, about: AgentInfo | None) -> None:
@@ -114,35 +98,31 @@ class _AgentCard(Card):
 
 
 class AgentsPage(TitledPage):
-    def __init__(self, theme: Theme, state: State) -> None:
+    def __init__(self, theme: Theme, state: State, folder: str) -> None:
+        """The "Trust a folder" picker starts in `folder`."""
         lead = "Other programs that do a whole turn with their own tools and login. Choose one like a model."
         super().__init__(theme, "Agents", lead)
-        self._theme, self._state = theme, state
-        self._picker_start: str | None = None
-        self._tasks = Tasks(self, self.activity.fail)
+        self._theme, self._state, self._picker_start = theme, state, folder
         agents = AgentCards(
             theme, state, self, "No agent yet. Add Claude Code, opencode, Gemini CLI, Codex or any ACP agent."
         )
+        add = self.page_button("Add an agent", lambda: AgentForm(theme, state))
         self._folders = CardList[str, Card](self._folder_card, "No folder is trusted.")
         meaning = (
             "A folder can hold settings, hooks and plugins for an agent, and these run commands unasked. "
             "The four agents that Longwatch knows load them only in a trusted folder."
         )
         self.fill(
-            section("Outside agents", agents, action=button("Add an agent", agents.open_add_form)),
+            section("Outside agents", agents, action=add),
             section(
                 "Trusted folders",
                 self._folders,
                 WrappedText(meaning, "muted"),
-                action=button("Trust a folder…", lambda: self._tasks.start(self._pick_and_trust_folder())),
+                action=button("Trust a folder…", lambda: self.tasks.start(self._pick_and_trust_folder())),
             ),
         )
         state.settings_changed.connect(self._refresh)
         self._refresh()
-
-    def suggest(self, folder: str) -> None:
-        """Set the folder in which the "Trust a folder" picker starts."""
-        self._picker_start = folder or None
 
     def _refresh(self) -> None:
         self._folders.show_keys(self._state.config.trusted_folders)
@@ -150,9 +130,7 @@ class AgentsPage(TitledPage):
     def _folder_card(self, folder: str) -> Card:
         card = Card(self._theme, "folder", self._state.short_path(folder), "And all that is in it")
         untrust = TrustFolder(folder=folder, trusted=False)
-        card.add_buttons(
-            button("Stop trusting", lambda: card.activity.run("Saving…", self._state.link.call(untrust)))
-        )
+        card.add_request_button("Stop trusting", "Saving…", self._state.link, untrust)
         return card
 
     async def _pick_and_trust_folder(self) -> None:

@@ -5,21 +5,18 @@ from pathlib import PurePath
 from typing import Final
 from urllib.parse import urlsplit
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QFrame, QLineEdit, QRadioButton
+from PySide6.QtWidgets import QCheckBox, QLineEdit
 
-from longwatch.core.errors import UserError
 from longwatch.core.permissions import Mode, Rule, Verdict
 from longwatch.rpc.methods.settings import AddRule, ListFolder, RemoveRule, SetDefaults, ShareFolder
 from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.dialogs import confirm
-from longwatch.ui.kit.fields import Dropdown, Form, refuse
+from longwatch.ui.kit.fields import Dropdown, Form, RadioCard, refuse, tab_to_checked
 from longwatch.ui.kit.layout import WrappedText, beside, section, stack
 from longwatch.ui.kit.pages import TitledPage
-from longwatch.ui.kit.path_picker import pick_folder
+from longwatch.ui.kit.path_picker import choose_folder_button, pick_folder
 from longwatch.ui.kit.remote_paths import expand, shorten
-from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
 
@@ -31,8 +28,7 @@ class RuleForm(TitledPage):
 
     def __init__(self, theme: Theme, state: State) -> None:
         super().__init__(theme, "Add a rule", back=True)
-        self._theme, self._state = theme, state
-        self._picking = Tasks(self, self.activity.fail)
+        self._state = state
         self._action = Dropdown(ACTIONS)
         self._command = QLineEdit(placeholderText="git status")
         self._exact = QCheckBox("Only exactly this command line")
@@ -50,12 +46,10 @@ class RuleForm(TitledPage):
         form.add("Path", self._path, "A name, or a path from the folder. It covers all below; * is any text.")
         form.add("Host", self._host, "The host that a tool would reach; * is any text.")
         form.add("Tool", self._tool, "Such as edit or fetch. An MCP tool is server__tool; * is any text.")
-        browse = button("Choose…", lambda: self._picking.start(self._pick_folder()))
-        form.add(
-            "Folder", self._folder, "Only for chats in this folder.", within=beside(self._folder, browse)
-        )
+        browse = beside(self._folder, choose_folder_button(theme, state.link, self.tasks, self._folder))
+        form.add("Folder", self._folder, "Only for chats in this folder.", within=browse)
         self.fill(form)
-        self.add_footer_buttons(button("Cancel", self.left.emit), button("Add rule", self._submit, "primary"))
+        self.add_cancel_and_save("Add rule", self._save)
         self._subject.activated.connect(self._show_rows)
         self._show_rows()
 
@@ -63,21 +57,12 @@ class RuleForm(TitledPage):
         for field in (self._command, self._path, self._host):
             self._form.show_row(field, field is self._subject.value)
 
-    async def _pick_folder(self) -> None:
-        if folder := await pick_folder(self._theme, self._state.link, self.window(), self._folder.text()):
-            self._folder.setText(folder)
-
-    def _submit(self) -> None:
-        if not self.activity.busy:
-            self.activity.run("Saving…", self._save())
-
     async def _save(self) -> None:
         rule = self._read_rule()
         if folder := self._folder.text().strip():
             # A rule's folder is compared as text, so it needs the runtime's own spelling.
             rule = rule.but(folder=(await self._state.link.call(ListFolder(path=folder))).path)
         await self._state.link.call(AddRule(rule=rule))
-        self.left.emit()
 
     def _read_rule(self) -> Rule:
         field = self._subject.value
@@ -119,103 +104,59 @@ class PermissionsPage(TitledPage):
     def __init__(self, theme: Theme, state: State) -> None:
         super().__init__(theme, "Permissions", "What an agent may do without asking you.")
         self._theme, self._state = theme, state
-        self._modes: dict[Mode, QRadioButton] = {}
+        self._modes = RadioCard(MODES, self._save_mode, gap=3 * GRID)
         self._rules = CardList[Rule, Card](
             self._rule_card, "No rules yet. Add one here, or answer “Always allow” in a chat."
         )
-        self._tasks = Tasks(self, self.activity.fail)
         self._shared = CardList[str, Card](self._shared_card, "No folder is shared.")
+        precedence = WrappedText("When several rules match, deny beats ask, and ask beats allow.", "muted")
+        add = self.page_button("Add a rule", lambda: RuleForm(theme, state))
+        members = WrappedText(
+            "Someone to whom you give member access can work only in these folders.", "muted"
+        )
+        share = button("Share a folder…", lambda: self.tasks.start(self._share_folder()))
         self.fill(
-            section("New chats start in", self._make_mode_box()),
-            section(
-                "Rules",
-                self._rules,
-                WrappedText("When several rules match, deny beats ask, and ask beats allow.", "muted"),
-                action=button("Add a rule", lambda: self.opened.emit(RuleForm(theme, state))),
-            ),
-            section(
-                "Shared folders",
-                self._shared,
-                WrappedText(
-                    "Someone to whom you give member access can work only in these folders.", "muted"
-                ),
-                action=button("Share a folder…", lambda: self._tasks.start(self._share_folder())),
-            ),
+            section("New chats start in", self._modes),
+            section("Rules", self._rules, precedence, action=add),
+            section("Shared folders", self._shared, members, action=share),
         )
         state.settings_changed.connect(self._refresh)
         self._refresh()
 
-    def _make_mode_box(self) -> QFrame:
-        box, modes = QFrame(), stack(gap=3 * GRID)
-        box.setProperty("setup", "card")
-        box.setLayout(modes)
-        modes.setContentsMargins(3 * GRID, 3 * GRID, 3 * GRID, 3 * GRID)
-        for mode, (name, sentence) in MODES.items():
-            radio = self._modes[mode] = QRadioButton(name)
-            radio.setAccessibleDescription(sentence)
-            radio.clicked.connect(self._choose_mode)
-            meaning = WrappedText(sentence, "muted")
-            meaning.setContentsMargins(7 * GRID, 0, 0, 0)
-            modes.addLayout(stack(radio, meaning, gap=GRID // 2))
-        return box
-
     def _refresh(self) -> None:
         if settings := self._state.settings:
             permissions = settings.config.permissions
-            self._modes[permissions.mode].setChecked(True)
-            for radio in self._modes.values():  # Tab stops at the mode in force, and arrows reach the rest.
-                radio.setFocusPolicy(
-                    Qt.FocusPolicy.StrongFocus if radio.isChecked() else Qt.FocusPolicy.ClickFocus
-                )
+            self._modes.radios[permissions.mode].setChecked(True)
+            tab_to_checked(self._modes.radios.values())
             self._rules.show_keys(sorted(permissions.rules, key=lambda rule: list(_SIGNS).index(rule.action)))
             self._shared.show_keys(settings.config.shared_folders)
 
-    def _choose_mode(self) -> None:
-        """Save the ticked mode. It is read now, since a settings notice may put the old one back."""
-        mode = next(mode for mode, radio in self._modes.items() if radio.isChecked())
-        self.activity.run("Saving…", self._save_mode(mode))
-
-    async def _save_mode(self, mode: Mode) -> None:
-        try:
-            await self._state.link.call(SetDefaults(mode=mode))
-        except UserError:
-            self._refresh()
-            raise
+    def _save_mode(self, mode: Mode) -> None:
+        self.activity.run_or_revert("Saving…", self._state.link.call(SetDefaults(mode=mode)), self._refresh)
 
     def _rule_card(self, rule: Rule) -> Card:
         assert self._state.settings
         where = f"in {shorten(rule.folder, self._state.settings.home)}" if rule.folder else "in every folder"
         sign, colour = _SIGNS[rule.action]
-        card = Card(self._theme, sign, str(rule), f"{ACTIONS[rule.action]} {where}")
-        card.glyph.change(sign, colour)
+        card = Card(self._theme, sign, str(rule), f"{ACTIONS[rule.action]} {where}", colour)
         card.title.put(str(rule), "code")
-        remove = RemoveRule(rule=rule)
-        card.add_buttons(
-            button("Remove", lambda: card.activity.run("Removing…", self._state.link.call(remove)))
-        )
+        card.add_request_button("Remove", "Removing…", self._state.link, RemoveRule(rule=rule))
         return card
 
     def _shared_card(self, folder: str) -> Card:
         card = Card(self._theme, "folder", self._state.short_path(folder), "And all that is in it")
         unshare = ShareFolder(folder=folder, shared=False)
-        card.add_buttons(
-            button("Stop sharing", lambda: card.activity.run("Saving…", self._state.link.call(unshare)))
-        )
+        card.add_request_button("Stop sharing", "Saving…", self._state.link, unshare)
         return card
 
     async def _share_folder(self) -> None:
-        if folder := await pick_folder(self._theme, self._state.link, self.window(), None):
-            text = (
-                "Members will be able to read the files in it and in every folder inside it, without asking."
-            )
-            title = f"Share {self._state.short_path(folder)}?"
-            if self._state.settings and PurePath(self._state.settings.home).is_relative_to(folder):
-                is_home = folder == self._state.settings.home
-                title = (
-                    "Share your whole home folder?" if is_home else f"Share {folder}, with your whole home?"
-                )
-                text += (
-                    " That includes your documents and every project. Sharing one project's folder is safer."
-                )
-            if await confirm(self.window(), title, text, "Share"):
-                await self._state.link.call(ShareFolder(folder=folder))
+        if not (folder := await pick_folder(self._theme, self._state.link, self.window(), None)):
+            return
+        title = f"Share {self._state.short_path(folder)}?"
+        text = "Members will be able to read the files in it and in every folder inside it, without asking."
+        if self._state.settings and PurePath(self._state.settings.home).is_relative_to(folder):
+            is_home = folder == self._state.settings.home
+            title = "Share your whole home folder?" if is_home else f"Share {folder}, with your whole home?"
+            text += " That includes your documents and every project. Sharing one project's folder is safer."
+        if await confirm(self.window(), title, text, "Share"):
+            await self._state.link.call(ShareFolder(folder=folder))

@@ -28,12 +28,18 @@ from longwatch.ui.transcript.viewers import OutputDialog
 async def call_action(
     frame: Frame, state: State, toasts: Toasts, action: PluginAction, chat: str | None
 ) -> None:
+    request = CallAction(action=action.name, chat=chat)
     try:
-        result = await _ask_and_call(frame.theme, state, frame, action, chat)
+        if action.fields:
+            page = _ActionForm(frame.theme, state, action, request)
+            await run_dialog(FormDialog(frame, page, state.form_drafts))
+            result = page.result
+        else:
+            result = await state.call_action(request)
     except UserError as error:
         toasts.add(Notification(plugin=action.plugin, text=str(error), level="error"))
         return
-    if result is None:
+    if result is None:  # The form was cancelled.
         return
     text = result.message or f"{action.title}: done."
     notice = Notification(plugin=action.plugin, text=text, level="success")
@@ -41,18 +47,6 @@ async def call_action(
         toasts.add(notice)
     else:
         toasts.add_result(notice, partial(_show_result, frame, state.link, action, result))
-
-
-async def _ask_and_call(
-    theme: Theme, state: State, parent: QWidget, action: PluginAction, chat: str | None
-) -> ActionResult | None:
-    """Show the action's form if it has one, and call the action. Return None if the form is cancelled."""
-    request = CallAction(action=action.name, chat=chat)
-    if not action.fields:
-        return await state.call_action(request)
-    page = _ActionForm(theme, state, action, request)
-    await run_dialog(FormDialog(parent, page, state.form_drafts))
-    return page.result
 
 
 def _show_result(parent: QWidget, link: Link, action: PluginAction, result: ActionResult) -> None:

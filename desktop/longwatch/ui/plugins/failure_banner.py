@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from pathlib import PureWindowsPath
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame
 
 from longwatch.core.wording import one_line
-from longwatch.ui.kit.controls import Line, button, restyle, row, tooltip
+from longwatch.ui.kit.controls import Line, restyle, tab_button, tooltip
 from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import Stretch, beside
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
 
@@ -23,12 +23,9 @@ class PluginFailureBanner(QFrame):
         self._state = state
         self._dismissed: set[tuple[str, str]] = set()
         self._text = Line()
-        parts = row(self, margins=(4 * GRID, 2 * GRID, 3 * GRID, 2 * GRID), spacing=2 * GRID)
-        parts.addWidget(Glyph(theme, "puzzle", "attention"))
-        parts.addWidget(self._text, 1)
-        for each in (button("Show plugins", open_plugins), button("Dismiss", self._dismiss, "quiet")):
-            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-            parts.addWidget(each)
+        buttons = (tab_button("Show plugins", open_plugins), tab_button("Dismiss", self._dismiss, "quiet"))
+        parts = (Glyph(theme, "puzzle", "attention"), Stretch(self._text), *buttons)
+        self.setLayout(beside(*parts, margins=(4 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)))
         self.hide()
         state.plugins_changed.connect(self._refresh)
 

@@ -13,7 +13,7 @@ from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import button, icon_button, tooltip
 from longwatch.ui.kit.fields import Switch
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import WrappedText, beside, section
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, section
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.plugins.forms import PluginSettingsForm
@@ -34,14 +34,10 @@ class PluginCard(Card):
     def __init__(self, theme: Theme, state: State, page: TitledPage) -> None:
         super().__init__(theme, "puzzle", "")
         self._state = state
-        self._origin, self._additions = WrappedText(look="muted", selectable=True), WrappedText(look="muted")
-        self._error, self._faults = (
-            WrappedText(look="bad", selectable=True),
-            WrappedText(look="attention", selectable=True),
-        )
+        self._additions, self._origin = self.add_line(), self.add_line(selectable=True)
+        self._error = WrappedText(look="bad", selectable=True)
+        self._faults = WrappedText(look="attention", selectable=True)
         self._error.setProperty("setup", "error")
-        self.lines.addWidget(self._additions)
-        self.lines.addWidget(self._origin)
         self.body.insertWidget(1, self._error)
         self.body.insertWidget(2, self._faults)
         self._settings = icon_button(
@@ -67,12 +63,9 @@ class PluginCard(Card):
         self._faults.put("\n".join(plugin.faults))
         if plugin.trouble and not self.activity.busy:
             self.activity.clear()
-        for control, verb in (
-            (self._settings, "Settings of"),
-            (self._reload_button, "Reload"),
-            (self._switch, "Enable"),
-        ):
-            control.setAccessibleName(f"{verb} {name}")
+        self._settings.setAccessibleName(f"Settings of {name}")
+        self._reload_button.setAccessibleName(f"Reload {name}")
+        self._switch.setAccessibleName(f"Enable {name}")
         own_name = not plugin.is_shadowed(self._state.plugins)  # Else these would act on the other plugin.
         self._settings.setVisible(own_name and bool(plugin.fields))
         self._reload_button.setVisible(own_name and plugin.status != "disabled")
@@ -129,12 +122,10 @@ class PluginsPage(TitledPage):
             for source in ("bundled", "file", "package")
         }
         self._folder = WrappedText(look="muted", selectable=True)
-        place = beside(self._folder, CopyButton(theme, "Copy the folder's path", self._folder_path))
-        place.setStretchFactor(self._folder, 1)
+        place = beside(Stretch(self._folder), CopyButton(theme, "Copy the folder's path", self._folder_path))
         self._getting_started = Card(theme, "puzzle", "None yet", _FIRST_STEP)
-        self._getting_started.body.addWidget(
-            example := WrappedText(_EXAMPLE.rstrip(), "code", selectable=True)
-        )
+        example = WrappedText(_EXAMPLE.rstrip(), "code", selectable=True)
+        self._getting_started.body.addWidget(example)
         example.setProperty("setup", "example")
         self._getting_started.add_buttons(CopyButton(theme, "Copy the example", lambda: _EXAMPLE))
         self._other_sections = {
@@ -155,9 +146,8 @@ class PluginsPage(TitledPage):
         return re.sub(r"[^/\\]+\Z", "plugins", self._state.settings.path) if self._state.settings else ""
 
     def _refresh(self) -> None:
-        self._folder.put(
-            f"From {self._state.short_path(self._folder_path())}" if self._state.settings else ""
-        )
+        folder = self._folder_path()
+        self._folder.put(f"From {self._state.short_path(folder)}" if folder else "")
         for source, cards in self._cards.items():
             # Two files may claim one name, and the second is listed with that as its error.
             plugins = {(each.name, each.path): each for each in self._state.plugins if each.source == source}

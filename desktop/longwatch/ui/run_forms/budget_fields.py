@@ -21,10 +21,8 @@ class BudgetFields(Form):
         self._cost = _amount_field("Cost budget", budget.cost, amounts.write_cost)
         self._tokens = _amount_field("Token budget", budget.tokens, amounts.write_tokens)
         self._minutes = _amount_field("Working time budget", budget.minutes, amounts.write_minutes)
-        self._captions = [
-            WrappedText(each, "muted")
-            for each in ("Cost, such as $5", "Tokens, such as 200k", "Working minutes")
-        ]
+        captions = ("Cost, such as $5", "Tokens, such as 200k", "Working minutes")
+        self._captions = [WrappedText(each, "muted") for each in captions]
         columns = beside()
         for field, caption in zip((self._cost, self._tokens, self._minutes), self._captions, strict=True):
             columns.addLayout(stack(field, caption, None, gap=GRID), 1)
@@ -39,14 +37,9 @@ class BudgetFields(Form):
         )
 
     def show_usage(self, run: Run, now: float) -> None:
-        cost = (
-            "Cost so far unknown" if run.spent.cost is None else f"Cost {wording.cost(run.spent.cost)} so far"
-        )
-        uses = (
-            cost,
-            f"Used {wording.tokens(run.spent.tokens)}",
-            f"Worked {wording.duration(run.worked(now))}",
-        )
+        spent = run.spent
+        cost = "Cost so far unknown" if spent.cost is None else f"Cost {wording.cost(spent.cost)} so far"
+        uses = (cost, f"Used {wording.tokens(spent.tokens)}", f"Worked {wording.duration(run.worked(now))}")
         for caption, use in zip(self._captions, uses, strict=True):
             caption.put(use)
 

@@ -7,7 +7,6 @@ from PySide6.QtWidgets import QWidget
 
 from longwatch.core.runs import Budget, Run, Status
 from longwatch.rpc.methods.runs import ResumeRun, UpdateRun
-from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.kit.fields import refuse
 from longwatch.ui.kit.form_dialog import FormDialog
@@ -38,8 +37,7 @@ class _LimitsForm(TitledPage):
         why = WrappedText(f"{overrun.detail} The budget below lets it go on." if overrun else "", "attention")
         bounds = WrappedText(_WORKERS_BOUNDS if run.assignment else "", "muted")
         self.fill(stack(why, bounds, self._budget, self._tools, gap=4 * GRID))
-        save = button("Raise and resume" if self._raising else "Save", self._submit, "primary")
-        self.add_footer_buttons(button("Cancel", self.left.emit), save)
+        self.add_cancel_and_save("Raise and resume" if self._raising else "Save", self._save)
         self.first_field = self._budget.field_for(run.reason)
         state.runs_changed.connect(self._refresh)
         self._refresh()
@@ -47,10 +45,6 @@ class _LimitsForm(TitledPage):
     def _refresh(self) -> None:
         self._run = self._state.runs.get(self._run.id, self._run)
         self._budget.show_usage(self._run, self._state.link.now())
-
-    def _submit(self) -> None:
-        if not self.activity.busy:
-            self.activity.run("Saving…", self._save())
 
     async def _save(self) -> None:
         run, budget, tools = self._run, self._budget.read_budget(), self._tools.entries
@@ -64,7 +58,6 @@ class _LimitsForm(TitledPage):
         run = await self._state.link.call(update)
         if self._raising and run.status is Status.SUSPENDED:
             await self._state.link.call(ResumeRun(run=run.id))
-        self.left.emit()
 
 
 def _suggested_budget(run: Run) -> Budget:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from functools import partial
 from pathlib import PurePath
-from typing import Final, NamedTuple
+from typing import Final
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLayout, QLineEdit, QPlainTextEdit, QSizePolicy, QWidget
@@ -22,10 +22,9 @@ from longwatch.ui.kit.controls import button, label, tooltip, typed_in
 from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.kit.fields import Dropdown, Form, SegmentedControl, named, read, refuse
 from longwatch.ui.kit.form_dialog import FormDialog
-from longwatch.ui.kit.layout import WrappedText, beside, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, boxed, stack
 from longwatch.ui.kit.pages import Collapsible, TitledPage
 from longwatch.ui.kit.path_picker import pick_folder
-from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.permissions.page import MODES
 from longwatch.ui.run_forms.amounts import read_count
@@ -86,11 +85,10 @@ class OptionFields(Form):
     def __init__(self, theme: Theme, state: State, page: TitledPage, options: ChatOptions) -> None:
         super().__init__()
         self._theme, self._state, self._page, self._initial = theme, state, page, options
-        self._picking = Tasks(self, page.activity.fail)
         self._chats = sorted(state.chats.values(), key=lambda chat: -chat.updated_at)
         self._folder, self._model = Dropdown[str | None]({}), Dropdown[str | None]({})
         self._mode = Dropdown({mode: name for mode, (name, _) in MODES.items()})
-        browse = named(button("Choose…", lambda: self._picking.start(self._pick_folder())), "Choose a folder")
+        browse = named(button("Choose…", lambda: page.tasks.start(self._pick_folder())), "Choose a folder")
         more = named(button("Choose…", self._pick_model), "Choose a model")
         self._isolated = QCheckBox("Work in a worktree")
         self._isolated.setChecked(bool(options.isolated))
@@ -152,9 +150,7 @@ def _first_unique(*names: str | None) -> list[str]:
 
 def _with_button(field: QComboBox, action: QWidget) -> QLayout:
     field.setMinimumContentsLength(6)
-    line = beside(field, action)
-    line.setStretchFactor(field, 1)
-    return line
+    return beside(Stretch(field), action)
 
 
 class LimitFields(QWidget):
@@ -164,18 +160,14 @@ class LimitFields(QWidget):
         self, theme: Theme, state: State, page: TitledPage, tools: Sequence[str] | None, budget: Budget
     ) -> None:
         super().__init__()
-        self._tools, self._budget = ToolFields(theme, state, page, tools), BudgetFields(budget)
-        fields = QWidget()
-        fields.setLayout(stack(self._budget, self._tools, gap=3 * GRID))
+        self._tools, self.budget = ToolFields(theme, state, page, tools), BudgetFields(budget)
+        fields = boxed(stack(self.budget, self._tools, gap=3 * GRID))
         self._fold = Collapsible(theme, "Tools and budget", fields, self._folded_summary)
         self.setLayout(stack(self._fold))
 
-    def explain_budget(self, *, loop: bool) -> None:
-        self._budget.explain_effect(loop=loop)
-
     def read_limits(self) -> tuple[tuple[str, ...] | None, Budget]:
         try:
-            return self._tools.entries, self._budget.read_budget()
+            return self._tools.entries, self.budget.read_budget()
         except UserError:
             self._fold.unfold()
             raise
@@ -183,7 +175,7 @@ class LimitFields(QWidget):
     def _folded_summary(self) -> str:
         entries = self._tools.entries
         tools = "All tools" if entries is None else f"Tools: {tool_lists.in_words(entries)}"
-        return " · ".join([tools, *(self._budget.typed_amounts or ["no budget"])])
+        return " · ".join([tools, *(self.budget.typed_amounts or ["no budget"])])
 
 
 class NewRunKind(StrEnum):
@@ -193,26 +185,17 @@ class NewRunKind(StrEnum):
     SCHEDULE = "Schedule"
 
 
-class _KindTexts(NamedTuple):
-    meaning: str
-    prompt: str
-    action: str
-
-
-_KIND_TEXTS: Final[Mapping[NewRunKind, _KindTexts]] = {
-    NewRunKind.TASK: _KindTexts(
-        "Works in the background, in a chat of its own.", "What should it do?", "Start task"
+_KIND_TEXTS: Final[Mapping[NewRunKind, tuple[str, str, str]]] = {
+    NewRunKind.TASK: ("Works in the background, in a chat of its own.", "What should it do?", "Start task"),
+    NewRunKind.LOOP: (
+        "Repeats a prompt until its goal is met.",
+        "What should it do each time?",
+        "Start loop",
     ),
-    NewRunKind.LOOP: _KindTexts(
-        "Repeats a prompt until its goal is met.", "What should it do each time?", "Start loop"
-    ),
-    NewRunKind.WORKFLOW: _KindTexts(
-        "Has workers do it, step by step.", "What should they do?", "Start workflow"
-    ),
-    NewRunKind.SCHEDULE: _KindTexts(
-        "Starts a run by the clock.", "A prompt, or a slash command", "Save schedule"
-    ),
+    NewRunKind.WORKFLOW: ("Has workers do it, step by step.", "What should they do?", "Start workflow"),
+    NewRunKind.SCHEDULE: ("Starts a run by the clock.", "A prompt, or a slash command", "Save schedule"),
 }
+"""Each kind's meaning, the placeholder of its prompt, and the text of its button."""
 
 
 class RunForm(TitledPage):
@@ -259,9 +242,7 @@ class RunForm(TitledPage):
         self._prompt.setMinimumHeight(2 * self.fontMetrics().lineSpacing() + 6 * GRID)
         self._prompt.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self._iterations.setFixedWidth(self.fontMetrics().horizontalAdvance("00,000") + 6 * GRID)
-        kinds = beside(self._kind, self._meaning, gap=3 * GRID)
-        kinds.setStretchFactor(self._meaning, 1)
-        self._form.add("Kind", self._kind, within=kinds)
+        self._form.add("Kind", self._kind, within=beside(self._kind, Stretch(self._meaning), gap=3 * GRID))
         self._form.add("Workflow", self._workflow.choice, within=self._workflow)
         self._form.add("Prompt", self._prompt)
         self._form.grow(self._prompt)
@@ -271,29 +252,27 @@ class RunForm(TitledPage):
             "A separate model call judges it after each iteration. With no goal, all of them run.",
             within=beside(self._goal, label("at most"), self._iterations, label("iterations")),
         )
-        fields = stack(self._form, self._timing, self._options, self._limits, gap=3 * GRID)
-        fields.setStretchFactor(self._form, 1)
+        fields = stack(Stretch(self._form), self._timing, self._options, self._limits, gap=3 * GRID)
         self.body.addLayout(fields, 1)
         self.add_footer_buttons(button("Cancel", self.left.emit), self._start)
         self.first_field = self._prompt
 
     def _show_fields_for_kind(self) -> None:
         kind = self._kind.value
-        self._meaning.put(_KIND_TEXTS[kind].meaning)
-        self._prompt.setPlaceholderText(_KIND_TEXTS[kind].prompt)
-        self._start.setText(_KIND_TEXTS[kind].action)
+        meaning, placeholder, action = _KIND_TEXTS[kind]
+        self._meaning.put(meaning)
+        self._prompt.setPlaceholderText(placeholder)
+        self._start.setText(action)
         self._form.show_row(self._goal, kind is NewRunKind.LOOP)
         self._form.show_row(self._workflow.choice, kind is NewRunKind.WORKFLOW)
         self._timing.setVisible(kind is NewRunKind.SCHEDULE)
-        self._limits.explain_budget(loop=kind is NewRunKind.LOOP)
+        self._limits.budget.explain_effect(loop=kind is NewRunKind.LOOP)
         if not self.activity.busy:
             self.activity.clear()
 
     def _submit(self) -> None:
-        if not self.activity.busy:
-            self.activity.run(
-                "Saving…" if self._kind.value is NewRunKind.SCHEDULE else "Starting…", self._send_request()
-            )
+        doing = "Saving…" if self._kind.value is NewRunKind.SCHEDULE else "Starting…"
+        self.activity.run_if_idle(doing, self._send_request())
 
     async def _send_request(self) -> None:
         text = typed_in(self._prompt).rstrip()  # A space in front keeps it from being a command.
@@ -316,11 +295,10 @@ class RunForm(TitledPage):
             until = self._goal.text().strip() or None
             iterations = read(self._iterations, partial(read_count, most=MOST_ITERATIONS))
         tools, budget = self._limits.read_limits()
-        options = self._options.options
         workflow = self._workflow.name if self._kind.value is NewRunKind.WORKFLOW else None
         return StartRun(
             text=text,
-            options=options,
+            options=self._options.options,
             workflow=workflow,
             until=until,
             iterations=iterations,

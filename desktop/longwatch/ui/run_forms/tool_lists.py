@@ -13,7 +13,7 @@ from longwatch.core.wording import one_line
 from longwatch.rpc.methods.settings import SaveToolList
 from longwatch.ui.kit.controls import button, label, literal, tooltip
 from longwatch.ui.kit.fields import Dropdown, Form, named, new_name
-from longwatch.ui.kit.layout import WrappedText, beside, reveal, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, reveal, stack
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
@@ -32,8 +32,7 @@ class ToolCheckboxes(QFrame):
         self.setProperty("setup", "card")
         ticked = dict.fromkeys(name for entry in entries for name in GROUPS.get(entry, (entry,)))
         self._boxes: dict[str, QCheckBox] = {}
-        self._rows = stack(gap=3 * GRID)
-        self._rows.setContentsMargins(3 * GRID // 2, 3 * GRID, 3 * GRID, 3 * GRID)
+        self._rows = stack(gap=3 * GRID, margins=(3 * GRID // 2, 3 * GRID, 3 * GRID, 3 * GRID))
         self.setLayout(self._rows)
         self._add_section("Groups", {name: name for name in _GROUPS}, ticked)
         self._add_section("Tools", {name: name for name in TOOLS}, ticked)
@@ -53,15 +52,14 @@ class ToolCheckboxes(QFrame):
         )
         if others := {name: name for name in ticked if name not in self._boxes}:
             self._add_section("Also named", others, ticked)
-        for group in _GROUPS:
-            self._boxes[group].setToolTip(tooltip(", ".join(GROUPS[group])))
-        self._boxes[EVERY_SERVER].setToolTip(tooltip("Also those that are added later"))
-        self._boxes[EVERY_SERVER_TO_READ].setToolTip(
-            tooltip("Only tools that their server says change nothing")
-        )
-        for name in TOOLS:
-            if hint := BUILT_IN_TOOLS[name].hint:
-                self._boxes[name].setToolTip(tooltip(hint))
+        hints = {
+            **{group: ", ".join(GROUPS[group]) for group in _GROUPS},
+            **{name: BUILT_IN_TOOLS[name].hint for name in TOOLS},
+            EVERY_SERVER: "Also those that are added later",
+            EVERY_SERVER_TO_READ: "Only tools that their server says change nothing",
+        }
+        for name, hint in hints.items():
+            self._boxes[name].setToolTip(tooltip(hint))
         if EVERY_SERVER in ticked:
             self._tick_members(EVERY_SERVER)
         self._update_group_boxes()
@@ -128,19 +126,12 @@ class ToolListForm(TitledPage):
         form.show_row(self._name, not name)
         form.add("Tools", self._boxes)
         self.fill(form)
-        self.add_footer_buttons(
-            button("Cancel", self.left.emit), button("Save list", self._submit, "primary")
-        )
-
-    def _submit(self) -> None:
-        if not self.activity.busy:
-            self.activity.run("Saving…", self._save())
+        self.add_cancel_and_save("Save list", self._save)
 
     async def _save(self) -> None:
         name = self._existing or new_name(self._name, self._state.config.tool_lists)
         await self._state.link.call(SaveToolList(name=name, tools=self._boxes.entries))
         self.saved.emit(name)
-        self.left.emit()
 
 
 _ALL: Final = "all"
@@ -158,8 +149,7 @@ class ToolFields(Form):
         self._boxes = ToolCheckboxes(state, (_ALL,) if whole else entries)
         self._contents = WrappedText(look="muted")
         self._save = button("Save as…", self._save_as)
-        top = beside(self._source, self._save)
-        top.setStretchFactor(self._source, 1)
+        top = beside(Stretch(self._source), self._save)
         self.add("Tools", self._source, within=stack(top, self._contents, self._boxes))
         self._source.activated.connect(self._show_source)
         self._source.activated.connect(lambda: reveal(self))

@@ -92,7 +92,7 @@ class RunsPage(TitledPage):
 
         def remove() -> None:
             text = "A run or a schedule that names it will fail until it is given another list."
-            card.confirm_and_send(f"Remove {name}?", text, "Remove", state.link, RemoveToolList(name=name))
+            card.confirm_and_send(f"Remove {name}?", text, state.link, RemoveToolList(name=name))
 
         theme, state = self._theme, self._state
         card = Card(theme, "wrench", name)

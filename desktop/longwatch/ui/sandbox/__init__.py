@@ -11,9 +11,7 @@ if TYPE_CHECKING:
 def _make_page(context: PageContext) -> "TitledPage":
     from longwatch.ui.sandbox.page import SandboxPage
 
-    page = SandboxPage(context.theme, context.state)
-    page.put_first(context.folder)
-    return page
+    return SandboxPage(context.theme, context.state, context.folder)
 
 
 SETTINGS_PAGE: Final = SettingsPage("sandbox", 50, "Sandbox", "box", _make_page)

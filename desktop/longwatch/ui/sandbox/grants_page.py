@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Final
 
 from pydantic import TypeAdapter, ValidationError
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit
 
 from longwatch.core.errors import UserError
 from longwatch.core.record import explain
@@ -17,7 +17,7 @@ from longwatch.ui.kit.controls import Line, button
 from longwatch.ui.kit.dialogs import confirm
 from longwatch.ui.kit.fields import Switch, named
 from longwatch.ui.kit.form_drafts import FormDraft
-from longwatch.ui.kit.layout import WrappedText, beside, section
+from longwatch.ui.kit.layout import WrappedText, beside, boxed, section
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.path_picker import pick_folder
 from longwatch.ui.kit.tasks import Tasks
@@ -27,24 +27,29 @@ from longwatch.ui.sandbox.status import active_restarts, engine_status, engine_t
 from longwatch.ui.shell.state import State
 from longwatch.ui.transcript.display_text import printable
 
+_CHANGING: Final = "Changing the sandbox…"
+
 
 class SandboxChanger:
     """Sends a change and shows its progress. Cancel cancels the restart, but leaving the page does not."""
 
-    def __init__(self, link: Link, activity: RequestStatus) -> None:
-        self._link, self._activity = link, activity
+    def __init__(self, link: Link, folder: str, activity: RequestStatus) -> None:
+        self._link, self._folder, self._activity = link, folder, activity
         self._awaited: set[str] = set()
         self._cancelling = Tasks(activity, activity.fail)
         activity.cancelled.connect(lambda: self._cancel_restarts())
 
-    def apply(
-        self, request: ChangeGrants | RestartSandbox, on_done: Callable[[], object] = lambda: None
-    ) -> None:
-        doing = "Restarting…" if isinstance(request, RestartSandbox) else "Changing the sandbox…"
-        self._activity.run(doing, self._send_and_wait(request, on_done))
+    def grant(self, grants: Grants, on_done: Callable[[], object] | None = None) -> None:
+        self._activity.run(_CHANGING, self._send(ChangeGrants(folder=self._folder, add=grants), on_done))
 
-    async def _send_and_wait(
-        self, request: ChangeGrants | RestartSandbox, on_done: Callable[[], object]
+    def withdraw(self, grants: Grants) -> None:
+        self._activity.run(_CHANGING, self._send(ChangeGrants(folder=self._folder, remove=grants)))
+
+    def restart(self) -> None:
+        self._activity.run("Restarting…", self._send(RestartSandbox(folder=self._folder)))
+
+    async def _send(
+        self, request: ChangeGrants | RestartSandbox, on_done: Callable[[], object] | None = None
     ) -> None:
         restart = await self._link.call(request)
         self._awaited.add(restart.id)
@@ -54,7 +59,8 @@ class SandboxChanger:
             raise UserError(restart.detail)
         if isinstance(request, RestartSandbox):
             self._activity.succeed(restart.detail)
-        on_done()
+        if on_done:
+            on_done()
 
     def _cancel_restarts(self) -> None:
         while self._awaited:
@@ -62,7 +68,6 @@ class SandboxChanger:
 
 
 _NETWORK: Final = Grants(network=True)
-_CONTAINER: Final = Grants(container=True)
 _SWITCHES: Final[Mapping[Grants, tuple[str, str, str]]] = {
     _NETWORK: ("globe", "Network", "The internet, and services on this computer."),
     Grants(ssh_agent=True): ("key-round", "SSH agent", "Commands can sign in wherever your keys do."),
@@ -81,19 +86,17 @@ class GrantsPage(TitledPage):
     def __init__(self, theme: Theme, state: State, folder: str) -> None:
         super().__init__(theme, "Grants", folder_name(state, folder), back=True)
         self._theme, self._state, self._folder = theme, state, folder
-        self._dialogs = Tasks(self, self.activity.fail)
         self._container_warning = state.link.with_host_name(_MOVING)
         self._switches: dict[Grants, Switch] = {}
         self._engine = Card(theme, "box", "")
         self._last_build_line = Line(look="code")
-        restarting = SandboxChanger(state.link, self._engine.activity)
+        restarting = SandboxChanger(state.link, folder, self._engine.activity)
         self._log = button("Build log", lambda: BuildLog.show_over(self.window(), state, folder))
-        self._restart = button("Restart container", lambda: restarting.apply(RestartSandbox(folder=folder)))
+        self._restart = button("Restart container", restarting.restart)
         self._back = button(
-            "Back to bubblewrap", lambda: self._dialogs.start(self._return_to_bubblewrap(restarting))
+            "Back to bubblewrap", lambda: self.tasks.start(self._return_to_bubblewrap(restarting))
         )
-        self._container = QWidget()
-        self._container.setLayout(beside(self._restart, self._back, None))
+        self._container = boxed(beside(self._restart, self._back, None))
         self._container.setContentsMargins(7 * GRID, 0, 0, 0)
         self._engine.body.insertWidget(1, self._container)
         self._mounts = CardList[Grants, Card](
@@ -104,13 +107,11 @@ class GrantsPage(TitledPage):
         self._package_field = named(QLineEdit(placeholderText="jq ripgrep"), "Packages to add")
         FormDraft(self._package_field, state.form_drafts, ("packages", folder))
         self._installing, mounting = RequestStatus(theme), RequestStatus(theme)
-        self._installs, mounts = (
-            SandboxChanger(state.link, self._installing),
-            SandboxChanger(state.link, mounting),
-        )
-        install = button("Add packages", lambda: self._dialogs.start(self._add_packages()))
+        self._installs = SandboxChanger(state.link, folder, self._installing)
+        mounts = SandboxChanger(state.link, folder, mounting)
+        install = button("Add packages", lambda: self.tasks.start(self._add_packages()))
         self._package_field.returnPressed.connect(install.click)
-        mount = button("Add a folder…", lambda: self._dialogs.start(self._add_reference_folder(mounts)))
+        mount = button("Add a folder…", lambda: self.tasks.start(self._add_reference_folder(mounts)))
         self.fill(
             self._engine,
             section("Can reach", *map(self._switch_card, _SWITCHES)),
@@ -160,34 +161,26 @@ class GrantsPage(TitledPage):
     def _needs_container(self) -> bool:
         return self._state.sandboxes.engine_of(self._folder) == "bubblewrap"
 
-    def _grant_request(self, grant: Grants) -> ChangeGrants:
-        return ChangeGrants(folder=self._folder, add=grant)
-
-    def _withdraw_request(self, grant: Grants) -> ChangeGrants:
-        return ChangeGrants(folder=self._folder, remove=grant)
-
     def _switch_card(self, grant: Grants) -> Card:
         sign, title, meaning = _SWITCHES[grant]
         card = Card(self._theme, sign, title, self._state.link.with_host_name(meaning))
-        changer = SandboxChanger(self._state.link, card.activity)
-
-        def flip(wanted: bool) -> None:
-            changer.apply(self._grant_request(grant) if wanted else self._withdraw_request(grant))
-
-        self._switches[grant] = Switch(self._theme, card.title.plain, flip)
+        changer = SandboxChanger(self._state.link, self._folder, card.activity)
+        self._switches[grant] = Switch(
+            self._theme, title, lambda on: changer.grant(grant) if on else changer.withdraw(grant)
+        )
         card.add_buttons(self._switches[grant])
         return card
 
     def _granted_card(self, grant: Grants) -> Card:
         name = self._state.short_path(grant.mounts[0]) if grant.mounts else grant.packages[0]
         card = Card(self._theme, "book-open" if grant.mounts else "package", name)
-        changer = SandboxChanger(self._state.link, card.activity)
-        card.add_buttons(button("Withdraw", lambda: changer.apply(self._withdraw_request(grant))))
+        changer = SandboxChanger(self._state.link, self._folder, card.activity)
+        card.add_buttons(button("Withdraw", lambda: changer.withdraw(grant)))
         return card
 
     async def _add_reference_folder(self, changer: SandboxChanger) -> None:
         if picked := await pick_folder(self._theme, self._state.link, self.window(), self._folder):
-            changer.apply(self._grant_request(Grants(mounts=(picked,))))
+            changer.grant(Grants(mounts=(picked,)))
 
     async def _add_packages(self) -> None:
         typed = self._package_field.text()
@@ -202,9 +195,7 @@ class GrantsPage(TitledPage):
         elif not self._needs_container or await confirm(
             self.window(), "Use a container for this folder?", self._container_warning, "Use a container"
         ):
-            self._installs.apply(
-                self._grant_request(wanted), lambda: self._clear_packages_if_unchanged(typed)
-            )
+            self._installs.grant(wanted, lambda: self._clear_packages_if_unchanged(typed))
 
     def _clear_packages_if_unchanged(self, typed: str) -> None:
         if self._package_field.text() == typed:
@@ -213,4 +204,4 @@ class GrantsPage(TitledPage):
     async def _return_to_bubblewrap(self, changer: SandboxChanger) -> None:
         text = "Its container is removed, and its packages are withdrawn."
         if await confirm(self.window(), "Go back to bubblewrap for this folder?", text, "Use bubblewrap"):
-            changer.apply(self._withdraw_request(_CONTAINER))
+            changer.withdraw(Grants(container=True))

@@ -1,12 +1,12 @@
 """The banner that offers network access to a folder that is new to the sandbox."""
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame
 
 from longwatch.core.sandbox import Grants
 from longwatch.rpc.methods.sandbox import ChangeGrants
-from longwatch.ui.kit.controls import Line, button, row, tooltip
+from longwatch.ui.kit.controls import Line, tab_button, tooltip
 from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import Stretch, beside
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.sandbox.status import active_restarts
@@ -23,16 +23,12 @@ class NetworkOffer(QFrame):
         self.setObjectName("offer")
         self._frame, self._state, self._options = frame, state, options
         self._tasks = Tasks(self, frame.composer.show_error)
-        allow = button("Allow network", lambda: self._save_choice(allowed=True))
+        allow = tab_button("Allow network", lambda: self._save_choice(allowed=True))
         allow.setToolTip(tooltip(state.link.with_host_name("The internet, and services on this computer")))
-        decline = button("Keep it off", lambda: self._save_choice(allowed=False), "quiet")
+        decline = tab_button("Keep it off", lambda: self._save_choice(allowed=False), "quiet")
         decline.setToolTip(tooltip("You can allow it later, on the Sandbox page of Settings"))
-        parts = row(self, margins=(4 * GRID, GRID, 3 * GRID, GRID), spacing=2 * GRID)
-        parts.addWidget(Glyph(frame.theme, "globe"))
-        parts.addWidget(Line("Commands in this folder have no network."), 1)
-        for each in (allow, decline):
-            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-            parts.addWidget(each)
+        message = (Glyph(frame.theme, "globe"), Stretch(Line("Commands in this folder have no network.")))
+        self.setLayout(beside(*message, allow, decline, margins=(4 * GRID, GRID, 3 * GRID, GRID)))
         self.hide()
         state.sandboxes_changed.connect(self.refresh)
         options.models.changed.connect(self.refresh)

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Final, Literal, TypeAlias
 
 from longwatch.core import wording
-from longwatch.core.errors import UserError
 from longwatch.core.sandbox import Engine, Grants
 from longwatch.rpc.methods.sandbox import GetSandboxes
 from longwatch.rpc.methods.settings import SetDefaults
@@ -14,7 +13,6 @@ from longwatch.ui.kit.fields import Dropdown, named
 from longwatch.ui.kit.layout import section
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.path_picker import pick_folder
-from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.sandbox.grants_page import GrantsPage, folder_name
 from longwatch.ui.sandbox.status import engine_status, engine_title
@@ -33,32 +31,23 @@ _EMPTY: Final = "No folder has a grant yet. Choose one to give it the network, r
 
 
 class SandboxPage(TitledPage):
-    def __init__(self, theme: Theme, state: State) -> None:
+    def __init__(self, theme: Theme, state: State, folder: str) -> None:
+        """`folder` is the current chat's. It is listed first, even if it has no grant."""
         super().__init__(theme, "Sandbox", "Where the agent's commands run, and what they can reach.")
-        self._theme, self._state = theme, state
-        self._current = ""
-        self._picking = Tasks(self, self.activity.fail)
+        self._theme, self._state, self._current = theme, state, folder
         self._engines = named(Dropdown(_CHOICES), "Engine")
         self._engines.activated.connect(self._apply_engine)
         self._engine = Card(theme, "box", "")
         self._check_again = button("Check again", self._apply_engine)
         self._engine.add_buttons(self._engines)
         self._folders = CardList[str, Card](self._folder_card, _EMPTY)
+        choose = button("Choose a folder…", lambda: self.tasks.start(self._pick_folder()))
         self.fill(
             section("Engine", self._engine, action=self._check_again),
-            section(
-                "Folders",
-                self._folders,
-                action=button("Choose a folder…", lambda: self._picking.start(self._pick_folder())),
-            ),
+            section("Folders", self._folders, action=choose),
         )
         for signal in (state.sandboxes_changed, state.settings_changed):
             signal.connect(self._refresh)
-        self._refresh()
-
-    def put_first(self, folder: str) -> None:
-        """List the current chat's folder first, even if it has no grant."""
-        self._current = folder
         self._refresh()
 
     def _refresh(self) -> None:
@@ -73,9 +62,8 @@ class SandboxPage(TitledPage):
         granted = (each.folder for each in sandboxes.folders if each.grants)
         for folder, card in self._folders.show_keys(filter(None, [self._current, *granted])).items():
             everyones = ["Network, as every folder has"] * sandboxes.network
-            card.detail.put(
-                "\n".join([*everyones, *_grant_lines(sandboxes.of(folder).grants)]) or "No grants"
-            )
+            lines = [*everyones, *_grant_lines(sandboxes.of(folder).grants)]
+            card.detail.put("\n".join(lines) or "No grants")
             card.set_badge("This chat" if folder == self._current else "")
 
     def _folder_card(self, folder: str) -> Card:
@@ -87,20 +75,18 @@ class SandboxPage(TitledPage):
         self.opened.emit(GrantsPage(self._theme, self._state, folder))
 
     async def _pick_folder(self) -> None:
-        if folder := await pick_folder(self._theme, self._state.link, self.window(), self._current or None):
+        if folder := await pick_folder(self._theme, self._state.link, self.window(), self._current):
             self._open_grants(folder)
 
     def _apply_engine(self) -> None:
         """Save the chosen engine. Even the same choice makes the runtime look again for missing ones."""
-        self._engine.activity.run("Trying it…", self._save_engine(self._engines.value))
+        self._engine.activity.run_or_revert(
+            "Trying it…", self._save_engine(self._engines.value), self._refresh
+        )
 
     async def _save_engine(self, engine: _EngineSetting) -> None:
-        try:
-            await self._state.link.call(SetDefaults(sandbox_engine=engine))
-            await self._state.link.call(GetSandboxes())
-        except UserError:
-            self._refresh()
-            raise
+        await self._state.link.call(SetDefaults(sandbox_engine=engine))
+        await self._state.link.call(GetSandboxes())
 
 
 def _grant_lines(grants: Grants) -> list[str]:

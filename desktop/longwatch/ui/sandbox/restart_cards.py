@@ -81,6 +81,7 @@ def sandbox_card_content(state: State, work: Restart | ImageBuild, now: float) -
         work.origin, f" · asked by {work.origin}"
     )
     is_failure = work.stage == "failed" and not work.cancelled
+    changes = [*(f"+ {line}" for line in work.add.lines), *(f"− {line}" for line in work.remove.lines)]
     return CardContent(
         run=None,
         mark=_CANCELLED if work.cancelled else _ENDS.get(work.stage, _UNDER_WAY),
@@ -90,7 +91,7 @@ def sandbox_card_content(state: State, work: Restart | ImageBuild, now: float) -
         warning=_failure_line(work.detail) if is_failure else "",
         request_text=newest if work.stage == "building" else "",
         notes=place + asker,
-        spent="" if work.stage == "done" else wording.one_line(" · ".join(_grant_change_lines(work)), 200),
+        spent="" if work.stage == "done" else wording.one_line(" · ".join(changes), 200),
         percent=None if work.ended else 100 * _STEPS.index(work.stage) // (len(_STEPS) - 1),
         actions=tuple(_restart_actions(work, is_building=bool(newest))),
         work=work,
@@ -113,11 +114,6 @@ def _failure_line(detail: str) -> str:
     log = printable(detail.partition(" The log ends:")[2]).strip()
     found = _ERROR_LINE.search(log)
     return wording.one_line(found[0] if found else log.rpartition("\n")[2], 200)
-
-
-def _grant_change_lines(restart: Restart) -> Iterator[str]:
-    yield from (f"+ {line}" for line in restart.add.lines)
-    yield from (f"− {line}" for line in restart.remove.lines)
 
 
 def _restart_actions(restart: Restart, *, is_building: bool) -> Iterator[CardAction]:

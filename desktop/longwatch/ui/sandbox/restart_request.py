@@ -22,10 +22,8 @@ _MOST_NAMED: Final = 8
 def requested_grants_text(wish: Wish) -> str:
     """List the grants, one a line. Folders come last, so that many cannot push the network out of sight."""
     added = (*wish.add.but(mounts=()).lines, *Grants(mounts=wish.add.mounts).lines)
-    return (
-        "\n".join(f"+ {reveal_invisible(line)}" for line in added)
-        or "Nothing is added. The container starts afresh."
-    )
+    text = "\n".join(f"+ {reveal_invisible(line)}" for line in added)
+    return text or "Nothing is added. The container starts afresh."
 
 
 def denial_field(prompt: Prompt) -> QLineEdit:
@@ -59,12 +57,10 @@ class RestartRequestView(QWidget):
 
     def show_pauses(self, wish: Wish) -> None:
         self._pausing.setText(f"Pauses {wording.count(len(wish.pauses), 'run')}" if wish.pauses else "Pauses")
-        ends = (
-            f"\nEnds {wording.count(len(wish.ends), 'terminal')}: {_quoted_titles(wish.ends)}"
-            if wish.ends
-            else ""
-        )
-        self._paused.put((_quoted_titles(wish.pauses) or "No other run.") + ends)
+        text = _quoted_titles(wish.pauses) or "No other run."
+        if wish.ends:
+            text += f"\nEnds {wording.count(len(wish.ends), 'terminal')}: {_quoted_titles(wish.ends)}"
+        self._paused.put(text)
 
 
 def _quoted_titles(titles: tuple[str, ...]) -> str:

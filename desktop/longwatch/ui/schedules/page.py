@@ -13,10 +13,10 @@ from longwatch.rpc.methods.runs import GetRun
 from longwatch.rpc.methods.schedules import EnableSchedule, RemoveSchedule
 from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.cards import Card, CardList
-from longwatch.ui.kit.controls import button, icon_button, isolated
+from longwatch.ui.kit.controls import icon_button, isolated
 from longwatch.ui.kit.fields import Switch
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import WrappedText, section
+from longwatch.ui.kit.layout import section
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
@@ -35,9 +35,8 @@ class SchedulesPage(TitledPage):
             lambda _: _ScheduleCard(theme, state, self),
             "No schedule yet. Add one to run a prompt or a command at set times.",
         )
-        add = button(
-            "Add a schedule",
-            lambda: self.opened.emit(RunForm(theme, state, ChatOptions(), only_schedule=True)),
+        add = self.page_button(
+            "Add a schedule", lambda: RunForm(theme, state, ChatOptions(), only_schedule=True)
         )
         self.fill(section("By the clock", self._cards, action=add))
         for signal in (state.schedules_changed, state.runs_changed, state.link_changed):
@@ -58,10 +57,8 @@ class _ScheduleCard(Card):
         self._theme, self._state, self._page = theme, state, page
         self._lookups = Tasks(self, self.activity.fail)
         self._looked_up: str | None = None
-        self._next, self._where, self._last = (WrappedText(look="muted") for _ in range(3))
-        self._skipped = WrappedText(look="attention")
-        for line in (self._next, self._where, self._last, self._skipped):
-            self.lines.addWidget(line)
+        self._next, self._where, self._last = (self.add_line() for _ in range(3))
+        self._skipped = self.add_line(look="attention")
         self._switch = Switch(theme, "Enable", self._set_enabled)
         self._edit = icon_button(icon(theme, "pencil"), "Edit", self._open_form)
         self._remove = icon_button(icon(theme, "trash-2"), "Remove", self._ask_to_remove)
@@ -130,7 +127,7 @@ class _ScheduleCard(Card):
         name = isolated(wording.one_line(self._schedule.text, 60))
         text = f"“{name}” will not fire again. Its runs and their chats stay."
         request = RemoveSchedule(schedule=self._schedule.id)
-        self.confirm_and_send("Remove this schedule?", text, "Remove", self._state.link, request)
+        self.confirm_and_send("Remove this schedule?", text, self._state.link, request)
 
 
 def _format_time(timestamp: float, zone: str) -> str:

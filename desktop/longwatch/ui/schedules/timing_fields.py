@@ -8,14 +8,14 @@ from typing import Final, NamedTuple
 from zoneinfo import available_timezones
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QCompleter, QFrame, QLineEdit
+from PySide6.QtWidgets import QComboBox, QCompleter, QLineEdit
 
 from longwatch.core.errors import UserError
 from longwatch.rpc.methods.schedules import PreviewSchedule
 from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.controls import label
 from longwatch.ui.kit.fields import Dropdown, Form, named, refuse
-from longwatch.ui.kit.layout import WrappedText, beside, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, framed, stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
 
@@ -147,15 +147,11 @@ class TimingFields(Form):
             choice.setMinimumContentsLength(2)
             preset.setStretchFactor(choice, 1)
         self.add("Repeats", self._repeat, within=preset)
-        forecast, lines = QFrame(), stack(self._description, self._times, gap=GRID // 2)
-        forecast.setProperty("setup", "forecast")
-        forecast.setLayout(lines)
+        lines = stack(self._description, self._times, gap=GRID // 2, margins=(3 * GRID, 2 * GRID) * 2)
+        forecast = framed("forecast", lines)
         # An error is shorter than the times, and the form must not jump while someone types.
         forecast.setMinimumHeight((_SHOWN_TIMES + 1) * self.fontMetrics().lineSpacing() + 4 * GRID)
-        lines.setContentsMargins(3 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)
-        line = beside(self._cron, label("in"), self._zone)
-        for half in (self._cron, self._zone):
-            line.setStretchFactor(half, 1)
+        line = beside(Stretch(self._cron), label("in"), Stretch(self._zone))
         self.add("Cron", self._cron, _FIRING, within=stack(line, forecast))
 
     def _read_preset(self) -> Timetable | None:
@@ -198,8 +194,7 @@ class TimingFields(Form):
         return PreviewSchedule(cron=self._cron.text(), zone=self._zone.zone or None)
 
     def _start_preview(self) -> None:
-        self._previews.cancel()
-        self._previews.start(self._show_forecast())
+        self._previews.start_replacing("preview", self._show_forecast())
 
     async def _show_forecast(self) -> None:
         self._read_preset()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QEvent, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QDialog, QFrame, QListWidget, QListWidgetItem, QStackedWidget, QWidget
+from PySide6.QtWidgets import QDialog, QListWidget, QListWidgetItem, QStackedWidget, QWidget
 
 from longwatch.rpc.methods.settings import GetSettings
 from longwatch.rpc.reconnecting_link import LinkState
@@ -12,7 +12,7 @@ from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import button, set_tab_order
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import beside, in_reading_order, stack
+from longwatch.ui.kit.layout import beside, framed, in_reading_order, stack
 from longwatch.ui.kit.pages import PageStack, TitledPage
 from longwatch.ui.kit.theme import GRID, ICON, Theme
 from longwatch.ui.shell.state import State
@@ -23,10 +23,9 @@ class SettingsProblemCard(Card):
     """Says why settings cannot be shown or saved. It is hidden while they can."""
 
     def __init__(self, theme: Theme, state: State) -> None:
-        super().__init__(theme, "triangle-alert", "")
+        super().__init__(theme, "triangle-alert", "", colour="attention")
         self._state = state
         self.setProperty("setup", "problem")
-        self.glyph.change("triangle-alert", "attention")
         self._retry = button("Try again", self._try_again)
         self.add_buttons(self._retry)
         self._retry.setAccessibleName("")
@@ -90,7 +89,9 @@ class SettingsDialog(QDialog):
         self._problem.setProperty("setup", "banner")
         self._close = button("Close", self.accept)
         self._content = stack(self._problem, self._stacks, gap=0)
-        self.setLayout(beside(self._make_sidebar(), self._content, gap=0))
+        side = framed("side", stack(names, self._close, margins=(3 * GRID, 4 * GRID, 3 * GRID, 4 * GRID)))
+        side.setFixedWidth(self.fontMetrics().averageCharWidth() * 14 + 18 * GRID)
+        self.setLayout(beside(side, self._content, gap=0))
         self.setMinimumSize(780, 440)
         self.resize(800, 560)
         self._problem.check()
@@ -132,11 +133,3 @@ class SettingsDialog(QDialog):
     def _write_in_composer(self, text: str) -> None:
         self.accept()
         self.wrote.emit(text)
-
-    def _make_sidebar(self) -> QFrame:
-        side, layout = QFrame(), stack(self._names, self._close)
-        side.setProperty("setup", "side")
-        side.setFixedWidth(self.fontMetrics().averageCharWidth() * 14 + 18 * GRID)
-        side.setLayout(layout)
-        layout.setContentsMargins(3 * GRID, 4 * GRID, 3 * GRID, 4 * GRID)
-        return side

@@ -3,15 +3,13 @@
 from collections.abc import Mapping
 from typing import Final
 
-from PySide6.QtGui import QGuiApplication
-
 from longwatch.core.errors import UserError
 from longwatch.core.models import Effort
 from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.system.autostart import set_start_at_login, starts_at_login
 from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.fields import Dropdown, Switch
+from longwatch.ui.kit.fields import Dropdown, Switch, named
 from longwatch.ui.kit.layout import WrappedText, section
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.remote_paths import shorten
@@ -30,9 +28,8 @@ _EFFORTS: Final = {effort: effort.capitalize() for effort in Effort}
 class GeneralPage(TitledPage):
     def __init__(self, theme: Theme, state: State) -> None:
         super().__init__(theme, "General")
-        self._theme, self._state = theme, state
-        appearance = Dropdown(_APPEARANCES)
-        appearance.setAccessibleName("Appearance")
+        self._state = state
+        appearance = named(Dropdown(_APPEARANCES), "Appearance")
         appearance.select(theme.appearance)
         appearance.activated.connect(lambda: theme.choose(appearance.value))
         look = Card(theme, "sun-moon", "Appearance")
@@ -47,13 +44,10 @@ class GeneralPage(TitledPage):
         self._keeps_awake = Switch(theme, awake, self._save_keep_awake)
         self._awake.add_buttons(self._keeps_awake)
         self._model = Card(theme, "cpu", "Model")
-        self._model.add_buttons(button("Choose…", self._choose_model))
-        self._efforts = Dropdown(_EFFORTS)
-        self._efforts.setAccessibleName("Reasoning effort")
+        self._model.add_buttons(self.page_button("Choose…", lambda: model_page(theme, state)))
+        self._efforts = named(Dropdown(_EFFORTS), "Reasoning effort")
         self._effort = Card(theme, "brain", "Reasoning effort", "For models that have this setting.")
-        self._efforts.activated.connect(
-            lambda: self._effort.activity.run("Saving…", self._save_effort(self._efforts.value))
-        )
+        self._efforts.activated.connect(self._save_effort)
         self._effort.add_buttons(self._efforts)
         self._file = Card(theme, "file", "config.toml")
         self._file.add_buttons(button("Copy path", self._copy_path))
@@ -90,17 +84,10 @@ class GeneralPage(TitledPage):
     def _save_keep_awake(self, wanted: bool) -> None:
         self._awake.activity.run("Saving…", self._state.link.call(SetDefaults(keep_awake=wanted)))
 
-    def _choose_model(self) -> None:
-        self.opened.emit(model_page(self._theme, self._state))
-
-    async def _save_effort(self, effort: Effort) -> None:
-        try:
-            await self._state.link.call(SetDefaults(effort=effort))
-        except UserError:
-            self._refresh()
-            raise
+    def _save_effort(self) -> None:
+        saving = self._state.link.call(SetDefaults(effort=self._efforts.value))
+        self._effort.activity.run_or_revert("Saving…", saving, self._refresh)
 
     def _copy_path(self) -> None:
         if self._state.settings:
-            QGuiApplication.clipboard().setText(self._state.settings.path)
-            self._file.activity.succeed("Copied.")
+            self._file.activity.copy(self._state.settings.path)

@@ -1,11 +1,12 @@
 """The welcome page of the first launch, which leads to a working model."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Final
 
 from PySide6.QtGui import QResizeEvent
 
-from longwatch.core.config import FoundProvider, Provider
+from longwatch.core.config import FoundProvider
 from longwatch.core.models import ModelInfo, split_model
 from longwatch.rpc.methods.models import DiscoverProviders, ListModels, SaveProvider
 from longwatch.rpc.methods.settings import SetDefaults
@@ -13,7 +14,7 @@ from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import button, label
 from longwatch.ui.kit.fields import free_name
-from longwatch.ui.kit.layout import WrappedText, beside, section, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, section, stack
 from longwatch.ui.kit.pages import PageStack, TitledPage
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.models.local_models import AddLocalModelPage, LocalModelList
@@ -68,27 +69,18 @@ class ModelSetupPage(TitledPage):
         self._nothing = WrappedText(look="muted")
         self._discovery = RequestStatus(theme)
         local = Card(theme, "cpu", "Run a local model", "No key, and nothing else to install.")
-        local.add_buttons(button("Set up", lambda: self.opened.emit(AddLocalModelPage(theme, state))))
-        remote = Card(
-            theme,
-            "key-round",
-            "Connect a provider",
-            "Anthropic, OpenAI, Google, OpenRouter or any compatible URL.",
-        )
+        local.add_buttons(self.page_button("Set up", lambda: AddLocalModelPage(theme, state)))
+        providers = "Anthropic, OpenAI, Google, OpenRouter or any compatible URL."
+        remote = Card(theme, "key-round", "Connect a provider", providers)
         remote.add_buttons(
-            button("Set up", lambda: self.opened.emit(ProviderForm(theme, state, self._open_model_list)))
+            self.page_button("Set up", lambda: ProviderForm(theme, state, self._open_model_list))
         )
         self._agent = Card(theme, "bot", "Use an agent that you have", _AGENTS)
-        self._agent.add_buttons(button("Set up", lambda: self.opened.emit(AgentForm(theme, state))))
+        self._agent.add_buttons(self.page_button("Set up", lambda: AgentForm(theme, state)))
         problem = SettingsProblemCard(theme, state)
-        again = beside(self._nothing, button("Look again", self._discover, "quiet"))
-        again.setStretch(0, 1)
-        self.fill(
-            problem,
-            self._known,
-            self._found_section,
-            stack(self._further, local, remote, self._agent, again, self._discovery),
-        )
+        again = beside(Stretch(self._nothing), button("Look again", self._discover, "quiet"))
+        ways = stack(self._further, local, remote, self._agent, again, self._discovery)
+        self.fill(problem, self._known, self._found_section, ways)
         problem.check()
         state.settings_changed.connect(self._refresh)
         state.downloads_changed.connect(self._refresh)
@@ -109,8 +101,7 @@ class ModelSetupPage(TitledPage):
             self._refresh()
 
         self._refresh()
-        self._discovery.cancel()
-        self._discovery.run("Looking for keys and model servers…", look())
+        self._discovery.replace("Looking for keys and model servers…", look())
 
     def _refresh(self) -> None:
         config = self._state.config
@@ -130,22 +121,19 @@ class ModelSetupPage(TitledPage):
             card = Card(self._theme, "key-round", found.label, f"Key in the variable {provider.api_key_env}")
         else:
             card = Card(self._theme, "server", found.label, f"Running at {provider.base_url}")
-        card.add_buttons(button("Use", lambda: self._save_and_use(found.name, provider), "primary"))
+        # The page reports, since the card goes as soon as its provider is saved.
+        run = partial(self.activity.run_if_idle, "Asking for its models…")
+        card.add_buttons(button("Use", lambda: run(self._save_and_use(found)), "primary"))
         return card
 
-    def _save_and_use(self, wanted: str, provider: Provider) -> None:
-        async def adopt(name: str) -> None:
-            await link.call(SaveProvider(name=name, provider=provider))
-            match await link.call(ListModels(provider=name)):
-                case [only] if only.tools:
-                    await link.call(SetDefaults(model=only.id))
-                case models:
-                    self._open_model_list(name, models)
-
-        link = self._state.link
-        # The page reports, since the card goes as soon as its provider is saved.
-        if not self.activity.busy:
-            self.activity.run("Asking for its models…", adopt(free_name(wanted, self._state.config.sources)))
+    async def _save_and_use(self, found: FoundProvider) -> None:
+        link, name = self._state.link, free_name(found.name, self._state.config.sources)
+        await link.call(SaveProvider(name=name, provider=found.provider))
+        match await link.call(ListModels(provider=name)):
+            case [only] if only.tools:
+                await link.call(SetDefaults(model=only.id))
+            case models:
+                self._open_model_list(name, models)
 
     def _open_model_list(self, provider: str, models: Sequence[ModelInfo] | None) -> None:
         self.opened.emit(ModelChoicePage(self._theme, self._state, provider, models))

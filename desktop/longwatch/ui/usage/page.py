@@ -12,7 +12,7 @@ from longwatch.core.usage import Spending, Spent, Usage
 from longwatch.rpc.methods.models import GetSpending
 from longwatch.ui.kit.controls import LabelLook, Line, label, tooltip
 from longwatch.ui.kit.fields import named
-from longwatch.ui.kit.layout import WrappedText, beside, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, boxed, dispose, stack
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
@@ -43,10 +43,8 @@ class UsagePage(TitledPage):
         self._table.setHorizontalSpacing(4 * GRID)
         self._table.setVerticalSpacing(2 * GRID)
         self._table.setColumnStretch(0, 1)
-        self._figures = QWidget()
-        self._figures.setLayout(stack(self._chart, self._table, gap=5 * GRID))
-        head = beside(self._total, None, self._measure, self._range)
-        head.setStretchFactor(self._total, 100)
+        self._figures = boxed(stack(self._chart, self._table, gap=5 * GRID))
+        head = beside(Stretch(self._total, 100), None, self._measure, self._range)
         self.fill(head, self._empty, self._figures)
         self._empty.hide()
         self._figures.hide()
@@ -59,8 +57,7 @@ class UsagePage(TitledPage):
 
     def _refresh(self) -> None:
         if self.isVisible():
-            self.activity.cancel()
-            self.activity.run("Adding up…", self._fetch_spending())
+            self.activity.replace("Adding up…", self._fetch_spending())
 
     async def _fetch_spending(self) -> None:
         spending = await self._link.call(GetSpending(days=self._range.currentData()))
@@ -82,8 +79,7 @@ class UsagePage(TitledPage):
 
     def _fill_table(self, models: Mapping[str, Sequence[Spent]], tones: Mapping[str, str]) -> None:
         while (item := self._table.takeAt(0)) and (old := item.widget()):
-            old.hide()
-            old.deleteLater()
+            dispose(old)
         self._add_table_row(0, label("Model", "section"), ("Input", "Cached", "Output", "Cost"), "section")
         for line, (model, spent) in enumerate(models.items(), 1):
             self._add_table_row(line, _legend_entry(model, tones[model]), _table_cells(spent), "body")
@@ -104,9 +100,8 @@ def _table_cells(spent: Sequence[Spent]) -> list[str]:
 
 
 def _legend_entry(model: str, tone: str) -> QWidget:
-    swatch, name, legend = QLabel(), Line(model, cut=Qt.TextElideMode.ElideLeft), QWidget()
+    swatch, name = QLabel(), Line(model, cut=Qt.TextElideMode.ElideLeft)
     swatch.setProperty("swatch", tone)
     swatch.setFixedSize(10, 10)
     name.setToolTip(tooltip(model))
-    legend.setLayout(beside(swatch, name))
-    return legend
+    return boxed(beside(swatch, name))
