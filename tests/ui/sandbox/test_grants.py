@@ -50,7 +50,7 @@ async def test_the_network_is_offered_once_and_grants_are_given_and_withdrawn(
     (manual := tmp_path / "manual").mkdir()
     declined = await window_in(manual)
     await declined.click("Keep it off")
-    await until(declined.main.network_offer.isHidden)
+    await until(declined.frame.findChild(NetworkOffer).isHidden)
     await declined.sees("Sandbox: bubblewrap, no network")
     await declined.close()
     window = await window_in(app.folder)
