@@ -30,14 +30,14 @@ def require_ptys() -> None:
 
 
 def _open_pty() -> tuple[int, int, str]:
-    if sys.platform == "win32":
-        raise NotImplementedError
-    near, far = os.openpty()
-    os.set_blocking(near, False)
-    settings = termios.tcgetattr(far)
-    settings[0] |= _IUTF8  # Backspace takes back a whole character.
-    termios.tcsetattr(far, termios.TCSANOW, settings)
-    return near, far, os.ttyname(far)
+    if sys.platform != "win32":
+        near, far = os.openpty()
+        os.set_blocking(near, False)
+        settings = termios.tcgetattr(far)
+        settings[0] |= _IUTF8  # Backspace takes back a whole character.
+        termios.tcsetattr(far, termios.TCSANOW, settings)
+        return near, far, os.ttyname(far)
+    raise NotImplementedError
 
 
 class Pty:
