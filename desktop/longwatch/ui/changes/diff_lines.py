@@ -54,9 +54,8 @@ def parse_diff(diff: str) -> Iterator[NumberedLine]:
             numbers = None if sign == "+" else old, None if sign == "-" else new
             yield NumberedLine(sign, reveal_invisible(text[:_LONGEST_LINE]), *numbers)
             for start in range(_LONGEST_LINE, len(text), _LONGEST_LINE):
-                yield NumberedLine(
-                    sign, reveal_invisible(text[start : start + _LONGEST_LINE]), is_continuation=True
-                )
+                piece = reveal_invisible(text[start : start + _LONGEST_LINE])
+                yield NumberedLine(sign, piece, is_continuation=True)
             old, new = old + (sign != "+"), new + (sign != "-")
 
 

@@ -17,14 +17,8 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QPlainTextEdit
 
-from longwatch.ui.changes.diff_lines import (
-    REMARK,
-    NumberedLine,
-    changed_span,
-    highlight_lines,
-    language_of,
-    parse_diff,
-)
+from longwatch.ui.changes import diff_lines
+from longwatch.ui.changes.diff_lines import REMARK, NumberedLine
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.syntax_highlighting import StyledSpan
 from longwatch.ui.transcript.text_boxes import DiffMargin
@@ -64,8 +58,8 @@ class DiffView(QPlainTextEdit):
         bar = self.verticalScrollBar()
         place = bar.value() if path == self._path else 0
         self.clear_diff()
-        self._path, self._language = path, language_of(path)
-        source = parse_diff(diff)
+        self._path, self._language = path, diff_lines.language_of(path)
+        source = diff_lines.parse_diff(diff)
         while more := [*islice(source, _SLICE)]:
             self._append_lines(more)
             if place and place <= bar.maximum():
@@ -75,13 +69,8 @@ class DiffView(QPlainTextEdit):
         self._loaded_diff = diff
 
     def clear_diff(self) -> None:
-        self._lines, self._highlighted_chunks, self._path, self._loaded_diff, self._digits = (
-            [],
-            set(),
-            "",
-            None,
-            3,
-        )
+        self._lines, self._highlighted_chunks = [], set()
+        self._path, self._loaded_diff, self._digits = "", None, 3
         self.clear()
 
     def createMimeDataFromSelection(self) -> QMimeData:
@@ -132,7 +121,7 @@ class DiffView(QPlainTextEdit):
             if start not in self._highlighted_chunks:
                 self._highlighted_chunks.add(start)
                 chunk = range(start, min(start + _CHUNK, len(self._lines)))
-                spans = dict(highlight_lines(self._lines, chunk, self._language))
+                spans = dict(diff_lines.highlight_lines(self._lines, chunk, self._language))
                 for index in chunk:
                     block = self.document().findBlockByNumber(index)
                     block.layout().setFormats([*self._line_formats(index, spans.get(index, []))])
@@ -146,7 +135,7 @@ class DiffView(QPlainTextEdit):
                 (look := QTextCharFormat()).setForeground(QColor(syntax[name]))
                 yield format_range(place, qt_length(span.text), look)
             place += qt_length(span.text)
-        if part := changed_span(self._lines, index):
+        if part := diff_lines.changed_span(self._lines, index):
             (colour := QColor(colours.good if line.sign == "+" else colours.bad)).setAlphaF(_EMPHASIS)
             (look := QTextCharFormat()).setBackground(colour)
             before, within = line.text[: part.start], line.text[part.start : part.stop]

@@ -142,13 +142,12 @@ def data_loss_warning(changes: ChangeSet) -> str:
         for each in changed
         if each.removed or (each.kind in ("binary", "long") and not each.was)
     ]
-    parts = [f"{wording.count(len(deleted), 'file')} that it deleted: {wording.listed(deleted, 5)}"] * bool(
-        deleted
-    )
+    parts = []
+    if deleted:
+        parts.append(f"{wording.count(len(deleted), 'file')} that it deleted: {wording.listed(deleted, 5)}")
     if replaced:
-        parts.append(
-            f"the earlier version of {wording.count(len(replaced), 'file')}: {wording.listed(replaced, 5)}"
-        )
+        number = wording.count(len(replaced), "file")
+        parts.append(f"the earlier version of {number}: {wording.listed(replaced, 5)}")
     opening = "It"
     if histories := _deleted_histories(changes):
         opening = f"This chat deleted the git history in {wording.listed(histories, 5)}. It"

@@ -1,13 +1,15 @@
 """Opens the review window and the undo and redo dialogs, for every button and action that asks."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Qt
 
 from longwatch.core.changes import Scope
 from longwatch.core.errors import UserError
+from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.navigator import ChangesVerb
 from longwatch.ui.shell.state import State
 from longwatch.ui.transcript.chat_area import ChatArea
 from longwatch.ui.transcript.conversation import Conversation
@@ -23,17 +25,16 @@ class Reviews(QObject):
         self._tasks = Tasks(self, frame.composer.show_error)
         self._views: dict[Scope, ChangesView] = {}
 
-    def open(self, verb: Literal["review", "undo", "redo"], scope: Scope) -> None:
-        from longwatch.ui.changes.undo_dialog import confirm_undo_or_redo
+    def open(self, verb: ChangesVerb, scope: Scope) -> None:
+        from longwatch.ui.changes.undo_dialog import UndoDialog
 
         if verb == "review":
             self._show_review_window(scope)
         else:
-            self._tasks.start(
-                confirm_undo_or_redo(self._frame.theme, self._state.link, self._frame, verb, scope)
-            )
+            frame = self._frame
+            self._tasks.start(run_dialog(UndoDialog(frame.theme, self._state.link, frame, verb, scope)))
 
-    def open_for_chat(self, verb: Literal["review", "redo"]) -> None:
+    def open_for_chat(self, verb: ChangesVerb) -> None:
         self.open(verb, Scope(chat=self._frame.memory.current.chat))
 
     def undo_last(self) -> None:

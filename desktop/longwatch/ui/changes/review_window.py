@@ -19,9 +19,10 @@ from longwatch.ui.changes import labels
 from longwatch.ui.changes.diff_view import DiffView
 from longwatch.ui.changes.labels import ChangedItem
 from longwatch.ui.changes.summary_row import ChangeTotals
-from longwatch.ui.changes.undo_dialog import confirm_undo_or_redo
+from longwatch.ui.changes.undo_dialog import UndoDialog
 from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import Line, button, column, label, row, set_tab_order, tooltip
+from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.kit.fields import ListFilterField, SegmentedControl, named
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.layout import WrappedText, beside, stack
@@ -75,17 +76,8 @@ class _FileRow:
     def accessible_text(self) -> str:
         item = self.item
         undone = "undone" * (isinstance(item, FileChange) and item.undone)
-        return " · ".join(
-            filter(
-                None,
-                (
-                    labels.display_path(item.path),
-                    labels.describe_change(item),
-                    *labels.line_counts([item]),
-                    undone,
-                ),
-            )
-        )
+        parts = (labels.display_path(item.path), labels.describe_change(item), *labels.line_counts([item]))
+        return " · ".join(filter(None, (*parts, undone)))
 
     def paint(self, painter: QPainter, area: QRect, *, hovered: bool, focused: bool) -> None:
         item, colours, small = self.item, self.theme.colours, self.theme.small
@@ -97,12 +89,8 @@ class _FileRow:
         (bold := QFont(self.theme.code)).setBold(True)
         paint_text(painter, line, badge.letter, bold, vars(colours)[badge.token])
         line.adjust(4 * GRID + 2, 0, 0, 0)
-        added, removed = labels.line_counts([item])
-        for text, colour in (
-            (removed, colours.bad),
-            (added, colours.good),
-            (labels.row_tag(item), colours.muted),
-        ):
+        (added, removed), tag = labels.line_counts([item]), labels.row_tag(item)
+        for text, colour in ((removed, colours.bad), (added, colours.good), (tag, colours.muted)):
             if text:
                 line.adjust(0, 0, -paint_text(painter, line, text, small, colour, right=True) - 6, 0)
         in_force = isinstance(item, FileChange) and not item.undone
@@ -120,11 +108,9 @@ _KEY_REPEAT_SECONDS: Final = 0.1
 class FilePane(QWidget):
     """Shows the selected file: how it changed, and its diff."""
 
-    rewrite_wanted = Signal(str, object)
-
-    def __init__(self, theme: Theme, link: Link) -> None:
+    def __init__(self, theme: Theme, link: Link, confirm: Callable[[labels.Direction, Scope], None]) -> None:
         super().__init__()
-        self._link = link
+        self._link, self._confirm = link, confirm
         self._scope = Scope()
         self._item: ChangedItem | None = None
         self._activity = RequestStatus(theme)
@@ -174,7 +160,7 @@ class FilePane(QWidget):
 
     def _request_undo_or_redo(self) -> None:
         if isinstance(self._item, FileChange):
-            self.rewrite_wanted.emit(self._undo_or_redo, self._scope)
+            self._confirm(self._undo_or_redo, self._scope)
 
     async def _fetch_diff(self, path: str, pause: float) -> None:
         await asyncio.sleep(pause)
@@ -193,25 +179,22 @@ class ChangesView(QDialog):
         self._activity = RequestStatus(theme)
         self._tasks = Tasks(self, self._activity.fail)
         self._listing = Refetch(self._tasks, self._fetch_changes)
-        self._title, self._totals, self._live = (
-            Line(look="strong"),
-            ChangeTotals(),
-            label("· still at work", "muted"),
-        )
+        self._title, self._totals = Line(look="strong"), ChangeTotals()
+        self._live = label("· still at work", "muted")
         self._whole_chat = SegmentedControl({False: "This run", True: "Whole chat"}, scope.run is None)
-        self._files, self._pane = FileList(theme), FilePane(theme, state.link)
+        self._files, self._pane = FileList(theme), FilePane(theme, state.link, self._confirm)
         self._filter = named(ListFilterField(self._files), "Filter files")
-        self._split, self._empty, self._why_empty = QSplitter(), QWidget(), WrappedText(look="muted")
+        self._split = QSplitter(childrenCollapsible=False, handleWidth=1)
+        self._empty, self._why_empty = QWidget(), WrappedText(look="muted")
         self._gaps = WrappedText(look="attention")
         self._copy = button("Copy patch", lambda: self._activity.run("Copying…", self._copy_patch()), "quiet")
-        self._undo = button("Undo all…", lambda: self._confirm_undo_or_redo("undo", self._scope))
-        self._redo = button("Redo all…", lambda: self._confirm_undo_or_redo("redo", self._scope))
+        self._undo = button("Undo all…", lambda: self._confirm("undo", self._scope))
+        self._redo = button("Redo all…", lambda: self._confirm("redo", self._scope))
         self._lay_out()
         self._connect_signals()
         self.setMinimumSize(640, 400)
-        self.resize(
-            QSize(1180, 780).boundedTo(parent.screen().availableSize()).boundedTo(_main_window_size(parent))
-        )
+        room = parent.screen().availableSize().boundedTo(_main_window_size(parent))
+        self.resize(QSize(1180, 780).boundedTo(room))
         self._update_title()
         self._reload()
 
@@ -285,9 +268,9 @@ class ChangesView(QDialog):
             else "What the agent changes in the chat’s folder shows here, to review and to undo."
         )
 
-    def _confirm_undo_or_redo(self, direction: labels.Direction, scope: Scope) -> None:
+    def _confirm(self, direction: labels.Direction, scope: Scope) -> None:
         self._activity.clear()
-        self._tasks.start(confirm_undo_or_redo(self._theme, self._state.link, self, direction, scope))
+        self._tasks.start(run_dialog(UndoDialog(self._theme, self._state.link, self, direction, scope)))
 
     async def _copy_patch(self) -> None:
         QGuiApplication.clipboard().setText(await self._state.link.call(DiffChanges(scope=self._scope)))
@@ -301,7 +284,6 @@ class ChangesView(QDialog):
         self._whole_chat.changed.connect(self._reload)
         self._filter.textChanged.connect(self._apply_filter)
         self._files.selection_changed.connect(self._show_selected_file)
-        self._pane.rewrite_wanted.connect(self._confirm_undo_or_redo)
         self._state.files_changed.connect(self._on_files_changed)
         self._state.chats_changed.connect(self._update_title)
         self._state.runs_changed.connect(self._update_live_state)
@@ -329,8 +311,6 @@ class ChangesView(QDialog):
         field.setContentsMargins(0, 0, 3 * GRID, 0)
         listing.addWidget(self._files)
         side.setMinimumWidth(45 * GRID)
-        self._split.setHandleWidth(1)
-        self._split.setChildrenCollapsible(False)
         self._split.addWidget(side)
         self._split.addWidget(self._pane)
         self._split.setSizes([2800, 7200])
@@ -345,19 +325,8 @@ class ChangesView(QDialog):
         body.setLayout(stack(self._split, self._empty))
         self.setLayout(whole := stack(bar, body, foot, gap=0))
         whole.setStretchFactor(body, 1)
-        pane = self._pane
-        set_tab_order(
-            [
-                self._filter,
-                self._files,
-                pane.diff,
-                pane.undo_button,
-                self._copy,
-                self._redo,
-                self._undo,
-                close,
-            ]
-        )
+        in_pane = (self._pane.diff, self._pane.undo_button)
+        set_tab_order([self._filter, self._files, *in_pane, self._copy, self._redo, self._undo, close])
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setFocus()
 

@@ -2,14 +2,13 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
 from longwatch.core import wording
 from longwatch.core.changes import ChangeSet, Scope
 from longwatch.rpc.methods.changes import ListChanges
 from longwatch.ui.changes import labels
-from longwatch.ui.kit.controls import Line, button, label, row
+from longwatch.ui.kit.controls import Line, label, row, tab_button
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.refetch import Refetch
@@ -44,13 +43,12 @@ class ChangesSummaryView(RowView[ChangesRow]):
         self._totals = ChangeTotals(f"{wording.count(row.files, 'file')} changed")
         texts: dict[ChangesVerb, str] = {"review": "Review", "undo": "Undo…", "redo": "Redo…"}
         self._buttons = {
-            verb: button(text, partial(context.navigator.open_changes, verb, self._scope), "quiet")
+            verb: tab_button(text, partial(context.navigator.open_changes, verb, self._scope), "quiet")
             for verb, text in texts.items()
         }
         for verb, each in self._buttons.items():
             each.setObjectName("link")
             each.setAccessibleName(f"{verb.capitalize()} this run’s changes")
-            each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         card = frame("changesLine")
         column(self, top=2 * GRID).addWidget(card)
         line = beside(Glyph(context.theme, "file-diff", size=14), self._totals, None, *self._buttons.values())
@@ -65,13 +63,10 @@ class ChangesSummaryView(RowView[ChangesRow]):
             self._listing.schedule()
 
     async def _fetch_changes(self) -> None:
-        self._show_changes(await self.context.conversation.link.call(ListChanges(scope=self._scope)))
-
-    def _show_changes(self, changes: ChangeSet) -> None:
+        changes = await self.context.conversation.link.call(ListChanges(scope=self._scope))
         gone = "are no longer kept" if changes.pruned else "were made in a worktree that is now closed"
         self._totals.show_changes(changes, f"This run’s changes {gone}")
-        possible = (
-            ["review", *labels.available_directions(changes)] if changes.files or changes.unkept else []
-        )
+        any_file = changes.files or changes.unkept
+        possible = ["review", *labels.available_directions(changes)] if any_file else []
         for verb in sorted(self._buttons, key=lambda verb: verb not in possible):
             self._buttons[verb].setVisible(verb in possible)

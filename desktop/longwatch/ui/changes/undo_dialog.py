@@ -1,6 +1,6 @@
 """The dialog that confirms an undo or a redo, listing what a dry run of it would do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Final, NamedTuple
 
 from PySide6.QtCore import QEvent, Qt, Signal
@@ -17,7 +17,6 @@ from longwatch.ui.changes.labels import Direction
 from longwatch.ui.changes.worktree_card import IN_WORKTREE
 from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import LabelLook, button, isolated, tooltip
-from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
@@ -38,7 +37,7 @@ class Checklist(QWidget):
 
     changed = Signal()
 
-    def __init__(self, theme: Theme, choices: Sequence[ChecklistItem]) -> None:
+    def __init__(self, theme: Theme, choices: Iterable[ChecklistItem]) -> None:
         super().__init__()
         self._choices = sorted(choices, key=lambda each: not each.begins_unticked)
         self._all = QCheckBox()
@@ -57,12 +56,8 @@ class Checklist(QWidget):
         header.setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
         self._rows = [_checklist_row(theme, each) for each in self._choices[:LISTED_CHANGES]]
         if unlisted := self._choices[LISTED_CHANGES:]:
-            rest = f"and {len(unlisted):,} more"
-            self._rows.append(
-                _checklist_row(
-                    theme, ChecklistItem((rest,), "", any(each.begins_unticked for each in unlisted))
-                )
-            )
+            rest, unticked = f"and {len(unlisted):,} more", any(each.begins_unticked for each in unlisted)
+            self._rows.append(_checklist_row(theme, ChecklistItem((rest,), "", unticked)))
         self._list.addTopLevelItems(self._rows)
         self._list.ensurePolished()
         rows = min(len(self._rows), _ROWS_IN_SIGHT)
@@ -80,9 +75,7 @@ class Checklist(QWidget):
     def _unticked_items(self) -> list[ChecklistItem]:
         """The items to leave out. The last row stands for all that are too many to list."""
         is_ticked = [each.checkState(0) is Qt.CheckState.Checked for each in self._rows]
-        return [
-            each for number, each in enumerate(self._choices) if not is_ticked[min(number, LISTED_CHANGES)]
-        ]
+        return [each for row, each in enumerate(self._choices) if not is_ticked[min(row, LISTED_CHANGES)]]
 
     @property
     def has_ticks(self) -> bool:
@@ -122,17 +115,12 @@ _ABOUT_UNDO: Final = (
 )
 
 
-async def confirm_undo_or_redo(
-    theme: Theme, link: Link, parent: QWidget, direction: Direction, scope: Scope
-) -> None:
-    await run_dialog(_UndoDialog(theme, link, parent, direction, scope))
-
-
-class _UndoDialog(QDialog):
+class UndoDialog(QDialog):
     def __init__(self, theme: Theme, link: Link, parent: QWidget, direction: Direction, scope: Scope) -> None:
         super().__init__(parent)
         self._theme, self._link, self._direction, self._scope = theme, link, direction, scope
         self._asked_about_shared = False
+        self._verb = direction.capitalize()
         self._conflicts: tuple[str, ...] = ()
         self._checklist: Checklist | None = None
         self.setWindowTitle(self._verb)
@@ -140,10 +128,8 @@ class _UndoDialog(QDialog):
         self._lists = stack(gap=3 * GRID)
         self._small_print = WrappedText(look="muted")
         self._activity = RequestStatus(theme)
-        self._cancel, self._proceed = (
-            button("Cancel", self.reject),
-            button(self._verb, self._start_writing, "primary"),
-        )
+        self._cancel = button("Cancel", self.reject)
+        self._proceed = button(self._verb, self._start_writing, "primary")
         for each in (self._cancel, self._proceed):
             each.setAutoDefault(True)
         self._proceed.setEnabled(False)
@@ -170,10 +156,6 @@ class _UndoDialog(QDialog):
             self.resize(self.width(), min(self.heightForWidth(self.width()), beneath.height() - 2 * GUTTER))
         return super().event(event)
 
-    @property
-    def _verb(self) -> str:
-        return self._direction.capitalize()
-
     async def _send_request(self, without: Sequence[str], *, trial: bool, confirmed: bool = False) -> Rewrite:
         scope = self._scope.but(without=tuple(without))
         if self._direction == "redo":
@@ -190,9 +172,8 @@ class _UndoDialog(QDialog):
         if trial.outcome == "shared":
             shared, trial = trial.paths, await self._send_request(self._conflicts, trial=True, confirmed=True)
         if trial.outcome != "done":
-            self._show_failure(
-                Rewrite(outcome="conflict", paths=self._conflicts) if self._conflicts else trial
-            )
+            conflict = Rewrite(outcome="conflict", paths=self._conflicts)
+            self._show_failure(conflict if self._conflicts else trial)
             return
         self._asked_about_shared = bool(shared)
         unticked = {*shared, *(self._checklist.unticked_paths if self._checklist else ())}
@@ -200,9 +181,8 @@ class _UndoDialog(QDialog):
         if shared:
             doubt = "Something else may have made some of these changes. They are unticked."
             self._lists.addWidget(WrappedText(doubt, "attention"))
-        checklist = self._checklist = Checklist(
-            self._theme, [*_checklist_items(trial, unticked, self._direction)]
-        )
+        items = _checklist_items(trial, unticked, self._direction)
+        checklist = self._checklist = Checklist(self._theme, items)
         checklist.changed.connect(lambda: self._proceed.setEnabled(checklist.has_ticks))
         self._lists.addWidget(checklist)
         self._add_list("In git", trial.refs)
@@ -252,14 +232,8 @@ class _UndoDialog(QDialog):
         if names:
             lines = [*map(labels.display_path, names[:_MOST_NAMED])]
             lines += [f"and {len(names) - _MOST_NAMED:,} more"] * (len(names) > _MOST_NAMED)
-            part = QWidget()
-            part.setLayout(
-                stack(
-                    WrappedText(heading, look),
-                    WrappedText("\n".join(lines), "code", selectable=True),
-                    gap=GRID,
-                )
-            )
+            part, listing = QWidget(), WrappedText("\n".join(lines), "code", selectable=True)
+            part.setLayout(stack(WrappedText(heading, look), listing, gap=GRID))
             self._lists.addWidget(part)
 
 

@@ -18,7 +18,7 @@ from longwatch.ui.kit.layout import WrappedText
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.buttons import ButtonRow
 from longwatch.ui.transcript.prompt_cards import PromptCard
-from longwatch.ui.transcript.row_view import RowContext, column
+from longwatch.ui.transcript.row_view import column
 from longwatch.ui.transcript.rows import PromptRow
 
 IN_WORKTREE: Final = (".",)
@@ -45,26 +45,20 @@ async def confirm_if_discard(parent: QWidget, prompt: Prompt, value: str) -> boo
 
 
 class WorktreeCard(PromptCard):
-    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
+    def __init__(self, parent: QWidget, context: Scene, row: PromptRow) -> None:
         super().__init__(parent, context, row)
         self._activity = RequestStatus(context.theme)
-        review = partial(
-            context.navigator.open_changes, "review", Scope(chat=row.prompt.chat, paths=IN_WORKTREE)
-        )
-        buttons = [
-            *answer_buttons(row.prompt, self._start_answering),
-            button("Review changes", review, "quiet"),
-        ]
+        scope = Scope(chat=row.prompt.chat, paths=IN_WORKTREE)
+        review = button("Review changes", partial(context.navigator.open_changes, "review", scope), "quiet")
+        buttons = [*answer_buttons(row.prompt, self._start_answering), review]
         for each in buttons:
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._buttons = ButtonRow([*buttons])
         column(self.controls, top=GRID).addLayout(self._buttons)
-        self.content.addWidget(WrappedText(reveal_invisible(row.prompt.detail), selectable=True))
-        self.content.addWidget(
-            WrappedText("This can wait. Another message goes on in the same worktree.", "muted")
-        )
-        self.content.addWidget(self._activity)
-        self.content.addWidget(self.controls)
+        detail = WrappedText(reveal_invisible(row.prompt.detail), selectable=True)
+        hint = WrappedText("This can wait. Another message goes on in the same worktree.", "muted")
+        for part in (detail, hint, self._activity, self.controls):
+            self.content.addWidget(part)
 
     def fit(self, width: int) -> None:
         super().fit(width)
@@ -77,6 +71,5 @@ class WorktreeCard(PromptCard):
         conversation, prompt = self.context.conversation, self.row.prompt
         meant = await confirm_if_discard(self.window(), prompt, value)
         if meant and prompt.id in conversation.model.prompts and not self._activity.busy:
-            self._activity.run(
-                "Settling the worktree…", conversation.link.call(Answer(prompt=prompt.id, value=value))
-            )
+            answer = Answer(prompt=prompt.id, value=value)
+            self._activity.run("Settling the worktree…", conversation.link.call(answer))

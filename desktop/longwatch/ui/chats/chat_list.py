@@ -4,26 +4,29 @@ import asyncio
 import heapq
 from collections.abc import Callable
 from datetime import datetime
-from typing import Final
+from pathlib import Path
+from typing import Final, Literal
 
 from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QLineEdit, QListView, QMenu, QPushButton, QToolButton, QWidget
 
 from longwatch.core.changes import Scope
+from longwatch.core.chat_export import chat_as_markdown
 from longwatch.core.errors import UserError
 from longwatch.core.search import Found
+from longwatch.core.wording import one_line
 from longwatch.rpc.methods.changes import ListChanges
 from longwatch.rpc.methods.chats import DeleteChat, SearchChats, UpdateChat
+from longwatch.rpc.reconnecting_link import read_whole_chat
 from longwatch.ui.changes.labels import data_loss_warning
-from longwatch.ui.chats.export import Ending, export
 from longwatch.ui.chats.list_rows import (
     MORE_WIDTH,
     ChatListRow,
     ChatRows,
     RowPainter,
     group_by_date,
-    search_result_rows,
+    search_rows,
 )
 from longwatch.ui.kit.controls import column, icon_button, isolated, label, row, tab_button
 from longwatch.ui.kit.dialogs import ask_text, confirm
@@ -35,12 +38,14 @@ from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.run_marks import chat_marks
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tabs import Tabs
+from longwatch.ui.transcript.save_file import choose_save_path, safe_file_name, save_file
 
 _TYPING_PAUSE_SECONDS: Final = 0.12
 _REGROUP_MS: Final = 200
 _CHATS_AT_A_TIME: Final = 200
 _RESULTS_AT_A_TIME: Final = 20
 _MOST_RESULTS: Final = 5000
+_FILE_NAME_CHARACTERS: Final = 50
 
 
 class ChatListView(QListView):
@@ -169,9 +174,22 @@ class ChatList(QWidget):
     def delete(self, chat: str) -> None:
         self._tasks.start(self._delete(chat))
 
-    def export(self, chat: str, ending: Ending) -> None:
+    def export(self, chat: str, ending: Literal[".md", ".json"]) -> None:
+        """Ask where to save a chat, and write it there as Markdown or JSON."""
+
+        async def write(path: Path) -> None:
+            whole = await read_whole_chat(self._state.link, chat)
+            if ending == ".md":
+                text = await asyncio.to_thread(chat_as_markdown, whole.chat, whole.entries)
+            else:
+                text = whole.model_dump_json(indent=2)
+            await save_file(path, f"{text}\n".encode())
+            self.exported.emit(f"Saved as {path.name} in {path.parent}")
+
         if known := self._state.chats.get(chat):
-            export(self.window(), self._tasks, self._state.link, known, ending, self.exported.emit)
+            title = one_line(known.title.replace("/", " "), _FILE_NAME_CHARACTERS).rstrip(".?!…")
+            name = safe_file_name(title + ending, "")
+            choose_save_path(self.window(), name, lambda path: self._tasks.start(write(path)))
 
     def open(self, row: ChatListRow) -> None:
         self._navigator.open_chat(row.chat)
@@ -184,7 +202,7 @@ class ChatList(QWidget):
             newest = heapq.nlargest(self._chat_limit, own, key=lambda chat: chat.updated_at)
             rows = group_by_date(newest, datetime.now().astimezone().date())
         else:
-            rows = search_result_rows(self._found, self._state.chats)
+            rows = search_rows(self._found, self._state.chats)
         if rows != self.rows.rows:
             focused = self.rows.at(self.view.currentIndex())
             self.view.setUniformItemSizes(self._found is None)

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
-from typing import Final, NamedTuple, TypeAlias
+from typing import Final, NamedTuple
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistentModelIndex, QRect, QSize, Qt
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QRect, QSize, Qt
 from PySide6.QtGui import QColor, QFontMetrics, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
@@ -13,17 +13,15 @@ from longwatch.core.chats import Chat
 from longwatch.core.search import Found, Snippet
 from longwatch.ui.kit.controls import tooltip
 from longwatch.ui.kit.icons import paint_icon
+from longwatch.ui.kit.painted_list import MARK_SIZE, Index, paint_text
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.run_marks import Mark
 from longwatch.ui.transcript.text_layout import bold_font
-
-Index: TypeAlias = QModelIndex | QPersistentModelIndex
 
 MORE_WIDTH: Final = 7 * GRID
 """The end of a row, where a click opens its menu."""
 
 _AGES: Final = ((0, "Today"), (1, "Yesterday"), (7, "Last 7 days"), (30, "Last 30 days"))
-_ICON: Final = 14
 _CUT_WORD: Final = re.compile(r"^…\S* ")
 
 
@@ -50,14 +48,12 @@ def group_by_date(chats: Iterable[Chat], today: date) -> list[ChatListRow]:
     return rows
 
 
-def search_result_rows(found: Sequence[Found], chats: Mapping[str, Chat]) -> list[ChatListRow]:
+def search_rows(found: Sequence[Found], chats: Mapping[str, Chat]) -> list[ChatListRow]:
     rows: list[ChatListRow] = []
     for each in found:
         if chat := chats.get(each.id):
-            rows += [
-                ChatListRow(chat.title, chat.id),
-                *(ChatListRow(part.text, chat.id, part) for part in each.snippets),
-            ]
+            rows.append(ChatListRow(chat.title, chat.id))
+            rows += (ChatListRow(part.text, chat.id, part) for part in each.snippets)
     return [ChatListRow("Results"), *rows] if rows else []
 
 
@@ -122,9 +118,8 @@ class RowPainter(QStyledItemDelegate):
         else:
             painter.setFont(bold_font(self._theme.small))
             painter.setPen(QColor(self._theme.colours.muted))
-            painter.drawText(
-                option.rect.adjusted(2 * GRID, 0, 0, -GRID), Qt.AlignmentFlag.AlignBottom, row.title
-            )
+            area = option.rect.adjusted(2 * GRID, 0, 0, -GRID)
+            painter.drawText(area, Qt.AlignmentFlag.AlignBottom, row.title)
         painter.restore()
 
     def _paint_chat(self, painter: QPainter, area: QRect, state: QStyle.StateFlag, row: ChatListRow) -> None:
@@ -140,13 +135,12 @@ class RowPainter(QStyledItemDelegate):
             return
         mark = Mark("ellipsis", "muted", "") if hovered else self._rows.marks.get(row.chat)
         if mark:
-            place = QRect(area.right() - (MORE_WIDTH + _ICON) // 2, area.center().y() - 6, _ICON, _ICON)
+            place = QRect(
+                area.right() - (MORE_WIDTH + MARK_SIZE) // 2, area.center().y() - 6, MARK_SIZE, MARK_SIZE
+            )
             paint_icon(painter, place, mark.icon, vars(colours)[mark.token])
         words = area.adjusted(2 * GRID, 0, -MORE_WIDTH if mark else -GRID, 0)
-        painter.setFont(self._theme.body)
-        painter.setPen(QColor(colours.text))
-        title = painter.fontMetrics().elidedText(row.title, Qt.TextElideMode.ElideRight, words.width())
-        painter.drawText(words, Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine, title)
+        paint_text(painter, words, row.title, self._theme.body, colours.text)
 
     def _paint_snippet(self, painter: QPainter, area: QRect, snippet: Snippet) -> None:
         """Paint a search match in its context, eliding the text before it so that the match stays visible."""
@@ -160,8 +154,4 @@ class RowPainter(QStyledItemDelegate):
             (snippet.match, strong, theme.colours.attention),
             (snippet.after, theme.small, theme.colours.muted),
         ):
-            painter.setFont(font)
-            painter.setPen(QColor(colour))
-            shown = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, area.width())
-            painter.drawText(area, Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine, shown)
-            area = area.adjusted(painter.fontMetrics().horizontalAdvance(shown), 0, 0, 0)
+            area = area.adjusted(paint_text(painter, area, text, font, colour), 0, 0, 0)

@@ -43,26 +43,20 @@ def lay_out_steps(steps: Sequence[WorkflowStep]) -> GridLayout:
     # A step has a row in its own column, and a lane in each further one that its arrows cross.
     rows: dict[tuple[str, int], int] = {}
     for column in range(max(columns.values()) + 1):
-        wanted_rows = {
+        wanted = {
             name: min((rows[need, column - 1] for need in needs[name]), default=0)
             for name in needs
             if columns[name] == column
         }
-        wanted_rows |= {
-            name: rows[name, column - 1] for name in reach if columns[name] < column < reach[name]
-        }
+        wanted |= {name: rows[name, column - 1] for name in reach if columns[name] < column < reach[name]}
         free = 0
-        for name in sorted(wanted_rows, key=wanted_rows.__getitem__):
-            rows[name, column] = max(wanted_rows[name], free)
+        for name in sorted(wanted, key=wanted.__getitem__):
+            rows[name, column] = max(wanted[name], free)
             free = rows[name, column] + 1
     cells = {name: Cell(column, rows[name, column]) for name, column in columns.items()}
     arrows = [
-        Arrow(
-            need,
-            name,
-            (*(Cell(at, rows[need, at]) for at in range(columns[need], columns[name])), cells[name]),
-        )
-        for name in needs
+        Arrow(need, name, (*(Cell(at, rows[need, at]) for at in range(columns[need], cell.column)), cell))
+        for name, cell in cells.items()
         for need in needs[name]
     ]
     return GridLayout(cells, arrows)

@@ -2,31 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from enum import StrEnum
 from functools import partial
 from typing import Final, Self
 
-from PySide6.QtCore import QEvent, QObject, QRect, QSize, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, QRect, QTimer
 from PySide6.QtGui import QFontMetrics, QPainter
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtWidgets import QFrame
 
-from longwatch.core import wording
-from longwatch.core.crews import (
-    Crew,
-    Letter,
-    crew_health,
-    describe_crew,
-    describe_crew_usage,
-    describe_workers,
-    latest_runs,
-)
+from longwatch.core import crews, wording
+from longwatch.core.crews import Crew, Letter
 from longwatch.core.runs import Run
 from longwatch.core.workers import WorkerState
 from longwatch.core.workflows import Flow
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.crews.labels import diagnosis_text, gist, runs_with_depth, worker_status, worker_tokens
 from longwatch.ui.crews.workflow_graph import WorkflowGraph, summarise_steps
-from longwatch.ui.kit.controls import Line, button, column, label, literal, row, set_tab_order, tooltip
+from longwatch.ui.kit.controls import Line, column, label, literal, row, set_tab_order, tab_button, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
 from longwatch.ui.kit.painted_list import (
     INDENT,
@@ -37,6 +29,9 @@ from longwatch.ui.kit.painted_list import (
     paint_text,
 )
 from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.runs.card_content import format_clock
+from longwatch.ui.runs.cards import fold_button
+from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.run_marks import NEEDS_YOU, Mark, mark_of
 from longwatch.ui.transcript.text_layout import bold_font
@@ -59,21 +54,13 @@ class CrewRow:
 
     @classmethod
     def for_worker(cls, theme: Theme, crew: Crew, run: Run, depth: int) -> Self:
-        return cls(
-            theme,
-            run.chat,
-            mark_of(run),
-            wording.one_line(run.title, _TITLE_CHARACTERS),
-            worker_status(run),
-            worker_tokens(crew, run),
-            depth,
-        )
+        title = wording.one_line(run.title, _TITLE_CHARACTERS)
+        return cls(theme, run.chat, mark_of(run), title, worker_status(run), worker_tokens(crew, run), depth)
 
     @classmethod
     def for_message(cls, theme: Theme, letter: Letter) -> Self:
         mark, title = Mark("message-square", "muted", "Message"), f"{letter.sender.name} → {letter.to}"
-        when = f"{datetime.fromtimestamp(letter.at).astimezone():%H:%M:%S}"
-        return cls(theme, letter.sender.chat, mark, title, gist(letter.text), when)
+        return cls(theme, letter.sender.chat, mark, title, gist(letter.text), format_clock(letter.at))
 
     @property
     def accessible_text(self) -> str:
@@ -84,12 +71,10 @@ class CrewRow:
         paint_row_background(painter, area, self.theme, hovered=hovered, focused=focused)
         line = area.adjusted(3 * GRID + self.depth * INDENT, 0, -2 * GRID, 0)
         paint_mark(painter, line, self.mark.icon, vars(colours)[self.mark.token])
-        line.adjust(
-            INDENT, 0, -paint_text(painter, line, self.aside, font, colours.muted, right=True) - 3 * GRID, 0
-        )
-        line.adjust(
-            paint_text(painter, line, self.title, bold_font(font, 1), colours.text) + 3 * GRID, 0, 0, 0
-        )
+        taken = paint_text(painter, line, self.aside, font, colours.muted, right=True)
+        line.adjust(INDENT, 0, -taken - 3 * GRID, 0)
+        taken = paint_text(painter, line, self.title, bold_font(font, 1), colours.text)
+        line.adjust(taken + 3 * GRID, 0, 0, 0)
         paint_text(painter, line, self.text, font, colours.muted)
 
 
@@ -108,40 +93,29 @@ class CrewStrip(QFrame):
     """Shows one crew. It starts unfolded for a workflow."""
 
     def __init__(
-        self,
-        window: QWidget,
-        theme: Theme,
-        crew: Crew,
-        now: Callable[[], float],
-        navigator: Navigator,
-        retry: Callable[[str, str], None],
+        self, frame: Frame, link: Link, crew: Crew, navigator: Navigator, retry: Callable[[str], None]
     ) -> None:
-        """`retry` is called with the run and the step."""
+        """`retry` is called with the name of a failed step."""
         super().__init__()
         self.setObjectName("timeline")
-        self._window, self._theme, self.crew, self._now = window, theme, crew, now
-        flow = crew.lead.workflow
+        self._window, self._theme, self.crew, self._now = frame, frame.theme, crew, link.now
+        theme, flow = frame.theme, crew.lead.workflow
         self._tab = StripTab.STEPS if flow else StripTab.WORKERS
         self._rows: Sequence[CrewRow] = ()
         self._row_height = QFontMetrics(theme.small).height() + 2 * GRID
-        self._fold = button(
-            f"Workflow {wording.one_line(flow.name, 24)}" if flow else "Crew", self._draw, "quiet"
+        self._fold = fold_button(
+            f"Workflow {wording.one_line(flow.name, 24)}" if flow else "Crew", self._draw
         )
         self._mark, self._status = Glyph(theme, "bullet", size=MARK_SIZE), Line(look="muted")
-        self._tab_buttons = {
-            part: button(part, partial(self._select_tab, part), "quiet") for part in StripTab
-        }
-        self._graph = WorkflowGraph(theme, summarise_steps(crew, flow)) if flow else None
+        self._tab_buttons = {tab: tab_button(tab, partial(self._select, tab), "quiet") for tab in StripTab}
+        self._graph = WorkflowGraph(theme, summarise_steps(crew, flow), navigator, retry) if flow else None
         self._list = PaintedList("Crew", self._row_height)
         self._failures, self._health = Line(look="bad"), label(look="muted", wrap=True)
         self._tick = QTimer(self, singleShot=True, interval=_TICK_MS)
         self._lay_out()
         self._tick.timeout.connect(self._draw)
         self._list.chosen.connect(lambda index: navigator.open_chat(self._rows[index].chat))
-        if self._graph:
-            self._graph.opened.connect(lambda chat: navigator.open_chat(chat))
-            self._graph.retry_wanted.connect(lambda step: retry(self.crew.lead.id, step))
-        window.installEventFilter(self)
+        frame.installEventFilter(self)
 
     def show_crew(self, crew: Crew) -> None:
         self.crew = crew
@@ -152,29 +126,28 @@ class CrewStrip(QFrame):
             self._draw()
         return False
 
-    def _select_tab(self, part: StripTab) -> None:
-        self._tab = part
+    def _select(self, tab: StripTab) -> None:
+        self._tab = tab
         self._fold.setChecked(True)
         self._draw()
 
     def _draw(self) -> None:
         crew, lead, unfolded = self.crew, self.crew.lead, self._fold.isChecked()
-        health = crew_health(lead, crew.runs, len(crew.messages), self._now())
+        health = crews.crew_health(lead, crew.runs, len(crew.messages), self._now())
         mark = NEEDS_YOU if WorkerState.NEEDS_YOU in health.workers else mark_of(lead)
         self._fold.setIcon(icon(self._theme, "chevron-down" if unfolded else "chevron-right"))
         self._mark.change(mark.icon, mark.token)
-        self._status.setText(
-            f"{mark.meaning} · {lead.workflow.progress_text if lead.workflow else describe_workers(health)}"
-        )
         count = f" · {len(crew.messages):,}"
         for part, control in self._tab_buttons.items():
             control.setText(literal(part + count * (part is StripTab.MESSAGES)))
             control.setChecked(unfolded and part is self._tab)
         self._tab_buttons[StripTab.MESSAGES].setVisible(bool(crew.messages))
         if lead.workflow:
-            self._health.setText(diagnosis_text(lead) or describe_crew(health))
+            self._status.setText(f"{mark.meaning} · {lead.workflow.progress_text}")
+            self._health.setText(diagnosis_text(lead) or crews.describe_crew(health))
         else:
-            self._health.setText(describe_crew_usage(health))
+            self._status.setText(f"{mark.meaning} · {crews.describe_workers(health)}")
+            self._health.setText(crews.describe_crew_usage(health))
         self._health.setVisible(unfolded)
         self._draw_graph(lead.workflow, shown=unfolded and self._tab is StripTab.STEPS)
         self._draw_list(shown=unfolded and self._tab is not StripTab.STEPS)
@@ -200,7 +173,7 @@ class CrewStrip(QFrame):
         if self._tab is StripTab.MESSAGES:
             self._rows = [CrewRow.for_message(self._theme, each) for each in reversed(self.crew.messages)]
         else:
-            latest = latest_runs(self.crew.runs)
+            latest = crews.latest_runs(self.crew.runs)
             depths = {run.chat: depth for run, depth in runs_with_depth(self.crew.runs)}
             self._rows = [
                 CrewRow.for_worker(self._theme, self.crew, latest[chat], depth)
@@ -211,8 +184,6 @@ class CrewStrip(QFrame):
         self._list.setFixedHeight(min(len(self._rows), most) * self._row_height)
 
     def _lay_out(self) -> None:
-        self._fold.setObjectName("fold")
-        self._fold.setIconSize(QSize(12, 12))
         head = row(margins=(0, 0, 3 * GRID, 0), spacing=GRID)
         head.addWidget(self._fold)
         head.addSpacing(GRID)
@@ -220,10 +191,8 @@ class CrewStrip(QFrame):
         head.addWidget(self._status, 1)
         for control in self._tab_buttons.values():
             control.setObjectName("part")
-            head.addWidget(control)
-        for control in (self._fold, *self._tab_buttons.values()):
             control.setCheckable(True)
-            control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            head.addWidget(control)
         self._fold.setChecked(self._graph is not None)
         parts = column(self, margins=(0, GRID, 0, GRID), spacing=GRID)
         head.insertSpacing(0, 2 * GRID)
@@ -234,11 +203,5 @@ class CrewStrip(QFrame):
             line.setContentsMargins(3 * GRID, 0, 3 * GRID, GRID)
         self._tab_buttons[StripTab.STEPS].setVisible(self._graph is not None)
         nodes = self._graph.nodes.values() if self._graph else ()
-        set_tab_order(
-            [
-                self._fold,
-                *self._tab_buttons.values(),
-                *(stop for node in nodes for stop in (node, node.retry)),
-                self._list,
-            ]
-        )
+        in_graph = (stop for node in nodes for stop in (node, node.retry))
+        set_tab_order([self._fold, *self._tab_buttons.values(), *in_graph, self._list])

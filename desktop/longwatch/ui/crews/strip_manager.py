@@ -1,5 +1,6 @@
 """Chooses the crew strip of each open chat: that of its latest run, or of the run that was opened."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
@@ -104,16 +105,9 @@ class CrewStrips(QObject):
             if current not in self._strips:
                 from longwatch.ui.crews.strip import CrewStrip
 
-                strip = CrewStrip(
-                    self._frame,
-                    self._frame.theme,
-                    crew,
-                    self._state.link.now,
-                    self._navigator,
-                    self._retry_step,
-                )
-                self._strips[current] = strip
-                self._frame.banner.fill(strip)
+                retry = partial(self._retry_step, crew.lead.id)
+                self._strips[current] = CrewStrip(self._frame, self._state.link, crew, self._navigator, retry)
+                self._frame.banner.fill(self._strips[current])
             self._strips[current].show()
             self._strips[current].show_crew(crew)
 

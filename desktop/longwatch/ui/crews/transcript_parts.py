@@ -13,7 +13,7 @@ from longwatch.core.tools import Headline, arguments_of, headline
 from longwatch.core.wording import one_line
 from longwatch.ui.crews.labels import worker_name, worker_status, worker_tokens
 from longwatch.ui.kit import controls
-from longwatch.ui.kit.controls import Line, button, label, restyle, tooltip
+from longwatch.ui.kit.controls import Line, label, restyle, tab_button, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.run_marks import NEEDS_YOU, mark_of
@@ -33,13 +33,12 @@ class SenderLine(RowView[SenderRow]):
         sender, name = row.sender, one_line(row.sender.name, 40)
         words = sender.but(name=name).title
         # Qt has no setting for the gap after an icon.
-        line = button(f" {words}", lambda: context.navigator.open_chat(sender.chat), "quiet")
+        line = tab_button(f" {words}", lambda: context.navigator.open_chat(sender.chat), "quiet")
         line.setObjectName("sender")
         line.setAccessibleName(words)
         line.setToolTip(tooltip(f"Open the chat of {name}"))
         line.setIcon(icon(context.theme, _ICONS[sender.kind]))
         line.setIconSize(QSize(14, 14))
-        line.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         column(self, top=4 * GRID).addWidget(line, alignment=Qt.AlignmentFlag.AlignLeft)
 
 
@@ -68,8 +67,7 @@ class _WorkerFooter(ToolCardFooter):
         super().__init__(context, row)
         self._mark, self._name = Glyph(context.theme, "bullet", size=14), Line(look="section")
         self._status, self._spent = Line(look="muted"), label(look="muted")
-        self._open = button("Open", self._open_worker, "quiet")
-        self._open.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self._open = tab_button("Open", self._open_worker, "quiet")
         line = controls.row(self, margins=(_PAD - 1, 2, GRID, 2), spacing=2 * GRID)
         for part in (self._mark, self._name, self._status, self._spent, self._open):
             line.addWidget(part, int(part is self._status))

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QFrame
 
 from longwatch.core.wording import one_line
-from longwatch.ui.kit.controls import Line, button, literal, row, tooltip
+from longwatch.ui.kit.controls import Line, literal, row, tab_button, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
@@ -19,11 +19,10 @@ class WorkerBar(QFrame):
         self.setObjectName("offer")
         self._state, self._tabs = state, tabs
         self._name, self._role = Line(look="strong"), Line(look="muted")
-        self._back = button("", open_parent, "quiet")
+        self._back = tab_button("", open_parent, "quiet")
         self._back.setObjectName("link")
         self._back.setIcon(icon(theme, "arrow-left", "accent"))
         self._back.setIconSize(QSize(14, 14))
-        self._back.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         parts = row(self, margins=(3 * GRID, GRID, 3 * GRID, GRID), spacing=2 * GRID)
         for part in (Glyph(theme, "bot"), self._name, self._role, self._back):
             parts.addWidget(part, int(part is self._role))

@@ -1,10 +1,10 @@
 """Draws a workflow's steps as a graph, from left to right."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Final
 
-from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import (
     QColor,
     QKeyEvent,
@@ -24,11 +24,12 @@ from longwatch.core.runs import Run, Status
 from longwatch.core.workflows import Flow, StepState
 from longwatch.ui.crews.graph_layout import COLUMN_GAP, MARGIN, Cell, GraphGeometry, lay_out_steps
 from longwatch.ui.crews.labels import worker_status
-from longwatch.ui.kit.controls import Line, button, column, label, restyle, row, tooltip
+from longwatch.ui.kit.controls import Line, column, has_focus_within, label, restyle, row, tab_button, tooltip
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.painted_list import INDENT, MARK_SIZE, OPENING_KEYS
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.runs.card_content import format_elapsed
+from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.run_marks import Mark, mark_of
 
 _MARKS: Final[Mapping[str, Mark]] = {
@@ -93,20 +94,17 @@ _SIDE: Final = 2 * GRID
 
 
 class StepNode(QFrame):
-    opened = Signal(str)
-    """Carries the chat of the step's worker."""
-    retry_wanted = Signal(str)
-
-    def __init__(self, parent: QWidget, theme: Theme, summary: StepSummary) -> None:
-        super().__init__(parent)
+    def __init__(
+        self, theme: Theme, summary: StepSummary, navigator: Navigator, retry: Callable[[str], None]
+    ) -> None:
+        super().__init__()
         self.setObjectName("step")
-        self.summary, name = summary, summary.step.name
+        self.summary, self._navigator, name = summary, navigator, summary.step.name
         self._mark, self._name = Glyph(theme, "circle", size=MARK_SIZE), Line(name, "strong")
         self._role, self._status = label(summary.step.role, "muted"), Line(look="muted")
         self._round = label(look="attention")
-        self.retry = button("Retry", lambda: self.retry_wanted.emit(name))
+        self.retry = tab_button("Retry", lambda: retry(name))
         self.retry.setAccessibleName(f"Retry {name}")
-        self.retry.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         head, foot = row(spacing=INDENT - MARK_SIZE), row(margins=(INDENT, 0, 0, 0), spacing=GRID)
         for line, parts in (
             (head, (self._mark, self._name, self._role)),
@@ -143,7 +141,7 @@ class StepNode(QFrame):
 
     def _open_worker_chat(self) -> None:
         if self.summary.chat:
-            self.opened.emit(self.summary.chat)
+            self._navigator.open_chat(self.summary.chat)
 
     def _draw(self) -> None:
         summary, failed = self.summary, self.summary.step.state == "failed"
@@ -175,23 +173,20 @@ _MOVES: Final[Mapping[int, Cell]] = {
 class WorkflowGraph(QScrollArea):
     """The scrolling graph. Tab stops at one step, and the arrow keys reach the rest."""
 
-    opened = Signal(str)
-    retry_wanted = Signal(str)
-
-    def __init__(self, theme: Theme, steps: Sequence[StepSummary]) -> None:
+    def __init__(
+        self, theme: Theme, steps: Sequence[StepSummary], navigator: Navigator, retry: Callable[[str], None]
+    ) -> None:
+        """`retry` is called with the name of a failed step."""
         super().__init__()
         self.setObjectName("graph")
         self.setAccessibleName("Steps of the workflow")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setAlignment(Qt.AlignmentFlag.AlignHCenter | Qt.AlignmentFlag.AlignTop)
-        self._canvas = _Canvas(theme, steps)
-        self.nodes = self._canvas.nodes
+        self.nodes = {summary.step.name: StepNode(theme, summary, navigator, retry) for summary in steps}
+        self._canvas = _Canvas(theme, self.nodes)
         self._most_height = 0
         self._current = self.nodes[steps[0].step.name]
         self.setWidget(self._canvas)
-        for node in self.nodes.values():
-            node.opened.connect(self.opened)
-            node.retry_wanted.connect(self.retry_wanted)
         self._make_current(self._current)
         self.show_steps(steps)
 
@@ -202,9 +197,7 @@ class WorkflowGraph(QScrollArea):
         self._canvas.update()
         active = (each for state in ("failed", "working") for each in steps if each.step.state == state)
         node = self.nodes[first.step.name] if (first := next(active, None)) else self._current
-        if node is not self._current and not (
-            self.underMouse() or self.isAncestorOf(self.window().focusWidget())
-        ):
+        if node is not self._current and not (self.underMouse() or has_focus_within(self)):
             self._make_current(node)
 
     def fit_to_height(self, most_height: int) -> None:
@@ -253,15 +246,15 @@ class WorkflowGraph(QScrollArea):
 
 
 class _Canvas(QWidget):
-    def __init__(self, theme: Theme, steps: Sequence[StepSummary]) -> None:
+    def __init__(self, theme: Theme, nodes: Mapping[str, StepNode]) -> None:
         super().__init__()
         self.setObjectName("graph")
-        self._theme = theme
-        self.nodes = {summary.step.name: StepNode(self, theme, summary) for summary in steps}
-        self._loops = [(summary.step.name, judged) for summary in steps for judged in summary.step.verifies]
-        self.shape = GraphGeometry(
-            lay_out_steps([summary.step for summary in steps]), QSize(), bool(self._loops)
-        )
+        self._theme, self.nodes = theme, nodes
+        for node in nodes.values():
+            node.setParent(self)
+        steps = [node.summary.step for node in nodes.values()]
+        self._loops = [(step.name, judged) for step in steps for judged in step.verifies]
+        self.shape = GraphGeometry(lay_out_steps(steps), QSize(), bool(self._loops))
         self.place_nodes(_USUAL)
 
     def place_nodes(self, width: int) -> None:
@@ -276,17 +269,14 @@ class _Canvas(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         colours = self._theme.colours
-        faint = QColor(colours.muted if self._theme.dark else colours.line).darker(
-            190 if self._theme.dark else 115
-        )
+        faint = QColor(colours.muted).darker(190) if self._theme.dark else QColor(colours.line).darker(115)
         steps = {name: node.summary.step for name, node in self.nodes.items()}
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             # Where lines share a stretch, the one that carries a result is on top.
             for arrow, path in sorted(self._paths, key=lambda each: steps[each[0].source].state == "done"):
-                _draw_path(
-                    painter, path, QColor(colours.muted) if steps[arrow.source].state == "done" else faint
-                )
+                is_done = steps[arrow.source].state == "done"
+                _draw_path(painter, path, QColor(colours.muted) if is_done else faint)
             for judge, judged in self._loops:
                 used = steps[judge].returns or steps[judge].state == "objecting"
                 colour = QColor(colours.attention) if used else faint

@@ -25,7 +25,7 @@ def register(shell: Shell, outbox: "Outbox") -> "RunsPanel":
     from longwatch.ui.runs.panel import RunsPanel
     from longwatch.ui.runs.timeline_manager import Timelines
 
-    frame, timelines = shell.frame, Timelines(shell.frame, shell.state, shell.tabs)
+    frame, timelines = shell.frame, Timelines(shell.frame, shell.state, shell.tabs, shell.navigator)
 
     def start_filter() -> None:
         frame.reveal(frame.runs)
@@ -48,7 +48,6 @@ def register(shell: Shell, outbox: "Outbox") -> "RunsPanel":
         shell.theme, shell.state, frame.memory, shell.actions, shell.navigator, shell.show_error
     )
     panel.left.connect(frame.composer.editor.setFocus)
-    timelines.step_chosen.connect(lambda event: shell.navigator.show_event(event))
     shell.navigator.open_run.handle(open_timeline)
     shell.add_widget("right", panel)
     return panel
@@ -73,15 +72,12 @@ def _add_run_controls(shell: Shell, outbox: "Outbox") -> None:
         await outbox.finish_sending()
         await quit_longwatch(shell.frame, shell.state)
 
+    def start_quitting() -> None:
+        shell.tasks.start_replacing("quit", finish_and_quit())
+
     shell.actions.add(
         WindowAction("run.stop", 40, "Stop run", outbox.stop, ("Esc",), is_live),
         WindowAction("run.suspend", 50, "Suspend run", outbox.suspend, ("Ctrl+Shift+S",), can_suspend),
         WindowAction("run.resume", 60, "Resume run", outbox.resume, ("Ctrl+Shift+R",), can_resume),
-        WindowAction(
-            "app.quit",
-            160,
-            "Quit",
-            lambda: shell.tasks.start_replacing("quit", finish_and_quit()),
-            ("Ctrl+Q",),
-        ),
+        WindowAction("app.quit", 160, "Quit", start_quitting, ("Ctrl+Q",)),
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime
 from enum import StrEnum
 from itertools import starmap
 from typing import Final, NamedTuple
@@ -98,20 +99,15 @@ def group_by_section(state: State, query: str) -> dict[PanelSection, list[Nested
     """Sort runs oldest first, queued ones last and workers under parents. Prompts replace a waiting run."""
     runs = [run for run in state.runs.values() if not run.ended and run.kind != "command"]
     runs.sort(key=lambda run: (run.status is Status.QUEUED, run.started_at))
-    shown = {run.id: run for run in runs if matches_filter(run, query, _run_title(state, run))}
+    shown = [run for run in runs if matches_filter(run, query, _run_title(state, run))]
     prompts = [prompt for prompt in state.prompts.values() if _prompt_matches(state, prompt, query)]
     waiting = {prompt.run for prompt in prompts}
+    live = runs_with_depth(run for run in shown if run.live and run.id not in waiting)
+    suspended = runs_with_depth(run for run in shown if not run.live)
     return {
         PanelSection.NEEDS_YOU: [*prompts],
-        PanelSection.LIVE: [
-            *starmap(
-                NestedRun,
-                runs_with_depth(run for run in shown.values() if run.live and run.id not in waiting),
-            )
-        ],
-        PanelSection.SUSPENDED: [
-            *starmap(NestedRun, runs_with_depth(run for run in shown.values() if not run.live))
-        ],
+        PanelSection.LIVE: [*starmap(NestedRun, live)],
+        PanelSection.SUSPENDED: [*starmap(NestedRun, suspended)],
     }
 
 
@@ -121,7 +117,11 @@ def matches_filter(run: Run, query: str, chat_title: str = "") -> bool:
 
 def card_content(state: State, subject: Run | NestedRun | Prompt, now: float) -> CardContent:
     if isinstance(subject, NestedRun):
-        return _nested_run_content(state, subject, now)
+        content = card_content(state, subject.run, now)
+        if not subject.depth:
+            return content
+        # A worker under its parent gets only two lines, since a crew can be large.
+        return replace(content, notes="", spent="", percent=None, depth=subject.depth)
     if isinstance(subject, Prompt):
         return _prompt_content(state, subject, now)
     if subject.terminal:
@@ -168,32 +168,24 @@ def format_elapsed(seconds: float) -> str:
     return f"{max(seconds, 0):.0f} s" if seconds < 10 else wording.duration(seconds)
 
 
+def format_clock(at: float) -> str:
+    return f"{datetime.fromtimestamp(at).astimezone():%H:%M:%S}"
+
+
 def _prompt_matches(state: State, prompt: Prompt, query: str) -> bool:
     if run := state.runs.get(prompt.run or ""):
         return matches_filter(run, query, _run_title(state, run))
     return query.casefold() in f"{prompt.origin} {prompt.title}".casefold()
 
 
-def _nested_run_content(state: State, nested: NestedRun, now: float) -> CardContent:
-    """Describe a run. A worker under its parent gets only two lines, since a crew can be large."""
-    content = card_content(state, nested.run, now)
-    if not nested.depth:
-        return content
-    return replace(content, notes="", spent="", percent=None, depth=nested.depth)
-
-
 def _prompt_content(state: State, prompt: Prompt, now: float) -> CardContent:
     run = state.runs.get(prompt.run or "")
     run = None if run and run.ended else run  # A plugin's request for a restart outlives its run.
     asker = f"{prompt.origin}: " if run and prompt.quotes_origin else ""
-    chat = state.chats.get(prompt.chat or "") if prompt.about_worktree else None
-    title = (
-        wording.one_line(chat.title, 200)
-        if chat
-        else "Kept files"
-        if prompt.about_worktree
-        else prompt.origin
-    )
+    title = prompt.origin
+    if prompt.about_worktree:
+        chat = state.chats.get(prompt.chat or "")
+        title = wording.one_line(chat.title, 200) if chat else "Kept files"
     return replace(
         card_content(state, run, now) if run else CardContent(None, NEEDS_YOU, title, ""),
         mark=NEEDS_YOU,
@@ -300,10 +292,8 @@ def _run_actions(run: Run) -> tuple[CardAction, ...]:
         return (CardAction.AGAIN,) * run.can_run_again + (CardAction.CHANGES,) * bool(run.changed)
     if not run.resumable:
         return (CardAction.STOP,)
-    return (
-        CardAction.SUSPEND if run.live else CardAction.RAISE if run.over_budget else CardAction.RESUME,
-        CardAction.STOP,
-    )
+    resume = CardAction.RAISE if run.over_budget else CardAction.RESUME
+    return (CardAction.SUSPEND if run.live else resume, CardAction.STOP)
 
 
 def _prompt_warning(prompt: Prompt) -> str:

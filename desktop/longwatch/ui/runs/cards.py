@@ -5,11 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Final, TypeAlias
 
-from PySide6.QtCore import QEvent, QObject, QPoint, Qt
+from PySide6.QtCore import QEvent, QObject, QPoint, QSize, Qt
 from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import (
     QFrame,
-    QHBoxLayout,
     QMenu,
     QProgressBar,
     QPushButton,
@@ -22,19 +21,20 @@ from longwatch.core import wording
 from longwatch.core.prompts import Prompt
 from longwatch.core.sandbox import Restart
 from longwatch.ui.kit.controls import (
+    ButtonLook,
     Line,
-    button,
     column,
     icon_button,
     label,
     restyle,
     row,
     set_tab_order,
+    tab_button,
     tab_stops,
     tooltip,
 )
 from longwatch.ui.kit.icons import Glyph, icon
-from longwatch.ui.kit.layout import WrappedText
+from longwatch.ui.kit.layout import WrappedText, beside
 from longwatch.ui.kit.painted_list import INDENT, MARK_SIZE, OPENING_KEYS
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.runs.card_content import (
@@ -56,6 +56,15 @@ _CARDS_AT_A_TIME: Final = 20
 _WORKERS_AT_FIRST: Final = 4
 
 
+def fold_button(text: str, on_click: Callable[[], object]) -> QPushButton:
+    """Make the heading that folds a list away. Its owner sets the chevron."""
+    fold = tab_button(text, on_click, "quiet")
+    fold.setObjectName("fold")
+    fold.setCheckable(True)
+    fold.setIconSize(QSize(12, 12))
+    return fold
+
+
 class CardSections(QScrollArea):
     """Scrolls the sections. It is no taller than its cards, so that the finished runs follow directly."""
 
@@ -73,9 +82,8 @@ class CardSections(QScrollArea):
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._sections = {group: _Section(theme, state, group, on_action, refresh) for group in PanelSection}
-        self._resume_all = button("Resume all", resume_all, "quiet")
+        self._resume_all = tab_button("Resume all", resume_all, "quiet")
         self._resume_all.setObjectName("link")
-        self._resume_all.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._sections[PanelSection.SUSPENDED].head.addWidget(self._resume_all)
         self._content = QWidget()
         self._content.setObjectName("runs")
@@ -94,12 +102,8 @@ class CardSections(QScrollArea):
         for group, section in self._sections.items():
             order += [self._resume_all] if group is PanelSection.SUSPENDED else []
             order += section.show_items(items[group], now)
-        suspended = items[PanelSection.SUSPENDED]
-        self._resume_all.setVisible(
-            any(
-                isinstance(each, NestedRun) and not (each.depth or each.run.over_budget) for each in suspended
-            )
-        )
+        suspended = (each for each in items[PanelSection.SUSPENDED] if isinstance(each, NestedRun))
+        self._resume_all.setVisible(any(not (each.depth or each.run.over_budget) for each in suspended))
         if order != self._order:
             self._order = order
             set_tab_order([self, *(stop for part in order for stop in tab_stops(part))])
@@ -128,13 +132,8 @@ class _Section(QWidget):
         refresh: Callable[[], None],
     ) -> None:
         super().__init__()
-        self._theme, self._state, self._group, self._on_action, self._refresh = (
-            theme,
-            state,
-            group,
-            on_action,
-            refresh,
-        )
+        self._theme, self._state, self._group = theme, state, group
+        self._on_action, self._refresh = on_action, refresh
         self._cards: dict[tuple[str, bool, int, tuple[CardAction, ...]], RunCard] = {}
         self._card_limit = _CARDS_AT_A_TIME
         self._folds: dict[str, QPushButton] = {}
@@ -142,8 +141,7 @@ class _Section(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_StaticContents)
         self._heading = label(look="section")
         self._heading.setMinimumHeight(6 * GRID)
-        self._more = button("", self._show_more, "quiet")
-        self._more.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self._more = tab_button("", self._show_more, "quiet")
         self._list = column(spacing=6)
         self.head = row(margins=(GRID, 2 * GRID, 0, 0))
         self.head.addWidget(self._heading, 1)
@@ -162,14 +160,16 @@ class _Section(QWidget):
         for lead, *workers in crews[: self._card_limit]:
             fold = None
             if len(workers) > _WORKERS_AT_FIRST + 1:
-                fold = self._folds[lead.id] = (
-                    folds.pop(lead.id) if lead.id in folds else self._make_workers_toggle()
-                )
+                fold = folds.pop(lead.id) if lead.id in folds else self._make_workers_toggle()
+                self._folds[lead.id] = fold
                 more = f"Show {len(workers) - _WORKERS_AT_FIRST:,} more workers"
                 fold.setText("Show fewer workers" if fold.isChecked() else more)
                 workers = workers if fold.isChecked() else workers[:_WORKERS_AT_FIRST]
             for item in (lead, *workers):
-                content = self._content_of(item, now)
+                if isinstance(item, NestedRun | Prompt):
+                    content = card_content(self._state, item, now)
+                else:
+                    content = sandbox_card_content(self._state, item, now)
                 key = (item.id, content.live, content.depth, content.actions)
                 card = cards.pop(key) if key in cards else RunCard(self._theme, content, self._on_action)
                 self._cards[key] = card
@@ -192,16 +192,10 @@ class _Section(QWidget):
         return [*shown, self._more]
 
     def _make_workers_toggle(self) -> QPushButton:
-        fold = button("", self._refresh, "quiet")
+        fold = tab_button("", self._refresh, "quiet")
         fold.setObjectName("workers")
         fold.setCheckable(True)
-        fold.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         return fold
-
-    def _content_of(self, item: SectionItem, now: float) -> CardContent:
-        if isinstance(item, NestedRun | Prompt):
-            return card_content(self._state, item, now)
-        return sandbox_card_content(self._state, item, now)
 
     def _show_more(self) -> None:
         self._card_limit += _CARDS_AT_A_TIME
@@ -240,9 +234,8 @@ class RunCard(QFrame):
         self._request, self._warning = Line(look="code"), WrappedText(look="attention", narrow=True)
         self._notes, self._spent = label(look="muted", wrap=True), label(look="muted", wrap=True)
         self._detail.setMinimumWidth(1)
-        self._changes = button("", partial(self._run_action, CardAction.CHANGES), "quiet")
+        self._changes = tab_button("", partial(self._run_action, CardAction.CHANGES), "quiet")
         self._changes.setObjectName("changed")
-        self._changes.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._bar = QProgressBar(textVisible=False)
         self._bar.setAccessibleName("Progress")
         self._more = icon_button(icon(theme, "ellipsis"), "More", self._show_menu)
@@ -257,7 +250,9 @@ class RunCard(QFrame):
         if content.depth:
             head.addWidget(self._more)
         else:
-            body.addLayout(self._action_buttons())
+            buttons = beside(*map(self._action_button, content.actions), None, self._more, gap=6)
+            buttons.setContentsMargins(0, GRID, 0, 0)
+            body.addLayout(buttons)
         body.addWidget(self._changes, alignment=Qt.AlignmentFlag.AlignLeft)
         margins = (2 * GRID, GRID, 2 * GRID, 6) if content.depth else (2 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)
         parts = column(self, margins=margins, spacing=0 if content.depth else 2)
@@ -287,19 +282,9 @@ class RunCard(QFrame):
         if not self._more.isHidden():
             self._show_menu(event.globalPos())
 
-    def _action_buttons(self) -> QHBoxLayout:
-        buttons = row(margins=(0, GRID, 0, 0), spacing=6)
-        for action in self._content.actions:
-            control = button(
-                action,
-                partial(self._run_action, action),
-                "primary" if action is CardAction.REVIEW else "plain",
-            )
-            control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-            buttons.addWidget(control)
-        buttons.addStretch()
-        buttons.addWidget(self._more)
-        return buttons
+    def _action_button(self, action: CardAction) -> QPushButton:
+        look: ButtonLook = "primary" if action is CardAction.REVIEW else "plain"
+        return tab_button(action, partial(self._run_action, action), look)
 
     def _draw(self) -> None:
         content = self._content
@@ -336,11 +321,8 @@ class RunCard(QFrame):
         content = self._content
         suspend = (CardAction.SUSPEND,) if content.prompt and content.live else ()
         unseen = (CardAction.STEER, *content.actions) if content.depth else suspend
-        for action in (
-            (CardAction.OPEN,)
-            if content.run and content.run.routine
-            else (*unseen, CardAction.LIMITS, CardAction.OPEN)
-        ):
+        controls = () if content.run and content.run.routine else (*unseen, CardAction.LIMITS)
+        for action in (*controls, CardAction.OPEN):
             menu.addAction(action, partial(self._run_action, action))
         menu.popup(where or self._more.mapToGlobal(self._more.rect().bottomLeft()))
 

@@ -72,12 +72,8 @@ class FinishedRuns(PaintedList):
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         index = self.indexAt(point := event.position().toPoint())
-        card = self._cards[index.row()] if index.isValid() else None
-        if (
-            card
-            and event.button() == Qt.MouseButton.LeftButton
-            and card.is_on_action(self.visualRect(index), point)
-        ):
+        is_click = index.isValid() and event.button() == Qt.MouseButton.LeftButton
+        if is_click and (card := self._cards[index.row()]).is_on_action(self.visualRect(index), point):
             self._on_action(card.content.actions[0], card.content)
         else:
             super().mouseReleaseEvent(event)
@@ -122,8 +118,7 @@ class FinishedRuns(PaintedList):
 
     def _on_run_ended(self, run: Run) -> None:
         """Put the run at the top and drop the oldest, so that a list left open does not grow."""
-        listed = run.is_listed
-        if not (self.isVisible() and listed and matches_filter(run, self._query)):
+        if not (self.isVisible() and run.is_listed and matches_filter(run, self._query)):
             return
         if self._reloading:  # The page on its way may be older than this news.
             self._reload()
@@ -159,13 +154,9 @@ class _FinishedRow:
         """Whether the point is on the row's first action, at the end of its last line."""
         if not self.content.actions:
             return False
-        left = (
-            area.right()
-            - QFontMetrics(self.theme.small).horizontalAdvance(self.content.actions[0])
-            - 5 * GRID
-        )
+        width = QFontMetrics(self.theme.small).horizontalAdvance(self.content.actions[0]) + 5 * GRID
         top = area.top() + GRID + 2 * _line_height(self.theme)
-        return point.x() > left and point.y() > top
+        return point.x() > area.right() - width and point.y() > top
 
     def paint(self, painter: QPainter, area: QRect, *, hovered: bool, focused: bool) -> None:
         content, colours, small = self.content, self.theme.colours, self.theme.small

@@ -9,20 +9,13 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from longwatch.core.changes import Scope
 from longwatch.core.sandbox import Restart
-from longwatch.rpc.methods.runs import (
-    ClearFinished,
-    GetHealth,
-    ResumeAll,
-    ResumeRun,
-    RunAgain,
-    StopRun,
-    SuspendRun,
-)
+from longwatch.rpc.methods import runs as rpc
 from longwatch.rpc.methods.sandbox import CancelRestart
 from longwatch.rpc.reconnecting_link import LinkState
-from longwatch.ui.kit.controls import button, column, label, row, set_tab_order, tooltip
+from longwatch.ui.kit.controls import column, label, row, set_tab_order, tab_button, tooltip
 from longwatch.ui.kit.dialogs import confirm
 from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
@@ -34,7 +27,7 @@ from longwatch.ui.runs.card_content import (
     group_by_section,
     totals_text,
 )
-from longwatch.ui.runs.cards import CardSections, SectionItem
+from longwatch.ui.runs.cards import CardSections, SectionItem, fold_button
 from longwatch.ui.sandbox.restart_cards import SandboxWork
 from longwatch.ui.shell.actions import Actions
 from longwatch.ui.shell.frame import HEADER_HEIGHT, Placeholder
@@ -47,10 +40,10 @@ if TYPE_CHECKING:
 
 _GATHER_MS: Final = 50
 _TICK_MS: Final = 1000
-_REQUESTS: Final[dict[CardAction, type[StopRun | SuspendRun | ResumeRun]]] = {
-    CardAction.SUSPEND: SuspendRun,
-    CardAction.RESUME: ResumeRun,
-    CardAction.STOP: StopRun,
+_REQUESTS: Final[dict[CardAction, type[rpc.StopRun | rpc.SuspendRun | rpc.ResumeRun]]] = {
+    CardAction.SUSPEND: rpc.SuspendRun,
+    CardAction.RESUME: rpc.ResumeRun,
+    CardAction.STOP: rpc.StopRun,
 }
 _NOTHING_RUNS: Final = (
     "Nothing is running. Send a message, or start a task, a loop or a workflow with New run. "
@@ -72,8 +65,7 @@ class RunsPanel(QWidget):
         show_error: Callable[[str], None],
     ) -> None:
         super().__init__()
-        self._theme, self._state, self._show_error = theme, state, show_error
-        self._navigator = navigator
+        self._theme, self._state, self._navigator, self._show_error = theme, state, navigator, show_error
         self._tasks = Tasks(self, show_error)
         self._totals_refetch = Refetch(self._tasks, self._fetch_totals)
         self._sandbox_work = SandboxWork(state, memory)
@@ -82,8 +74,8 @@ class RunsPanel(QWidget):
         self._filter = QLineEdit(placeholderText="Filter by title, kind or status")
         self._empty = label(look="muted", wrap=True)
         self._sections = CardSections(theme, state, self._perform_action, self._resume_all, self._refresh)
-        self._fold = button("", self._refresh, "quiet")
-        self._clear = button("Clear finished", lambda: self._tasks.start(self._clear_finished()), "quiet")
+        self._fold = fold_button("", self._refresh)
+        self._clear = tab_button("Clear finished", lambda: self._tasks.start(self._clear_finished()), "quiet")
         self._parts = column(self)
         self._below = column(margins=(3 * GRID, 0, 0, 0))
         self._summary = label(look="muted", wrap=True)
@@ -139,9 +131,8 @@ class RunsPanel(QWidget):
         self._empty.setText("No live or suspended run matches." if self._query else _NOTHING_RUNS)
         self._empty.setVisible(self._sections.isHidden() and state.settings is not None)
         self._show_finished()
-        ages = any(run.live for run in state.runs.values()) or any(
-            not each.run for each in state.prompts.values()
-        )
+        ages = any(run.live for run in state.runs.values())
+        ages |= any(not each.run for each in state.prompts.values())
         if (ages or work) and state.link_state is LinkState.CONNECTED:
             self._refresh_timer.start(_TICK_MS)
 
@@ -153,11 +144,8 @@ class RunsPanel(QWidget):
             self.finished.setVisible(unfolded)
         # Unfolded, the finished runs get half of the room at least. Folded, they get what is left.
         self._parts.setStretchFactor(self._below, int(unfolded))
-        total = f"{self._finished_count:,}"
-        count = (
-            f"{self.finished.count_text} of {total}" if unfolded and self._query and self.finished else total
-        )
-        self._fold.setText(f"Finished · {count}")
+        matches = f"{self.finished.count_text} of " if unfolded and self._query and self.finished else ""
+        self._fold.setText(f"Finished · {matches}{self._finished_count:,}")
         self._fold.setIcon(icon(self._theme, "chevron-down" if unfolded else "chevron-right"))
         self._fold.setVisible(self._finished_count > 0)
         self._clear.setVisible(unfolded and not self._query)
@@ -184,7 +172,7 @@ class RunsPanel(QWidget):
             self._totals_refetch.schedule()
 
     async def _fetch_totals(self) -> None:
-        health = await self._state.link.call(GetHealth())
+        health = await self._state.link.call(rpc.GetHealth())
         self._summary.setText(text := totals_text(health, self._state))
         self._summary.setVisible(bool(text))
         self._finished_count = health.finished
@@ -192,10 +180,8 @@ class RunsPanel(QWidget):
 
     def _perform_action(self, action: CardAction, content: CardContent) -> None:
         if content.work:
-            self._perform_sandbox_action(
-                CardAction.LOG if action is CardAction.OPEN and CardAction.LOG in content.actions else action,
-                content.work,
-            )
+            opens_log = action is CardAction.OPEN and CardAction.LOG in content.actions
+            self._perform_sandbox_action(CardAction.LOG if opens_log else action, content.work)
         elif action is CardAction.REVIEW or content.run is None:
             self._navigator.review_prompt(content.prompt)
         elif action is CardAction.OPEN:
@@ -208,7 +194,7 @@ class RunsPanel(QWidget):
             self._navigator.open_changes("review", Scope(chat=content.run.chat, run=content.run.id))
         elif action is CardAction.AGAIN:
             self._navigator.open_run(content.run)  # What it asks then opens by itself.
-            self._tasks.start(self._state.link.call(RunAgain(run=content.run.id)))
+            self._tasks.start(self._state.link.call(rpc.RunAgain(run=content.run.id)))
         elif action in (CardAction.LIMITS, CardAction.RAISE):
             self._navigator.edit_limits(content.run.id)
         else:
@@ -226,20 +212,19 @@ class RunsPanel(QWidget):
             self._schedule_refresh()
 
     def _resume_all(self) -> None:
-        self._tasks.start(self._state.link.call(ResumeAll()))
+        self._tasks.start(self._state.link.call(rpc.ResumeAll()))
 
     async def _clear_finished(self) -> None:
         text = "They leave this panel. No chat is deleted, and the totals still count them."
         if await confirm(self.window(), "Clear the finished runs?", text, "Clear"):
-            await self._state.link.call(ClearFinished())
+            await self._state.link.call(rpc.ClearFinished())
 
     def _make_header(self, actions: Actions) -> QWidget:
-        new = button("New run", actions["run.new"].trigger, "quiet")
+        new = tab_button("New run", actions["run.new"].trigger, "quiet")
         new.setObjectName("link")
         new.setIcon(icon(self._theme, "plus", "accent"))
         new.setIconSize(QSize(12, 12))
         new.setToolTip(tooltip(f"Start a task, a loop, a workflow or a schedule ({actions.keys('run.new')})"))
-        new.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         content = QWidget()
         parts = row(content, margins=(4 * GRID, 0, 3 * GRID, 0), spacing=GRID)
         parts.addWidget(label("Runs", "strong"), 1)
@@ -255,20 +240,13 @@ class RunsPanel(QWidget):
         self._filter.setObjectName("filter")
         self._filter.setAccessibleName("Filter runs")
         self._empty.setContentsMargins(4 * GRID, 3 * GRID, 4 * GRID, 0)
-        self._fold.setObjectName("fold")
-        self._fold.setCheckable(True)
-        self._fold.setIconSize(QSize(12, 12))
         self._fold.setLayoutDirection(Qt.LayoutDirection.RightToLeft)
         self._clear.setObjectName("link")
         self._summary.setObjectName("health")
         self._summary.setToolTip(tooltip("All runs so far, with those that were cleared"))
         self._summary.hide()
-        for control in (self._fold, self._clear):
-            control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        heading = row(margins=(9, GRID, 3 * GRID, 2))
-        heading.addWidget(self._fold)
-        heading.addStretch()
-        heading.addWidget(self._clear)
+        heading = beside(self._fold, None, self._clear, gap=0)
+        heading.setContentsMargins(9, GRID, 3 * GRID, 2)
         self._below.addStretch()
         parts = self._parts
         for part in (self._make_header(actions), self._filter, self._empty):

@@ -41,31 +41,19 @@ class RunsPage(TitledPage):
             self._tool_list_card, "No saved list yet. Add one to give runs only some tools."
         )
         when = "Tried in this order on a rate limit, an overload or a network fault, never on a bad key."
+        add_model = button("Add a model", self._choose_fallback)
+        add_list = button("Add a list", lambda: self.opened.emit(ToolListForm(theme, state, ())))
         self.fill(
             section("In the background", self._slots),
-            section(
-                "Fallback models",
-                self._fallbacks,
-                WrappedText(when, "muted"),
-                action=button(
-                    "Add a model",
-                    lambda: self.opened.emit(model_page(theme, state, use=self._add_fallback_model)),
-                ),
-            ),
-            section(
-                "Saved tool lists",
-                self._lists,
-                action=button("Add a list", lambda: self.opened.emit(ToolListForm(theme, state, ()))),
-            ),
+            section("Fallback models", self._fallbacks, WrappedText(when, "muted"), action=add_model),
+            section("Saved tool lists", self._lists, action=add_list),
         )
         state.settings_changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
         config = self._state.config
-        self._at_once.set_options(
-            {number: str(number) for number in sorted({*_AT_ONCE, config.runs.at_once})}
-        )
+        self._at_once.set_options({each: str(each) for each in sorted({*_AT_ONCE, config.runs.at_once})})
         self._at_once.select(config.runs.at_once)
         models = _fallback_models(self._state)
         for fallback in self._fallbacks.show_keys(models).values():
@@ -80,7 +68,10 @@ class RunsPage(TitledPage):
             self._refresh()
             raise
 
-    async def _add_fallback_model(self, model: str) -> None:
+    def _choose_fallback(self) -> None:
+        self.opened.emit(model_page(self._theme, self._state, use=self._add_fallback))
+
+    async def _add_fallback(self, model: str) -> None:
         models = _fallback_models(self._state)
         if model in models:
             raise UserError(f"{model} is a fallback model already. Choose another.")
@@ -107,15 +98,9 @@ class _FallbackCard(Card):
     def __init__(self, theme: Theme, state: State, model: str) -> None:
         super().__init__(theme, "cpu", model)
         self._state, self._model = state, model
-        self._up = icon_button(
-            icon(theme, "arrow-up"), f"Try {model} earlier", lambda: self._move_in_order(-1)
-        )
-        self._down = icon_button(
-            icon(theme, "arrow-down"), f"Try {model} later", lambda: self._move_in_order(1)
-        )
-        remove = icon_button(
-            icon(theme, "trash-2"), f"Remove {model}", lambda: self._save_order(self._other_models())
-        )
+        self._up = icon_button(icon(theme, "arrow-up"), f"Try {model} earlier", lambda: self._move(-1))
+        self._down = icon_button(icon(theme, "arrow-down"), f"Try {model} later", lambda: self._move(1))
+        remove = icon_button(icon(theme, "trash-2"), f"Remove {model}", lambda: self._save(self._others()))
         self.add_buttons(self._up, self._down, remove)
 
     def update_arrows(self, models: Sequence[str]) -> None:
@@ -126,15 +111,15 @@ class _FallbackCard(Card):
         if had_focus:  # Left to Qt, it would land on Remove, under a finger that is pressing Space.
             (self._up if arrows[self._up] else self._down).setFocus()
 
-    def _other_models(self) -> list[str]:
+    def _others(self) -> list[str]:
         return [model for model in _fallback_models(self._state) if model != self._model]
 
-    def _move_in_order(self, by: int) -> None:
-        models = self._other_models()
+    def _move(self, by: int) -> None:
+        models = self._others()
         models.insert(max(_fallback_models(self._state).index(self._model) + by, 0), self._model)
-        self._save_order(models)
+        self._save(models)
 
-    def _save_order(self, models: Sequence[str]) -> None:
+    def _save(self, models: Sequence[str]) -> None:
         self.activity.run("Saving…", self._state.link.call(SetDefaults(fallback_models=tuple(models))))
 
 

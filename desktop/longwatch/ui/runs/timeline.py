@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Final
 
-from PySide6.QtCore import QRect, QSize, Qt, Signal
+from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QFontMetrics, QHideEvent, QPainter, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QFrame
 
@@ -14,7 +13,7 @@ from longwatch.core.messages import CallStatus
 from longwatch.core.runs import Run
 from longwatch.core.timeline import Step, StepKind
 from longwatch.rpc.methods.runs import GetRun, GetTimeline
-from longwatch.ui.kit.controls import Line, button, column, icon_button, row, tooltip
+from longwatch.ui.kit.controls import Line, column, icon_button, row, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
 from longwatch.ui.kit.painted_list import (
     INDENT,
@@ -27,7 +26,10 @@ from longwatch.ui.kit.painted_list import (
 from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.runs.card_content import card_content
+from longwatch.ui.runs.card_content import card_content, format_clock
+from longwatch.ui.runs.cards import fold_button
+from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.run_marks import Mark
 from longwatch.ui.shell.state import State
 
@@ -50,18 +52,15 @@ class TimelineRow:
 
     @property
     def accessible_text(self) -> str:
-        return " · ".join(
-            filter(None, (self._label, self.step.problem, self._usage_text, self._duration_text))
-        )
+        parts = (self._label, self.step.problem, self._usage_text, self._duration_text)
+        return " · ".join(filter(None, parts))
 
     def paint(self, painter: QPainter, area: QRect, *, hovered: bool, focused: bool) -> None:
         step, colours, font = self.step, self.theme.colours, self.theme.small
         paint_row_background(painter, area, self.theme, hovered=hovered, focused=focused)
         line, digit = area.adjusted(2 * GRID, 0, -2 * GRID, 0), QFontMetrics(font).horizontalAdvance("0")
         if not self.live_mark:
-            paint_text(
-                painter, line, f"{datetime.fromtimestamp(step.at).astimezone():%H:%M:%S}", font, colours.muted
-            )
+            paint_text(painter, line, format_clock(step.at), font, colours.muted)
         line.adjust(8 * digit, 0, 0, 0)
         mark = self.live_mark or _MARKS[step.kind]
         alarm = colours.attention if step.problem == CallStatus.UNKNOWN.words else colours.bad
@@ -83,9 +82,8 @@ class TimelineRow:
         usage = self.step.usage
         if not (usage and usage.tokens):
             return ""
-        return wording.tokens(usage.tokens) + (
-            "" if usage.cost is None else f" · {_format_step_cost(usage.cost)}"
-        )
+        cost = "" if usage.cost is None else f" · {_format_step_cost(usage.cost)}"
+        return wording.tokens(usage.tokens) + cost
 
     @property
     def _duration_text(self) -> str:
@@ -103,23 +101,21 @@ _SHARE_OF_WINDOW: Final = 0.24
 
 
 class Timeline(QFrame):
-    step_chosen = Signal(int)
-    """Carries the number of the step's event."""
-    dismissed = Signal()
-
-    def __init__(self, theme: Theme, state: State, run: Run, show_error: Callable[[str], None]) -> None:
+    def __init__(
+        self, frame: Frame, state: State, navigator: Navigator, run: Run, close: Callable[[], None]
+    ) -> None:
         super().__init__()
         self.setObjectName("timeline")
-        self._theme, self._state, self._run = theme, state, run
+        self._theme, self._state, self._navigator, self._run = frame.theme, state, navigator, run
         self._steps: tuple[Step, ...] = ()
         self._at_end = True
-        self._refetch = Refetch(Tasks(self, show_error), self._fetch_steps)
-        self._row_height = QFontMetrics(theme.small).height() + 2 * GRID
-        self._fold = button("Timeline", self._draw, "quiet")
-        self._mark, self._totals = Glyph(theme, "bullet", size=MARK_SIZE), Line(look="muted")
+        self._refetch = Refetch(Tasks(self, frame.composer.show_error), self._fetch_steps)
+        self._row_height = QFontMetrics(frame.theme.small).height() + 2 * GRID
+        self._fold = fold_button("Timeline", self._draw)
+        self._mark, self._totals = Glyph(frame.theme, "bullet", size=MARK_SIZE), Line(look="muted")
         self.list = PaintedList("Steps", self._row_height)
-        self._lay_out()
-        self.list.chosen.connect(self._emit_step_chosen)
+        self._lay_out(close)
+        self.list.chosen.connect(self._go_to_step)
         self.list.verticalScrollBar().valueChanged.connect(self._on_scrolled)
         self.list.verticalScrollBar().rangeChanged.connect(self._scroll_to_newest)
         state.runs_changed.connect(self._on_runs_changed)
@@ -189,19 +185,15 @@ class Timeline(QFrame):
         most = int(self.window().height() * _SHARE_OF_WINDOW) // self._row_height
         self.list.setFixedHeight(min(self.list.model().rowCount(), most) * self._row_height)
 
-    def _emit_step_chosen(self, index: int) -> None:
+    def _go_to_step(self, index: int) -> None:
         if self._steps:
-            self.step_chosen.emit(self._steps[min(index, len(self._steps) - 1)].number)
+            self._navigator.show_event(self._steps[min(index, len(self._steps) - 1)].number)
 
-    def _lay_out(self) -> None:
-        self._fold.setObjectName("fold")
-        self._fold.setCheckable(True)
+    def _lay_out(self, on_close: Callable[[], None]) -> None:
         self._fold.setChecked(True)
-        self._fold.setIconSize(QSize(12, 12))
-        close = icon_button(icon(self._theme, "x"), "Close the timeline", self.dismissed.emit)
+        close = icon_button(icon(self._theme, "x"), "Close the timeline", on_close)
         close.setIconSize(QSize(12, 12))
-        for control in (self._fold, close):
-            control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        close.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         head = row(margins=(0, 0, 3 * GRID, 0), spacing=GRID)
         head.addWidget(self._fold)
         head.addSpacing(GRID)

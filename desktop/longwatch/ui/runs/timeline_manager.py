@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Final
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject
 
 from longwatch.core.errors import UserError
 from longwatch.core.events import CommandRan, RunMoved
@@ -11,6 +11,7 @@ from longwatch.rpc.methods.chats import ReadChat
 from longwatch.rpc.methods.runs import GetRun
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tabs import Tabs
 
@@ -21,11 +22,9 @@ _EVENTS_SEARCHED: Final = 200
 
 
 class Timelines(QObject):
-    step_chosen = Signal(int)
-
-    def __init__(self, frame: Frame, state: State, tabs: Tabs) -> None:
+    def __init__(self, frame: Frame, state: State, tabs: Tabs, navigator: Navigator) -> None:
         super().__init__(frame)
-        self._frame, self._state, self._tabs = frame, state, tabs
+        self._frame, self._state, self._tabs, self._navigator = frame, state, tabs, navigator
         self._tasks = Tasks(self, frame.composer.show_error)
         self._chosen: dict[str, Run] = {}
         self._shown: Run | None = None
@@ -62,20 +61,15 @@ class Timelines(QObject):
             return
         self._shown = run
         if run:
-            self.strip = self.strip or self._make_strip(run)
+            if not self.strip:
+                from longwatch.ui.runs.timeline import Timeline
+
+                self.strip = Timeline(self._frame, self._state, self._navigator, run, self.toggle)
+                self._frame.timeline.fill(self.strip)
             self.strip.show_run(self._state.runs.get(run.id, run))
         elif self._frame.timeline.isAncestorOf(self._frame.focusWidget()):
             self._frame.composer.setFocus()
         self._frame.timeline.setVisible(run is not None)
-
-    def _make_strip(self, run: Run) -> "Timeline":
-        from longwatch.ui.runs.timeline import Timeline
-
-        strip = Timeline(self._frame.theme, self._state, run, self._frame.composer.show_error)
-        strip.step_chosen.connect(self.step_chosen)
-        strip.dismissed.connect(self.toggle)
-        self._frame.timeline.fill(strip)
-        return strip
 
 
 async def latest_run(state: State, chat: str) -> Run:

@@ -89,12 +89,8 @@ class Frame(QWidget):
         """Says whether closing only hides the window in the tray, so that `closed` is not set."""
         self.chats = SidePanel(memory.chats_panel, 180, 248, 340)
         self.runs = SidePanel(memory.runs_panel, 260, 320, 480)
-        self.header, self.banner, self.status = (
-            Placeholder("header"),
-            Placeholder("banners"),
-            Placeholder("status"),
-        )
-        self.timeline = Placeholder("timelines")
+        self.header, self.banner = Placeholder("header"), Placeholder("banners")
+        self.status, self.timeline = Placeholder("status"), Placeholder("timelines")
         self.timeline.hide()
         self.header.setFixedHeight(HEADER_HEIGHT)
         self.status.setMinimumHeight(7 * GRID)

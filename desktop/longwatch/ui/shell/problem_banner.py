@@ -12,7 +12,7 @@ from longwatch.core.wording import one_line
 from longwatch.rpc.methods.models import UnlockKeyring
 from longwatch.rpc.methods.settings import GetSettings
 from longwatch.rpc.reconnecting_link import LinkState
-from longwatch.ui.kit.controls import button, label, restyle, row
+from longwatch.ui.kit.controls import label, restyle, row, tab_button
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
@@ -45,8 +45,7 @@ class ProblemBanner(QFrame):
         self._text = label(wrap=True)
         self._text.setMinimumWidth(1)
         self._text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self._button = button("", self._run_button_action)
-        self._button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self._button = tab_button("", self._run_button_action)
         self._grace = QTimer(self, singleShot=True)
         parts = row(self, margins=(4 * GRID, 2 * GRID, 3 * GRID, 2 * GRID), spacing=2 * GRID)
         parts.addWidget(self._sign)

@@ -9,8 +9,9 @@ from PySide6.QtWidgets import QDialog, QWidget
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.rpc.methods.runtime import Hello, StopRuntime
-from longwatch.ui.kit.controls import button, column, label, row
+from longwatch.ui.kit.controls import button, column, label
 from longwatch.ui.kit.dialogs import run_dialog
+from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
@@ -58,21 +59,18 @@ class _QuitDialog(QDialog):
         self.setWindowTitle("Quit Longwatch?")
         self.setMinimumWidth(105 * GRID)
         self.stops_runtime = True
-        cancel, proceed = button("Cancel", self.reject), button("Quit", self.accept, "primary")
-        buttons = row(spacing=2 * GRID)
-        buttons.addStretch()
-        offered = [cancel, proceed]
+        proceed = button("Quit", self.accept, "primary")
+        offered = [button("Cancel", self.reject), proceed]
         if parent.isVisible():  # It is not, when Quit comes from the tray.
             offered.insert(1, button("Close window only", self._close_window_only))
             effects += " If you only close the window, the work goes on."
         for each in offered:
             each.setAutoDefault(True)
-            buttons.addWidget(each)
         parts = column(self, margins=(5 * GRID,) * 4, spacing=3 * GRID)
         parts.addWidget(label(self.windowTitle(), "strong"))
         parts.addWidget(label(effects, wrap=True))
         parts.addStretch()
-        parts.addLayout(buttons)
+        parts.addLayout(beside(None, *offered))
         proceed.setDefault(True)
         proceed.setFocus()
 

@@ -206,7 +206,7 @@ class State(QObject):
             self.run_began.emit(run)
         if run.ended:
             alike = (each for each in self.runs.values() if each.ended and each.kind == run.kind)
-            ended = sorted(alike, key=_end_time)
+            ended = sorted(alike, key=lambda each: each.ended_at or each.started_at)
             for old in ended[:-_ENDED_RUNS_KEPT]:
                 del self.runs[old.id]
             self.run_ended.emit(run)
@@ -262,7 +262,3 @@ class State(QObject):
         self._update_sandboxes(snapshot.sandboxes)
         self._update_prompts(snapshot.prompts)
         self.files_changed.emit("", "")
-
-
-def _end_time(run: Run) -> float:
-    return run.ended_at or run.started_at

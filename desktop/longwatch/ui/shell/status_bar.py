@@ -3,13 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Final
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from longwatch.core import wording
 from longwatch.rpc.reconnecting_link import LinkState
-from longwatch.ui.kit.controls import Line, button, label, row, tooltip
+from longwatch.ui.kit.controls import Line, label, row, tab_button, tooltip
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
@@ -67,19 +66,14 @@ _LONGEST_HOST: Final = 28
 
 class StatusBar(QWidget):
     def __init__(
-        self,
-        theme: Theme,
-        state: State,
-        choose_host: Callable[[], object],
-        items: Sequence[QWidget],
+        self, theme: Theme, state: State, choose_host: Callable[[], object], items: Sequence[QWidget]
     ) -> None:
         super().__init__()
         self._theme, self._state = theme, state
-        self._link = button("", choose_host, "quiet")
+        self._link = tab_button("", choose_host, "quiet")
         self._link.setToolTip(
             tooltip("The connection to the runtime, which does the work. Click to choose a host.")
         )
-        self._link.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._link.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
         self._today = label(look="muted")
         parts = row(self, margins=(GRID, 0, 4 * GRID, 0), spacing=GRID)

@@ -203,6 +203,5 @@ class TabOptions(QObject):
     def _is_configured(self, model: str) -> bool:
         provider, _, name = model.partition("/")
         config = self._state.config
-        return provider in (*config.providers, *config.agents) or (
-            provider == LOCAL and name in config.local.models
-        )
+        is_local = provider == LOCAL and name in config.local.models
+        return is_local or provider in (*config.providers, *config.agents)

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QFrame
 from longwatch.core import wording
 from longwatch.core.plugins import Tone
 from longwatch.rpc.notices import Notification
-from longwatch.ui.kit.controls import Line, button, icon_button, tooltip
+from longwatch.ui.kit.controls import Line, icon_button, tab_button, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
 from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.painted_list import OPENING_KEYS
@@ -99,8 +99,9 @@ class Toasts(QObject):
         for notice in newest:
             if notice not in self._shown:
                 view = partial(self._open_result, notice) if notice in self._viewers else None
-                self._shown[notice] = made = Toast(frame, self._navigator, notice, view)
-                made.closed.connect(self._close)
+                self._shown[notice] = Toast(
+                    frame, self._navigator, notice, view, partial(self._close, notice)
+                )
         self._position([self._shown[notice] for notice in newest])
 
     def _position(self, toasts: Sequence["Toast"]) -> None:
@@ -121,17 +122,16 @@ class Toasts(QObject):
 
 
 class Toast(QFrame):
-    closed = Signal(object)
-
     def __init__(
         self,
         frame: Frame,
         navigator: Navigator,
         notice: Notification,
         show_result: Callable[[], object] | None,
+        close: Callable[[], object],
     ) -> None:
         super().__init__(frame)
-        self._navigator, self._notice, theme = navigator, notice, frame.theme
+        self._navigator, self._notice, self._close, theme = navigator, notice, close, frame.theme
         tone, text = TONES[notice.level], wording.one_line(notice.text, TOAST_CHARACTERS)
         self.setObjectName("toast")
         self.setProperty("tone", tone.token)
@@ -142,18 +142,17 @@ class Toast(QFrame):
         if notice.chat:
             self.setCursor(Qt.CursorShape.PointingHandCursor)
         sign = Glyph(theme, tone.icon, tone.token)
-        close = icon_button(icon(theme, "x"), "Close the notification", self._close)
-        close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        cross = icon_button(icon(theme, "x"), "Close the notification", close)
+        cross.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         body = stack(Line(notice.plugin, "section"), WrappedText(text), gap=2)
         if show_result:
-            view = button("View result", show_result)
-            view.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            view = tab_button("View result", show_result)
             body.addSpacing(GRID)
             body.addLayout(beside(view, None))
-        line = beside(sign, body, close)
+        line = beside(sign, body, cross)
         line.setContentsMargins(3 * GRID, 2 * GRID, GRID, 3 * GRID)
         line.setStretch(1, 1)
-        for part in (sign, close):
+        for part in (sign, cross):
             line.setAlignment(part, Qt.AlignmentFlag.AlignTop)
         self.setLayout(line)
         if notice.level != "error" and not show_result:
@@ -177,9 +176,6 @@ class Toast(QFrame):
     def _open_chat(self) -> None:
         if self._notice.chat:
             self._navigator.open_chat(self._notice.chat)
-
-    def _close(self) -> None:
-        self.closed.emit(self._notice)
 
     def _close_unless_read(self) -> None:
         if not (self.underMouse() or self.hasFocus()):

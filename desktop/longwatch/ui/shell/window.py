@@ -121,13 +121,11 @@ class Shell(QObject):
         self.tabs.changed.emit()
 
     def _add_own_actions(self) -> None:
-        frame, tabs, action = self.frame, self.tabs, WindowAction
+        frame, tabs, step, action = self.frame, self.tabs, self.tabs.step, WindowAction
         self.actions.add(
             action("chat.new", 10, "New chat", lambda: self._new_chat(None), ("Ctrl+N", "Ctrl+T")),
-            action("tab.next", 10, "Next tab", lambda: tabs.step(1), ("Ctrl+Tab", "Ctrl+PgDown")),
-            action(
-                "tab.previous", 20, "Previous tab", lambda: tabs.step(-1), ("Ctrl+Shift+Tab", "Ctrl+PgUp")
-            ),
+            action("tab.next", 10, "Next tab", lambda: step(1), ("Ctrl+Tab", "Ctrl+PgDown")),
+            action("tab.previous", 20, "Previous tab", lambda: step(-1), ("Ctrl+Shift+Tab", "Ctrl+PgUp")),
             action("tab.right", 30, "Move tab right", lambda: tabs.shift(1), ("Ctrl+Shift+PgDown",)),
             action("tab.left", 40, "Move tab left", lambda: tabs.shift(-1), ("Ctrl+Shift+PgUp",)),
             action("tab.close", 50, "Close tab", lambda: tabs.close(tabs.current), ("Ctrl+W",)),

@@ -27,14 +27,7 @@ from longwatch.ui.shell.tabs import Tabs
 if TYPE_CHECKING:
     from longwatch.ui.terminals.pane import TerminalPane
 
-_WINDOW_SHORTCUTS: Final = (
-    "tab.next",
-    "tab.previous",
-    "tab.right",
-    "tab.left",
-    "tab.close",
-    "terminal.toggle",
-)
+_WINDOW_KEYS: Final = ("tab.next", "tab.previous", "tab.right", "tab.left", "tab.close", "terminal.toggle")
 
 
 class ShellCommandHint(QWidget):
@@ -164,11 +157,10 @@ class TerminalController(QObject):
         from longwatch.ui.terminals.pane import TerminalPane
 
         frame, actions = self._frame, self._actions
-        reserved = [keys for name in _WINDOW_SHORTCUTS for keys in actions[name].shortcuts()]
+        reserved = [keys for name in _WINDOW_KEYS for keys in actions[name].shortcuts()]
         reserved.append(actions["chat.new"].shortcuts()[-1])  # Ctrl+N is a shell's way down its history.
-        pane = TerminalPane(frame.theme, self._state, run, reserved, frame.composer.show_error)
+        pane = TerminalPane(frame, self._state, run, reserved)
         pane.dismissed.connect(self._hide)
-        pane.left.connect(frame.composer.editor.setFocus)
         pane.again_wanted.connect(self.run_again)
         pane.added.connect(self._attach_output)
         frame.terminal.fill(pane)

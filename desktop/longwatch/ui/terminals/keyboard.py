@@ -151,9 +151,7 @@ class Keyboard(QObject):
     def _show_context_menu(self, where: QPoint) -> None:
         menu, live = QMenu(self._screen), self._feed.is_live
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        menu.addAction("Copy\tCtrl+Shift+C", lambda: self._copy()).setEnabled(
-            self._screen.selection is not None
-        )
+        menu.addAction("Copy\tCtrl+Shift+C", lambda: self._copy()).setEnabled(bool(self._screen.selection))
         menu.addAction("Paste\tCtrl+Shift+V", lambda: self._paste()).setEnabled(live)
         menu.addAction("Select all\tCtrl+Shift+A", self._screen.select_all)
         menu.addSeparator()

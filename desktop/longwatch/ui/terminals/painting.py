@@ -90,10 +90,8 @@ class CellPainter:
 
     def _span_colours(self, span: Span) -> tuple[QColor, QColor]:
         usual = self._theme.colours
-        ink, paper = (
-            self._decode_colour(span.ink, usual.text),
-            self._decode_colour(span.paper, usual.background),
-        )
+        ink = self._decode_colour(span.ink, usual.text)
+        paper = self._decode_colour(span.paper, usual.background)
         if span.look & Look.REVERSED:
             ink, paper = paper, ink
         behind = _lightness(paper)
@@ -123,6 +121,5 @@ def _lightness(colour: QColor) -> float:
 
 @cache
 def _ansi_palette(appearance: str) -> list[str]:
-    return list(
-        tomllib.loads((RESOURCES / "themes" / "terminal.toml").read_text(encoding="utf-8"))[appearance]
-    )
+    palettes = tomllib.loads((RESOURCES / "themes" / "terminal.toml").read_text(encoding="utf-8"))
+    return list(palettes[appearance])

@@ -1,6 +1,6 @@
 """The pane of one terminal: a header with its command, status and buttons, above its screen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeySequence
@@ -24,6 +24,7 @@ from longwatch.ui.kit.controls import (
 from longwatch.ui.kit.icons import Glyph, icon
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
 from longwatch.ui.terminals.keyboard import Keyboard
 from longwatch.ui.terminals.run_status import TerminalRunWatch, describe_place, terminal_mark
@@ -33,21 +34,14 @@ from longwatch.ui.terminals.screen_feed import ScreenFeed
 
 class TerminalPane(QWidget):
     dismissed = Signal()
-    left = Signal()
     again_wanted = Signal(object)
     added = Signal(str)
     """Carries output to attach to the next message."""
 
-    def __init__(
-        self,
-        theme: Theme,
-        state: State,
-        run: Run,
-        reserved: Sequence[QKeySequence],
-        show_error: Callable[[str], None],
-    ) -> None:
+    def __init__(self, frame: Frame, state: State, run: Run, reserved: Sequence[QKeySequence]) -> None:
         super().__init__()
-        self.run, self._state = run, state
+        theme, show_error = frame.theme, frame.composer.show_error
+        self.run, self._state, self._editor = run, state, frame.composer.editor
         self._tasks = Tasks(self, show_error)
         self._feed = ScreenFeed(self, state.link, run.id, show_error)
         self.screen_view = TerminalScreen(theme, self._feed)
@@ -61,7 +55,7 @@ class TerminalPane(QWidget):
         self._head = QFrame()
         self._lay_out(theme)
         self.setFocusProxy(self.screen_view)
-        self._keyboard.left.connect(self.left)
+        self._keyboard.left.connect(self._editor.setFocus)
         self._watch.changed.connect(self._run_changed)
         state.runs_changed.connect(self._refresh_run)
         application = QApplication.instance()
@@ -77,7 +71,7 @@ class TerminalPane(QWidget):
         assert self._watch.run
         was_live, self.run = not self.run.ended, self._watch.run
         if was_live and self.run.ended and has_focus_within(self) and not self._keyboard.in_mid_line:
-            self.left.emit()
+            self._editor.setFocus()
         self._show_run()
 
     def _show_run(self) -> None:

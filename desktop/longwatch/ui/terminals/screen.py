@@ -112,10 +112,8 @@ class TerminalScreen(QAbstractScrollArea):
     def inputMethodQuery(self, query: Qt.InputMethodQuery) -> object:
         view = self._feed.view
         if query == Qt.InputMethodQuery.ImCursorRectangle and view and view.cursor:
-            cell = self._grid.cell_rect(
-                view.cursor.column, view.extent.place_of(view.cursor.row) - view.place
-            )
-            return cell.translated(self._grid_origin).toRect()
+            y = view.extent.place_of(view.cursor.row) - view.place
+            return self._grid.cell_rect(view.cursor.column, y).translated(self._grid_origin).toRect()
         return super().inputMethodQuery(query)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -216,17 +214,15 @@ class TerminalScreen(QAbstractScrollArea):
         return Point(view.extent.number_at(view.place + y), x)
 
     def _show_view(self) -> None:
-        view, bar = self._feed.view, self.verticalScrollBar()
+        view, bar, across = self._feed.view, self.verticalScrollBar(), self.horizontalScrollBar()
         assert view
         bar.setRange(0, max(view.extent.length - self._rows, 0))
         bar.setPageStep(self._rows)
         if not bar.isSliderDown():
             bar.setValue(bar.maximum() if self._feed.top is None else view.extent.place_of(self._feed.top))
-        self.horizontalScrollBar().setRange(
-            0, max([self._columns, *map(_row_width, view.rows)]) - self._columns
-        )
-        self.horizontalScrollBar().setPageStep(self._columns)
-        for each in (bar, self.horizontalScrollBar()):
+        across.setRange(0, max([self._columns, *map(_row_width, view.rows)]) - self._columns)
+        across.setPageStep(self._columns)
+        for each in (bar, across):
             each.setEnabled(each.maximum() > 0)
         if self.hasFocus():
             QGuiApplication.inputMethod().update(Qt.InputMethodQuery.ImCursorRectangle)

@@ -10,13 +10,7 @@ from PySide6.QtCore import QObject, Signal
 from longwatch.core.errors import UserError
 from longwatch.core.terminals import Point, View
 from longwatch.rpc.client import Disconnected
-from longwatch.rpc.methods.terminals import (
-    AwaitTerminal,
-    ReadTerminal,
-    ResizeTerminal,
-    TypeInTerminal,
-    ViewTerminal,
-)
+from longwatch.rpc.methods import terminals as rpc
 from longwatch.rpc.reconnecting_link import Link, LinkState
 from longwatch.ui.kit.tasks import Tasks
 
@@ -56,10 +50,10 @@ class ScreenFeed(QObject):
         """Send keys to the program. While the runtime is away they are dropped, never queued."""
         if keys and self.is_live and self._link.state is LinkState.CONNECTED:
             self.scroll_to(None)
-            self._tasks.start(self._link.call(TypeInTerminal(run=self._run, keys=keys, pasted=pasted)))
+            self._tasks.start(self._link.call(rpc.TypeInTerminal(run=self._run, keys=keys, pasted=pasted)))
 
     async def read(self, start: Point | None = None, end: Point | None = None) -> str:
-        return (await self._link.call(ReadTerminal(run=self._run, start=start, end=end))).text
+        return (await self._link.call(rpc.ReadTerminal(run=self._run, start=start, end=end))).text
 
     async def _fetch_views_forever(self) -> None:
         waiting: asyncio.Task[object] | None = None
@@ -82,12 +76,12 @@ class ScreenFeed(QObject):
         columns, rows = self._size
         if self._resized:
             self._resized = False
-            await self._link.call(ResizeTerminal(run=self._run, columns=columns, rows=rows))
-        return await self._link.call(ViewTerminal(run=self._run, height=rows, top=self.top))
+            await self._link.call(rpc.ResizeTerminal(run=self._run, columns=columns, rows=rows))
+        return await self._link.call(rpc.ViewTerminal(run=self._run, height=rows, top=self.top))
 
     async def _await_change(self, version: int) -> None:
         with contextlib.suppress(UserError):  # The next view will meet that too.
-            while not await self._link.call(AwaitTerminal(run=self._run, version=version)):
+            while not await self._link.call(rpc.AwaitTerminal(run=self._run, version=version)):
                 pass
         self._needs_fetch.set()
 

@@ -1,11 +1,10 @@
 """Actions that work with the window closed. Each reports by a notification, which is seen either way."""
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QGuiApplication
 
-from longwatch.core.plugins import Tone
 from longwatch.core.runs import Status
 from longwatch.rpc.methods.runs import SuspendRun
 from longwatch.rpc.methods.sandbox import RestartSandbox, WaitForRestart
@@ -24,22 +23,17 @@ if TYPE_CHECKING:
     from longwatch.ui.tray.quick_ask import QuickAsk
 
 
-class BackgroundActions(QObject):
-    quick_ask_closed = Signal()
+@dataclass(eq=False)
+class BackgroundActions:
+    _frame: Frame
+    _state: State
+    _tabs: Tabs
+    _options: TabOptions
+    _toasts: Toasts
+    _navigator: Navigator
 
-    def __init__(
-        self,
-        frame: Frame,
-        state: State,
-        tabs: Tabs,
-        options: TabOptions,
-        toasts: Toasts,
-        navigator: Navigator,
-    ) -> None:
-        super().__init__(frame)
-        self._frame, self._state, self._tabs = frame, state, tabs
-        self._options, self._toasts, self._navigator = options, toasts, navigator
-        self._tasks = Tasks(self, lambda error: self._notify(error, "error"))
+    def __post_init__(self) -> None:
+        self._tasks = Tasks(self._frame, lambda error: self._toasts.notify(error, "error"))
         self._quick: QuickAsk | None = None
 
     def quick_ask(self, *, about_clipboard: bool = False) -> None:
@@ -54,8 +48,8 @@ class BackgroundActions(QObject):
         if not self._quick:
             self._quick = QuickAsk(frame.theme, frame.memory)
             self._quick.asked.connect(self._send_in_new_chat)
-            self._quick.finished.connect(self.quick_ask_closed)
-            self.destroyed.connect(self._quick.deleteLater)
+            self._quick.finished.connect(self._quit_if_hidden)
+            frame.destroyed.connect(self._quick.deleteLater)
         shown = self._options.with_defaults(frame.memory.new_tab())
         place = self._state.short_path(shown.folder) if shown.folder else ""
         about = " · ".join(filter(None, ("New chat", shown.model, place)))
@@ -86,13 +80,13 @@ class BackgroundActions(QObject):
         """Restart the current chat's container, or the latest chat's if the tab has no folder yet."""
         restart = await self._state.link.call(RestartSandbox(folder=self._options.folder or None))
         if restart.ended:
-            self._notify(restart.detail)
+            self._toasts.notify(restart.detail)
             return
         place = self._state.short_path(restart.folder)
-        self._notify(f"Restarting the container of {place}…")
+        self._toasts.notify(f"Restarting the container of {place}…")
         restart = await self._state.link.call(WaitForRestart(restart=restart.id))
         if not restart.cancelled:
-            self._notify(restart.detail, "success" if restart.stage == "done" else "error")
+            self._toasts.notify(restart.detail, "success" if restart.stage == "done" else "error")
 
     def _send_in_new_chat(self, text: str) -> None:
         self._show_blank_chat()
@@ -107,5 +101,6 @@ class BackgroundActions(QObject):
         if before.blank:
             self._tabs.close(before)
 
-    def _notify(self, text: str, level: Tone = "info") -> None:
-        self._toasts.notify(text, level)
+    def _quit_if_hidden(self) -> None:
+        if self._frame.isHidden():
+            self._frame.close()

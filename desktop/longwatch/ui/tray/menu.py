@@ -62,66 +62,54 @@ class TrayMenu(QMenu):
 
     def _sections(self) -> list[list[MenuEntry]]:
         prompts, runs = list(self._state.prompts.values()), self._state.live_runs()
+        new = self._actions["chat.new"]
         return [
             [
                 MenuEntry("show", f"Show {self._state.title}", self._frame.come_forward),
-                self._action_entry("chat.new", in_window=True),
+                MenuEntry("chat.new", new.text(), partial(self._in_window, new.trigger)),
                 *map(self._action_entry, ("chat.quick", "chat.copied")),
             ],
-            [
-                *map(self._prompt_entry, prompts[:_MOST_LISTED]),
-                *self._overflow_entry(prompts, "waiting for you"),
-            ],
+            [*map(self._prompt_entry, prompts[:_MOST_LISTED]), *self._overflow(prompts, "waiting for you")],
             [
                 *map(self._run_entry, runs[:_MOST_LISTED]),
-                *self._overflow_entry(runs, "live"),
+                *self._overflow(runs, "live"),
                 *map(self._action_entry, ("run.suspend_all", "run.resume_all")),
             ],
             [self._action_entry(each.name) for each in self._actions.possible() if each.tray],
             [*map(self._action_entry, ("app.reload", "app.restart", "app.quit"))],
         ]
 
-    def _action_entry(self, name: str, *, in_window: bool = False) -> MenuEntry:
+    def _action_entry(self, name: str) -> MenuEntry:
         """An entry for one of the window's actions. Its QAction would show keys that do not work here."""
-        actions = self._actions
-
-        def trigger() -> None:
-            actions[name].trigger()
-
-        do = self._with_window_shown(trigger) if in_window else trigger
-        return MenuEntry(name, actions[name].text(), do, actions[name].isEnabled())
+        action = self._actions[name]
+        return MenuEntry(name, action.text(), lambda: self._actions[name].trigger(), action.isEnabled())
 
     def _prompt_entry(self, prompt: Prompt) -> MenuEntry:
         facts = card_content(self._state, prompt, 0)
-        worker = facts.run.assignment if facts.run else None
-        words = (
-            f"{worker.name}: {facts.request_text or facts.detail}"
-            if worker
-            else f"{facts.detail} {facts.request_text}"
-        )
+        words = f"{facts.detail} {facts.request_text}"
+        if facts.run and (worker := facts.run.assignment):
+            words = f"{worker.name}: {facts.request_text or facts.detail}"
         text = _menu_text(f"Needs you: {words}")
         return MenuEntry(prompt.id, text, partial(self._background.answer, prompt.id))
 
     def _run_entry(self, run: Run) -> MenuEntry:
         send = self._background.send
         entries = (
-            MenuEntry("open", "Open", self._with_window_shown(partial(self._navigator.open_chat, run.chat))),
+            MenuEntry("open", "Open", partial(self._in_window, partial(self._navigator.open_chat, run.chat))),
             MenuEntry("suspend", "Suspend", partial(send, SuspendRun(run=run.id)), enabled=not run.routine),
             MenuEntry("stop", "Stop", partial(send, StopRun(run=run.id))),
         )
         return MenuEntry(run.id, _menu_text(card_content(self._state, run, 0).title), entries=entries)
 
-    def _overflow_entry(self, listed: Sequence[object], what: str) -> list[MenuEntry]:
+    def _overflow(self, listed: Sequence[object], what: str) -> list[MenuEntry]:
         frame, more = self._frame, len(listed) - _MOST_LISTED
-        show_runs = self._with_window_shown(partial(frame.reveal, frame.runs))
+        show_runs = partial(self._in_window, partial(frame.reveal, frame.runs))
         return [MenuEntry("rest", f"{more:,} more {what}…", show_runs)] if more > 0 else []
 
-    def _with_window_shown(self, do: Callable[[], object]) -> Callable[[], None]:
-        def come_forward_and_do() -> None:
-            self._frame.come_forward()
-            do()
-
-        return come_forward_and_do
+    def _in_window(self, do: Callable[[], object]) -> None:
+        """Bring the window forward, and then call `do`."""
+        self._frame.come_forward()
+        do()
 
 
 def _menu_text(text: str) -> str:

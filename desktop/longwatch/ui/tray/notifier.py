@@ -73,7 +73,7 @@ class DesktopNotifier(QObject):
             return
         self._withdraw(subject)
         self._shown[subject] = self._tasks.start(
-            self._show_notification(one_line(title, 80), one_line(text, 240), on_click)
+            self._show(one_line(title, 80), one_line(text, 240), on_click)
         )
         for old in list(self._shown)[:-_MOST_SHOWN]:
             self._withdraw(old)
@@ -84,7 +84,7 @@ class DesktopNotifier(QObject):
         self._withdraw_all()
         await asyncio.gather(*shown, return_exceptions=True)
 
-    async def _show_notification(self, title: str, text: str, on_click: Callable[[], object]) -> None:
+    async def _show(self, title: str, text: str, on_click: Callable[[], object]) -> None:
         def clicked(token: str) -> None:
             take_focus_with(token)
             on_click()
@@ -128,17 +128,14 @@ class DesktopNotifier(QObject):
     def _prompt_opened(self, prompt: Prompt) -> None:
         if not self._dialogs.is_showing(prompt.id):
             facts = card_content(self._state, prompt, 0)
-            answer = partial(self._background.answer, prompt.id)
-            self.announce(
-                prompt.id, f"Needs you: {facts.title}", f"{facts.detail} {facts.request_text}", answer
-            )
+            title, text = f"Needs you: {facts.title}", f"{facts.detail} {facts.request_text}"
+            self.announce(prompt.id, title, text, partial(self._background.answer, prompt.id))
 
     def _restart_ended(self, restart: Restart) -> None:
         """Announce a failed restart. One that a person asked for is reported where they asked instead."""
         if restart.origin and restart.stage == "failed" and not restart.cancelled:
-            self.announce(
-                restart.id, "The restart failed", restart.detail, partial(self._show_chat, restart.chat)
-            )
+            show_chat = partial(self._show_chat, restart.chat)
+            self.announce(restart.id, "The restart failed", restart.detail, show_chat)
 
     def _plugin_notified(self, notice: Notification) -> None:
         self.announce(notice.plugin, notice.plugin, notice.text, partial(self._show_chat, notice.chat))

@@ -64,9 +64,7 @@ class TrayStatus(NamedTuple):
     @property
     def icon(self) -> QIcon:
         if self.prompts:
-            return application_icon(
-                partial(_paint_count_badge, str(self.prompts) if self.prompts < 10 else "9+")
-            )
+            return application_icon(partial(_paint_count_badge, self.prompts))
         return application_icon(_paint_working_badge) if self.working else application_icon()
 
 
@@ -87,13 +85,13 @@ def _paint_working_badge(painter: QPainter) -> None:
     painter.drawPolygon(QPolygonF([QPointF(43, 39), QPointF(57, 48), QPointF(43, 57)]))
 
 
-def _paint_count_badge(text: str, painter: QPainter) -> None:
+def _paint_count_badge(count: int, painter: QPainter) -> None:
     _paint_disc(painter, _BADGE, _NEEDS_YOU)
     font = QFont()
     font.setBold(True)
-    font.setPixelSize(36 if len(text) == 1 else 24)
+    font.setPixelSize(36 if count < 10 else 24)
     digits = QPainterPath()
-    digits.addText(0, 0, font, text)
+    digits.addText(0, 0, font, str(count) if count < 10 else "9+")
     painter.drawPath(digits.translated(_BADGE.center() - digits.boundingRect().center()))
 
 
@@ -113,24 +111,19 @@ class TrayIcon(QObject):
         super().__init__(frame)
         self._frame, self._state, self._paths = frame, state, paths
         self._background, self._intake = background, intake
+        self._icon, self._menu, self._notifier = icon, menu, notifier
         self._status: TrayStatus | None = None
-        self._menu = menu
-        self._icon = icon
-        self._icon.setContextMenu(self._menu)
-        self._icon.activated.connect(self._icon_clicked)
-        self._notifier = notifier
         self._failed_checks = 0
+        icon.setContextMenu(menu)
+        icon.activated.connect(self._icon_clicked)
 
         self._refresh_timer = QTimer(self, singleShot=True, interval=_REFRESH_MS)
         self._refresh_timer.timeout.connect(self._refresh)
-        for changed in (
-            *(state.runs_changed, state.prompts_changed, state.chats_changed, state.link_changed),
-            *(actions.changed, self._menu.aboutToHide),
-        ):
+        news = (state.runs_changed, state.prompts_changed, state.chats_changed, state.link_changed)
+        for changed in (*news, actions.changed, menu.aboutToHide):
             changed.connect(self._refresh_soon)
         state.prompt_opened.connect(self._open_action_prompt)
         self._frame.stays = self._stay_in_tray
-        background.quick_ask_closed.connect(self._quit_if_hidden)
 
         self._tray_check_timer = QTimer(self, interval=_POLL_MS)
         self._tray_check_timer.timeout.connect(self._check_tray_exists)
@@ -191,10 +184,6 @@ class TrayIcon(QObject):
             self._tray_check_timer.stop()
         elif self._failed_checks >= _MAX_TRAY_CHECKS:
             self._frame.show()
-
-    def _quit_if_hidden(self) -> None:
-        if self._frame.isHidden():
-            self._frame.close()
 
     def _open_action_prompt(self, prompt: Prompt) -> None:
         """Open the prompt of a plugin's action that was chosen in the tray."""
