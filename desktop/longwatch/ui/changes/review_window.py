@@ -25,7 +25,7 @@ from longwatch.ui.kit.controls import Line, button, column, label, row, set_tab_
 from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.kit.fields import ListFilterField, SegmentedControl, named
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import WrappedText, beside, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, boxed, stack
 from longwatch.ui.kit.painted_list import PaintedList, paint_text
 from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
@@ -128,9 +128,8 @@ class FilePane(QWidget):
         head = row(self._head, margins=(4 * GRID, 2 * GRID, 4 * GRID, 2 * GRID), spacing=3 * GRID)
         head.addLayout(stack(self._path, self._description, self._warning, gap=0), 1)
         head.addWidget(self.undo_button)
-        parts = column(self)
-        for part, stretch in ((self._head, 0), (self._activity, 0), (self.diff, 1), (self._no_diff_text, 1)):
-            parts.addWidget(part, stretch)
+        parts = (self._head, self._activity, Stretch(self.diff), Stretch(self._no_diff_text))
+        self.setLayout(stack(*parts, gap=0))
 
     def show_item(self, scope: Scope, item: ChangedItem | None) -> None:
         scope = scope.but(paths=(item.path,) if item else ())
@@ -306,10 +305,8 @@ class ChangesView(QDialog):
         head.addWidget(self._whole_chat)
         self._whole_chat.setVisible(self._initial_scope.run is not None)
         self._filter.setPlaceholderText("Filter files")
-        listing = column(side, margins=(2 * GRID, 2 * GRID, 0, 0), spacing=2 * GRID)
-        listing.addLayout(field := beside(self._filter))
-        field.setContentsMargins(0, 0, 3 * GRID, 0)
-        listing.addWidget(self._files)
+        field = beside(self._filter, margins=(0, 0, 3 * GRID, 0))
+        side.setLayout(stack(field, self._files, margins=(2 * GRID, 2 * GRID, 0, 0)))
         side.setMinimumWidth(45 * GRID)
         self._split.addWidget(side)
         self._split.addWidget(self._pane)
@@ -321,10 +318,7 @@ class ChangesView(QDialog):
         self._empty.setContentsMargins(GUTTER, 0, GUTTER, 0)
         buttons = beside(self._copy, None, self._redo, self._undo, close)
         column(foot, margins=margins).addLayout(stack(self._gaps, self._activity, buttons))
-        body = QWidget()
-        body.setLayout(stack(self._split, self._empty))
-        self.setLayout(whole := stack(bar, body, foot, gap=0))
-        whole.setStretchFactor(body, 1)
+        self.setLayout(stack(bar, Stretch(boxed(stack(self._split, self._empty))), foot, gap=0))
         in_pane = (self._pane.diff, self._pane.undo_button)
         set_tab_order([self._filter, self._files, *in_pane, self._copy, self._redo, self._undo, close])
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)

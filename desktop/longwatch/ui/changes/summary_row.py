@@ -8,7 +8,7 @@ from longwatch.core import wording
 from longwatch.core.changes import ChangeSet, Scope
 from longwatch.rpc.methods.changes import ListChanges
 from longwatch.ui.changes import labels
-from longwatch.ui.kit.controls import Line, label, row, tab_button
+from longwatch.ui.kit.controls import Line, label, tab_button
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.refetch import Refetch
@@ -25,9 +25,7 @@ class ChangeTotals(QWidget):
     def __init__(self, text: str = "") -> None:
         super().__init__()
         self._files, self._counts = Line(text, "muted"), (label(look="good"), label(look="bad"))
-        parts = row(self, spacing=6)
-        for part in (self._files, *self._counts):
-            parts.addWidget(part)
+        self.setLayout(beside(self._files, *self._counts, gap=6))
 
     def show_changes(self, changes: ChangeSet, if_none: str) -> None:
         self._files.setText(labels.total_text(changes) or if_none)

@@ -17,7 +17,7 @@ from longwatch.ui.changes.labels import Direction
 from longwatch.ui.changes.worktree_card import IN_WORKTREE
 from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import LabelLook, button, isolated, tooltip
-from longwatch.ui.kit.layout import WrappedText, beside, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, dispose, stack
 from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 
@@ -139,10 +139,8 @@ class UndoDialog(QDialog):
             lambda _, most: scroll.setFocusPolicy(Qt.FocusPolicy.TabFocus if most else Qt.FocusPolicy.NoFocus)
         )
         buttons = beside(None, self._cancel, self._proceed)
-        whole = stack(self._title, scroll, self._small_print, self._activity, buttons, gap=3 * GRID)
-        whole.setContentsMargins(*(5 * GRID,) * 4)
-        whole.setStretchFactor(scroll, 1)
-        self.setLayout(whole)
+        parts = (self._title, Stretch(scroll), self._small_print, self._activity, buttons)
+        self.setLayout(stack(*parts, gap=3 * GRID, margins=(5 * GRID,) * 4))
         self.resize(_WIDTH, 0)
         self._cancel.setFocus()  # A stray Enter must not write anything.
         self._activity.cancelled.connect(self.reject)
@@ -225,8 +223,7 @@ class UndoDialog(QDialog):
 
     def _clear_lists(self) -> None:
         while (item := self._lists.takeAt(0)) and (old := item.widget()):
-            old.hide()
-            old.deleteLater()
+            dispose(old)
 
     def _add_list(self, heading: str, names: Sequence[str], look: LabelLook = "section") -> None:
         if names:

@@ -18,7 +18,7 @@ from longwatch.ui.kit.layout import WrappedText
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.buttons import ButtonRow
 from longwatch.ui.transcript.prompt_cards import PromptCard
-from longwatch.ui.transcript.row_view import column
+from longwatch.ui.transcript.row_view import RowContext, column
 from longwatch.ui.transcript.rows import PromptRow
 
 IN_WORKTREE: Final = (".",)
@@ -45,7 +45,7 @@ async def confirm_if_discard(parent: QWidget, prompt: Prompt, value: str) -> boo
 
 
 class WorktreeCard(PromptCard):
-    def __init__(self, parent: QWidget, context: Scene, row: PromptRow) -> None:
+    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
         super().__init__(parent, context, row)
         self._activity = RequestStatus(context.theme)
         scope = Scope(chat=row.prompt.chat, paths=IN_WORKTREE)

@@ -28,9 +28,10 @@ from longwatch.ui.chats.list_rows import (
     group_by_date,
     search_rows,
 )
-from longwatch.ui.kit.controls import column, icon_button, isolated, label, row, tab_button
+from longwatch.ui.kit.controls import column, icon_button, isolated, label, tab_button
 from longwatch.ui.kit.dialogs import ask_text, confirm
 from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import Stretch, beside
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.actions import Actions
@@ -115,9 +116,7 @@ class KeysHint(QObject):
     def __init__(self, button: QPushButton, keys: str) -> None:
         super().__init__(button)
         self._button, self._keys = button, label(keys, "muted")
-        parts = row(button, margins=(0, 0, 3 * GRID, 0))
-        parts.addStretch()
-        parts.addWidget(self._keys)
+        button.setLayout(beside(None, self._keys, gap=0, margins=(0, 0, 3 * GRID, 0)))
         button.installEventFilter(self)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -295,10 +294,7 @@ class ChatList(QWidget):
         new.setObjectName("new")
         KeysHint(new, actions.keys("chat.new"))
         parts = column(self, margins=(3 * GRID,) * 4)
-        top = row(spacing=GRID)
-        top.addWidget(new, 1)
-        top.addWidget(self._chat_type_button(actions))
-        parts.addLayout(top)
+        parts.addLayout(beside(Stretch(new), self._chat_type_button(actions), gap=GRID))
         parts.addSpacing(2 * GRID)
         parts.addWidget(self.search)
         parts.addSpacing(GRID)

@@ -18,8 +18,9 @@ from longwatch.core.workflows import Flow
 from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.crews.labels import diagnosis_text, gist, runs_with_depth, worker_status, worker_tokens
 from longwatch.ui.crews.workflow_graph import WorkflowGraph, summarise_steps
-from longwatch.ui.kit.controls import Line, column, label, literal, row, set_tab_order, tab_button, tooltip
+from longwatch.ui.kit.controls import Line, label, literal, set_tab_order, tab_button, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
+from longwatch.ui.kit.layout import Stretch, beside, stack
 from longwatch.ui.kit.painted_list import (
     INDENT,
     MARK_SIZE,
@@ -184,21 +185,16 @@ class CrewStrip(QFrame):
         self._list.setFixedHeight(min(len(self._rows), most) * self._row_height)
 
     def _lay_out(self) -> None:
-        head = row(margins=(0, 0, 3 * GRID, 0), spacing=GRID)
-        head.addWidget(self._fold)
-        head.addSpacing(GRID)
-        head.addWidget(self._mark)
-        head.addWidget(self._status, 1)
         for control in self._tab_buttons.values():
             control.setObjectName("part")
             control.setCheckable(True)
-            head.addWidget(control)
         self._fold.setChecked(self._graph is not None)
-        parts = column(self, margins=(0, GRID, 0, GRID), spacing=GRID)
+        head = beside(self._fold, self._mark, Stretch(self._status), *self._tab_buttons.values(), gap=GRID)
+        head.setContentsMargins(0, 0, 3 * GRID, 0)
+        head.insertSpacing(1, GRID)
         head.insertSpacing(0, 2 * GRID)
-        parts.addLayout(head)
-        for part in filter(None, (self._graph, self._list, self._failures, self._health)):
-            parts.addWidget(part)
+        parts = filter(None, (self._graph, self._list, self._failures, self._health))
+        self.setLayout(stack(head, *parts, gap=GRID, margins=(0, GRID, 0, GRID)))
         for line in (self._failures, self._health):
             line.setContentsMargins(3 * GRID, 0, 3 * GRID, GRID)
         self._tab_buttons[StripTab.STEPS].setVisible(self._graph is not None)

@@ -6,8 +6,9 @@ from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QFrame
 
 from longwatch.core.wording import one_line
-from longwatch.ui.kit.controls import Line, literal, row, tab_button, tooltip
+from longwatch.ui.kit.controls import Line, literal, tab_button, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
+from longwatch.ui.kit.layout import Stretch, beside
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tabs import Tabs
@@ -23,9 +24,8 @@ class WorkerBar(QFrame):
         self._back.setObjectName("link")
         self._back.setIcon(icon(theme, "arrow-left", "accent"))
         self._back.setIconSize(QSize(14, 14))
-        parts = row(self, margins=(3 * GRID, GRID, 3 * GRID, GRID), spacing=2 * GRID)
-        for part in (Glyph(theme, "bot"), self._name, self._role, self._back):
-            parts.addWidget(part, int(part is self._role))
+        parts = (Glyph(theme, "bot"), self._name, Stretch(self._role), self._back)
+        self.setLayout(beside(*parts, margins=(3 * GRID, GRID, 3 * GRID, GRID)))
         self.hide()
         tabs.changed.connect(self._refresh)
         state.chats_changed.connect(self._refresh)

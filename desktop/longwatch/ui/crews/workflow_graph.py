@@ -24,8 +24,9 @@ from longwatch.core.runs import Run, Status
 from longwatch.core.workflows import Flow, StepState
 from longwatch.ui.crews.graph_layout import COLUMN_GAP, MARGIN, Cell, GraphGeometry, lay_out_steps
 from longwatch.ui.crews.labels import worker_status
-from longwatch.ui.kit.controls import Line, column, has_focus_within, label, restyle, row, tab_button, tooltip
+from longwatch.ui.kit.controls import Line, has_focus_within, label, restyle, tab_button, tooltip
 from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import Stretch, beside, stack
 from longwatch.ui.kit.painted_list import INDENT, MARK_SIZE, OPENING_KEYS
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.runs.card_content import format_elapsed
@@ -105,16 +106,9 @@ class StepNode(QFrame):
         self._round = label(look="attention")
         self.retry = tab_button("Retry", lambda: retry(name))
         self.retry.setAccessibleName(f"Retry {name}")
-        head, foot = row(spacing=INDENT - MARK_SIZE), row(margins=(INDENT, 0, 0, 0), spacing=GRID)
-        for line, parts in (
-            (head, (self._mark, self._name, self._role)),
-            (foot, (self._status, self._round, self.retry)),
-        ):
-            for part in parts:
-                line.addWidget(part, int(isinstance(part, Line)))
-        lines = column(self, margins=(_SIDE, GRID, _SIDE, GRID))
-        lines.addLayout(head, 1)
-        lines.addLayout(foot, 1)
+        head = beside(self._mark, Stretch(self._name), self._role, gap=INDENT - MARK_SIZE)
+        foot = beside(Stretch(self._status), self._round, self.retry, gap=GRID, margins=(INDENT, 0, 0, 0))
+        self.setLayout(stack(Stretch(head), Stretch(foot), gap=0, margins=(_SIDE, GRID, _SIDE, GRID)))
         self._draw()
 
     def wanted_width(self) -> int:

@@ -27,14 +27,13 @@ from longwatch.ui.kit.controls import (
     icon_button,
     label,
     restyle,
-    row,
     set_tab_order,
     tab_button,
     tab_stops,
     tooltip,
 )
 from longwatch.ui.kit.icons import Glyph, icon
-from longwatch.ui.kit.layout import WrappedText, beside
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, dispose, stack
 from longwatch.ui.kit.painted_list import INDENT, MARK_SIZE, OPENING_KEYS
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.runs.card_content import (
@@ -143,12 +142,8 @@ class _Section(QWidget):
         self._heading.setMinimumHeight(6 * GRID)
         self._more = tab_button("", self._show_more, "quiet")
         self._list = column(spacing=6)
-        self.head = row(margins=(GRID, 2 * GRID, 0, 0))
-        self.head.addWidget(self._heading, 1)
-        parts = column(self, spacing=2)
-        parts.addLayout(self.head)
-        parts.addLayout(self._list)
-        parts.addWidget(self._more)
+        self.head = beside(Stretch(self._heading), gap=0, margins=(GRID, 2 * GRID, 0, 0))
+        self.setLayout(stack(self.head, self._list, self._more, gap=2))
         self.hide()
 
     def show_items(self, items: Sequence[SectionItem], now: float) -> list[QWidget]:
@@ -178,8 +173,7 @@ class _Section(QWidget):
             shown += [fold] if fold else []
         for gone in (*cards.values(), *folds.values()):
             self._list.removeWidget(gone)
-            gone.hide()
-            gone.deleteLater()
+            dispose(gone)
         for index, part in enumerate(shown):
             if self._list.indexOf(part) != index:
                 self._list.removeWidget(part)
@@ -240,24 +234,17 @@ class RunCard(QFrame):
         self._bar.setAccessibleName("Progress")
         self._more = icon_button(icon(theme, "ellipsis"), "More", self._show_menu)
         self._more.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        head = row(spacing=INDENT - MARK_SIZE)
-        head.addWidget(self._mark)
-        head.addWidget(self._title, 1)
-        head.addWidget(self._time)
-        body = column(margins=(INDENT, 0, 0, 0), spacing=2)
-        for part in (self._detail, self._request, self._warning, self._notes, self._spent, self._bar):
-            body.addWidget(part)
+        head = beside(self._mark, Stretch(self._title), self._time, gap=INDENT - MARK_SIZE)
+        lines = (self._detail, self._request, self._warning, self._notes, self._spent, self._bar)
+        body = stack(*lines, gap=2, margins=(INDENT, 0, 0, 0))
         if content.depth:
             head.addWidget(self._more)
         else:
-            buttons = beside(*map(self._action_button, content.actions), None, self._more, gap=6)
-            buttons.setContentsMargins(0, GRID, 0, 0)
-            body.addLayout(buttons)
+            buttons = map(self._action_button, content.actions)
+            body.addLayout(beside(*buttons, None, self._more, gap=6, margins=(0, GRID, 0, 0)))
         body.addWidget(self._changes, alignment=Qt.AlignmentFlag.AlignLeft)
         margins = (2 * GRID, GRID, 2 * GRID, 6) if content.depth else (2 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)
-        parts = column(self, margins=margins, spacing=0 if content.depth else 2)
-        parts.addLayout(head)
-        parts.addLayout(body)
+        self.setLayout(stack(head, body, gap=0 if content.depth else 2, margins=margins))
         self._more.setVisible(content.run is not None and not content.run.terminal)
         self._draw()
 

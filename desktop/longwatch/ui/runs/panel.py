@@ -12,10 +12,10 @@ from longwatch.core.sandbox import Restart
 from longwatch.rpc.methods import runs as rpc
 from longwatch.rpc.methods.sandbox import CancelRestart
 from longwatch.rpc.reconnecting_link import LinkState
-from longwatch.ui.kit.controls import column, label, row, set_tab_order, tab_button, tooltip
+from longwatch.ui.kit.controls import column, label, set_tab_order, tab_button, tooltip
 from longwatch.ui.kit.dialogs import confirm
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import beside
+from longwatch.ui.kit.layout import Stretch, beside, boxed
 from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
@@ -225,14 +225,10 @@ class RunsPanel(QWidget):
         new.setIcon(icon(self._theme, "plus", "accent"))
         new.setIconSize(QSize(12, 12))
         new.setToolTip(tooltip(f"Start a task, a loop, a workflow or a schedule ({actions.keys('run.new')})"))
-        content = QWidget()
-        parts = row(content, margins=(4 * GRID, 0, 3 * GRID, 0), spacing=GRID)
-        parts.addWidget(label("Runs", "strong"), 1)
-        parts.addWidget(actions.button("view.filter", "list-filter"))
-        parts.addWidget(new)
+        title, search = Stretch(label("Runs", "strong")), actions.button("view.filter", "list-filter")
         header = Placeholder("header")
         header.setFixedHeight(HEADER_HEIGHT)
-        header.fill(content)
+        header.fill(boxed(beside(title, search, new, gap=GRID, margins=(4 * GRID, 0, 3 * GRID, 0))))
         return header
 
     def _lay_out(self, actions: Actions) -> None:
@@ -245,8 +241,7 @@ class RunsPanel(QWidget):
         self._summary.setObjectName("health")
         self._summary.setToolTip(tooltip("All runs so far, with those that were cleared"))
         self._summary.hide()
-        heading = beside(self._fold, None, self._clear, gap=0)
-        heading.setContentsMargins(9, GRID, 3 * GRID, 2)
+        heading = beside(self._fold, None, self._clear, gap=0, margins=(9, GRID, 3 * GRID, 2))
         self._below.addStretch()
         parts = self._parts
         for part in (self._make_header(actions), self._filter, self._empty):

@@ -13,8 +13,9 @@ from longwatch.core.messages import CallStatus
 from longwatch.core.runs import Run
 from longwatch.core.timeline import Step, StepKind
 from longwatch.rpc.methods.runs import GetRun, GetTimeline
-from longwatch.ui.kit.controls import Line, column, icon_button, row, tooltip
+from longwatch.ui.kit.controls import Line, icon_button, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
+from longwatch.ui.kit.layout import Stretch, beside, stack
 from longwatch.ui.kit.painted_list import (
     INDENT,
     MARK_SIZE,
@@ -194,12 +195,7 @@ class Timeline(QFrame):
         close = icon_button(icon(self._theme, "x"), "Close the timeline", on_close)
         close.setIconSize(QSize(12, 12))
         close.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        head = row(margins=(0, 0, 3 * GRID, 0), spacing=GRID)
-        head.addWidget(self._fold)
-        head.addSpacing(GRID)
-        head.addWidget(self._mark)
-        head.addWidget(self._totals, 1)
-        head.addWidget(close)
-        parts = column(self, margins=(2 * GRID, GRID, 0, GRID))
-        parts.addLayout(head)
-        parts.addWidget(self.list)
+        head = beside(self._fold, self._mark, Stretch(self._totals), close, gap=GRID)
+        head.setContentsMargins(0, 0, 3 * GRID, 0)
+        head.insertSpacing(1, GRID)
+        self.setLayout(stack(head, self.list, gap=0, margins=(2 * GRID, GRID, 0, GRID)))

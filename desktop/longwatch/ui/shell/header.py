@@ -9,8 +9,9 @@ from PySide6.QtGui import QIcon, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QStyle, QTabBar, QWidget
 
 from longwatch.core.wording import one_line
-from longwatch.ui.kit.controls import icon_button, literal, restyle, row, tooltip
+from longwatch.ui.kit.controls import icon_button, literal, restyle, tooltip
 from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.actions import Actions
 from longwatch.ui.shell.frame import HEADER_HEIGHT, Frame
@@ -33,13 +34,9 @@ class HeaderBar(QWidget):
         self._runs = actions.button("view.runs", "panel-right")
         self._more = icon_button(icon(frame.theme, "menu"), "Menu", self.open_menu)
         self._more.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        parts = row(self, margins=(2 * GRID, 0, 2 * GRID, 0), spacing=GRID)
-        parts.addWidget(actions.button("view.chats", "panel-left"))
-        parts.addWidget(self.strip)
-        parts.addWidget(actions.button("chat.new", "plus"))
-        parts.addStretch()
-        for each in (*buttons, self._more, self._runs):
-            parts.addWidget(each)
+        left = (actions.button("view.chats", "panel-left"), self.strip, actions.button("chat.new", "plus"))
+        right = (*buttons, self._more, self._runs)
+        self.setLayout(beside(*left, None, *right, gap=GRID, margins=(2 * GRID, 0, 2 * GRID, 0)))
         state.prompts_changed.connect(self._show_prompt_count)
         frame.arranged.connect(self._show_prompt_count)
 

@@ -12,8 +12,9 @@ from longwatch.core.wording import one_line
 from longwatch.rpc.methods.models import UnlockKeyring
 from longwatch.rpc.methods.settings import GetSettings
 from longwatch.rpc.reconnecting_link import LinkState
-from longwatch.ui.kit.controls import label, restyle, row, tab_button
+from longwatch.ui.kit.controls import label, restyle, tab_button
 from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import Stretch, beside
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
@@ -47,10 +48,8 @@ class ProblemBanner(QFrame):
         self._text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._button = tab_button("", self._run_button_action)
         self._grace = QTimer(self, singleShot=True)
-        parts = row(self, margins=(4 * GRID, 2 * GRID, 3 * GRID, 2 * GRID), spacing=2 * GRID)
-        parts.addWidget(self._sign)
-        parts.addWidget(self._text, 1)
-        parts.addWidget(self._button)
+        margins = (4 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)
+        self.setLayout(beside(self._sign, Stretch(self._text), self._button, margins=margins))
         self.hide()
         self._grace.start(_FIRST_GRACE_MS)
         self._grace.timeout.connect(self._refresh)

@@ -10,6 +10,7 @@ from longwatch.core import wording
 from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.controls import Line, label, row, tab_button, tooltip
 from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import dispose
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
 
@@ -32,8 +33,7 @@ class SegmentStrip(QWidget):
     def _refresh(self) -> None:
         segments = self._state.segments
         while len(self._lines) > len(segments):
-            (gone := self._lines.pop()).hide()
-            gone.deleteLater()
+            dispose(self._lines.pop())
         while len(self._lines) < len(segments):
             self._lines.append(line := Line(look="muted"))
             line.setParent(self)

@@ -13,7 +13,7 @@ from longwatch.core.plugins import Tone
 from longwatch.rpc.notices import Notification
 from longwatch.ui.kit.controls import Line, icon_button, tab_button, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
-from longwatch.ui.kit.layout import WrappedText, beside, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, dispose, stack
 from longwatch.ui.kit.painted_list import OPENING_KEYS
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.frame import Frame
@@ -94,8 +94,7 @@ class Toasts(QObject):
             gone = self._shown.pop(notice)
             if gone.isAncestorOf(frame.focusWidget()):
                 frame.composer.setFocus()
-            gone.hide()
-            gone.deleteLater()
+            dispose(gone)
         for notice in newest:
             if notice not in self._shown:
                 view = partial(self._open_result, notice) if notice in self._viewers else None
@@ -149,9 +148,7 @@ class Toast(QFrame):
             view = tab_button("View result", show_result)
             body.addSpacing(GRID)
             body.addLayout(beside(view, None))
-        line = beside(sign, body, cross)
-        line.setContentsMargins(3 * GRID, 2 * GRID, GRID, 3 * GRID)
-        line.setStretch(1, 1)
+        line = beside(sign, Stretch(body), cross, margins=(3 * GRID, 2 * GRID, GRID, 3 * GRID))
         for part in (sign, cross):
             line.setAlignment(part, Qt.AlignmentFlag.AlignTop)
         self.setLayout(line)

@@ -14,8 +14,9 @@ from longwatch.rpc.methods.runs import RunAgain
 from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.attachments.drop_paste_pick import FileInput
 from longwatch.ui.composer.editor import Editor
-from longwatch.ui.kit.controls import Line, row, tooltip
+from longwatch.ui.kit.controls import Line, tooltip
 from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import Stretch, beside, dispose
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.actions import Actions
@@ -43,10 +44,8 @@ class ShellCommandHint(QWidget):
         self._sandbox.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._sandbox.setToolTip(tooltip("The same as starting with !!"))
         self._sandbox.clicked.connect(self._toggle_second_bang)
-        parts = row(self, margins=(4 * GRID, 0, 3 * GRID, 0), spacing=2 * GRID)
-        parts.addWidget(Glyph(theme, "terminal", size=14))
-        parts.addWidget(self._words, 1)
-        parts.addWidget(self._sandbox)
+        parts = (Glyph(theme, "terminal", size=14), Stretch(self._words), self._sandbox)
+        self.setLayout(beside(*parts, margins=(4 * GRID, 0, 3 * GRID, 0)))
 
     def show_command(self, wanted: TerminalCommand) -> None:
         what = "Runs" if wanted.command else "Opens a shell"
@@ -144,8 +143,7 @@ class TerminalController(QObject):
             if self._has_focus:
                 self._left_with_focus.add(self.pane.run.id)
                 self._frame.composer.setFocus()
-            self.pane.hide()
-            self.pane.deleteLater()
+            dispose(self.pane)
         self.pane = self._make_pane(self._state.runs.get(run.id, run)) if run else None
         self._frame.terminal.setVisible(run is not None)
         if self.pane and self.pane.run.id in self._left_with_focus:

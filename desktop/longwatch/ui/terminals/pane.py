@@ -13,15 +13,14 @@ from longwatch.rpc.methods.runs import StopRun
 from longwatch.ui.kit.controls import (
     Line,
     button,
-    column,
     has_focus_within,
     icon_button,
     label,
     restyle,
-    row,
     tooltip,
 )
 from longwatch.ui.kit.icons import Glyph, icon
+from longwatch.ui.kit.layout import Stretch, beside, stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.frame import Frame
@@ -102,18 +101,11 @@ class TerminalPane(QWidget):
         add.setToolTip(tooltip("Attach the selection, or else all of the output, as plain text"))
         hide = icon_button(icon(theme, "x"), "Hide terminal", self.dismissed.emit)
         hide.setToolTip(tooltip("Hide the terminal (Ctrl+`). That never stops it."))
-        line = row(spacing=2 * GRID)
-        line.addWidget(self._mark)
-        line.addWidget(title, 1)
-        line.addWidget(self._status)
+        line = beside(self._mark, Stretch(title), self._status)
         for control in (add, self._stop, self._again, hide):
             control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             line.addWidget(control)
         self._head.setObjectName("terminalHead")
         self._detail.setContentsMargins(14 + 2 * GRID, 0, 0, GRID)
-        head = column(self._head, margins=(3 * GRID, GRID, 2 * GRID, GRID))
-        head.addLayout(line)
-        head.addWidget(self._detail)
-        parts = column(self, margins=(0, 0, 0, 2 * GRID))
-        parts.addWidget(self._head)
-        parts.addWidget(self.screen_view, 1)
+        self._head.setLayout(stack(line, self._detail, gap=0, margins=(3 * GRID, GRID, 2 * GRID, GRID)))
+        self.setLayout(stack(self._head, Stretch(self.screen_view), gap=0, margins=(0, 0, 0, 2 * GRID)))

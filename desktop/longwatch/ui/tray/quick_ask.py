@@ -9,8 +9,9 @@ from PySide6.QtWidgets import QDialog, QFrame, QLayout
 
 from longwatch.core import wording
 from longwatch.ui.composer.editor import Editor
-from longwatch.ui.kit.controls import Line, button, column, icon_button, row, set_tab_order, tooltip
+from longwatch.ui.kit.controls import Line, button, icon_button, set_tab_order, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
+from longwatch.ui.kit.layout import Stretch, beside, stack
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.window_memory import WindowMemory
 
@@ -100,21 +101,13 @@ class QuickAsk(QDialog):
 
     def _lay_out(self, theme: Theme) -> None:
         drop = icon_button(icon(theme, "x"), "Leave the clipboard out", self._drop_clipboard)
-        copied = row(self._clipboard, margins=(2 * GRID, GRID // 2, GRID // 2, GRID // 2), spacing=2 * GRID)
-        copied.addWidget(Glyph(theme, "copy"))
-        copied.addWidget(self._excerpt, 1)
-        copied.addWidget(drop)
+        copied = (Glyph(theme, "copy"), Stretch(self._excerpt), drop)
+        self._clipboard.setLayout(beside(*copied, margins=(2 * GRID, GRID // 2, GRID // 2, GRID // 2)))
         close = button("Close", self.reject, "quiet")
         close.setToolTip(tooltip("Close, and keep the draft (Esc)"))
-        foot = row(margins=(2 * GRID, 0, 0, 0), spacing=2 * GRID)
-        foot.addWidget(Glyph(theme, "longwatch"))
-        foot.addWidget(self._about, 1)
-        foot.addWidget(close)
-        foot.addWidget(self._send)
-        whole = column(self, margins=(3 * GRID,) * 4, spacing=2 * GRID)
-        whole.addWidget(self._clipboard)
-        whole.addWidget(self._editor)
-        whole.addLayout(foot)
+        foot = beside(Glyph(theme, "longwatch"), Stretch(self._about), close, self._send)
+        foot.setContentsMargins(2 * GRID, 0, 0, 0)
+        self.setLayout(whole := stack(self._clipboard, self._editor, foot, margins=(3 * GRID,) * 4))
         whole.setSizeConstraints(QLayout.SizeConstraint.SetNoConstraint, QLayout.SizeConstraint.SetFixedSize)
         self.setFixedWidth(_WIDTH)
         set_tab_order([self._editor, self._send, close, drop])
