@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Final, Literal, TypeAlias
 
-from longwatch.mcp.imports.loose_json import Table
+from longwatch.mcp.imports.loose_json import JsonTable
 
 Dialect: TypeAlias = Literal["usual", "vscode", "opencode", "goose", "shell"]
 
@@ -127,7 +127,7 @@ def _servers_of(servers: object, base: RawServer, switched_off: object = None) -
 
 def _members(value: object) -> list[tuple[str, object]]:
     match value:
-        case Table():
+        case JsonTable():
             return value.pairs
         case dict():
             return list(value.items())

@@ -39,7 +39,7 @@ class _Token(NamedTuple):
     start: int
 
 
-class Table(dict[str, object]):
+class JsonTable(dict[str, object]):
     """An object that also remembers the values which a repeated key replaced."""
 
     def __init__(self, pairs: Iterable[tuple[str, object]] = ()) -> None:
@@ -47,7 +47,9 @@ class Table(dict[str, object]):
         super().__init__(self.pairs)
 
 
-STRICT: Final = json.JSONDecoder(object_pairs_hook=Table, parse_int=str, parse_float=str, parse_constant=str)
+STRICT: Final = json.JSONDecoder(
+    object_pairs_hook=JsonTable, parse_int=str, parse_float=str, parse_constant=str
+)
 
 
 def parse_loose_json(text: str) -> list[object]:
@@ -100,8 +102,8 @@ class _Parser:
                 return token.text
         raise self._syntax_error(token, "a value is missing, or lacks one of its quotes")
 
-    def _parse_members(self, depth: int) -> Table:
-        table = Table()
+    def _parse_members(self, depth: int) -> JsonTable:
+        table = JsonTable()
         while self._next.kind not in ("}", "end"):
             key = self._next_token()
             if key.kind not in ("text", "word") or self._next_token().kind != ":":

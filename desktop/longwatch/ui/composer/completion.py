@@ -63,7 +63,7 @@ class SlashCommands(QObject):
             self.changed.emit()
 
 
-class Suggestion(NamedTuple):
+class CompletionItem(NamedTuple):
     start: int
     value: str
     """Replaces the text from `start` to the cursor."""
@@ -72,7 +72,7 @@ class Suggestion(NamedTuple):
 
 
 class Suggestions(NamedTuple):
-    offers: Sequence[Suggestion] = ()
+    offers: Sequence[CompletionItem] = ()
     hint: str = ""
 
     @classmethod
@@ -81,7 +81,8 @@ class Suggestions(NamedTuple):
         # What is typed in full comes first, so that Enter sends it and does not take a longer one.
         options = sorted(answer.options, key=lambda each: each.value.strip() != typed[start:].strip())
         offers = [
-            Suggestion(start, each.value, each.label, each.description) for each in options[:_MAX_SUGGESTIONS]
+            CompletionItem(start, each.value, each.label, each.description)
+            for each in options[:_MAX_SUGGESTIONS]
         ]
         return cls(offers, answer.hint)
 
@@ -115,9 +116,9 @@ def _suggest_commands(typed: str, commands: Sequence[Command]) -> Suggestions:
         return Suggestions([_command_suggestion(each) for each in matching])
     command = next((each for each in commands if each.name == name), None)
     if command and " " in command.argument:  # There is nothing to complete, but a form to keep in sight.
-        return Suggestions([Suggestion(len(typed), "", f"/{name} {command.argument}", command.summary)])
+        return Suggestions([CompletionItem(len(typed), "", f"/{name} {command.argument}", command.summary)])
     choices = (each for each in (command.choices if command else ()) if each.lower().startswith(argument))
-    return Suggestions([Suggestion(0, f"/{name} {choice}", choice) for choice in choices])
+    return Suggestions([CompletionItem(0, f"/{name} {choice}", choice) for choice in choices])
 
 
 def _matching_commands(part: str, commands: Sequence[Command]) -> list[Command]:
@@ -133,9 +134,9 @@ def _matching_commands(part: str, commands: Sequence[Command]) -> list[Command]:
     return [each for each in sorted(commands, key=rank) if rank(each) < 4]
 
 
-def _command_suggestion(command: Command) -> Suggestion:
+def _command_suggestion(command: Command) -> CompletionItem:
     value = f"/{command.name}{' ' * bool(command.argument)}"
-    return Suggestion(0, value, f"/{command.name} {command.argument}".strip(), command.summary)
+    return CompletionItem(0, value, f"/{command.name} {command.argument}".strip(), command.summary)
 
 
 class SuggestionList(QFrame):
@@ -162,7 +163,7 @@ class SuggestionList(QFrame):
         self.hide()
 
     @property
-    def chosen(self) -> Suggestion | None:
+    def chosen(self) -> CompletionItem | None:
         offers = self.suggestions.offers
         return offers[self._rows.currentIndex().row()] if offers else None
 
