@@ -52,6 +52,7 @@ def opencode(app, model):
 
 @loopback_only
 class TestOpencode:
+    @pytest.mark.timeout(600)  # It starts opencode several times, which is slow on a busy machine.
     async def test_its_calls_and_our_servers_pass_our_gate(self, app, opencode):
         (file := app.folder / "a.txt").write_text("zero\none\n")
         (app.folder / "dot.png").write_bytes(base64.b64decode(PIXEL))

@@ -67,11 +67,11 @@ class Kernel:
         await self.lifecycle.enter(Phase.STARTED)
         tasks = [asyncio.create_task(work()) for work in self.lifecycle.background_tasks]
         stop_listening = await listen(self.paths, partial(serve_client, self.router, self.events))
-        reason = await self.lifecycle.wait_for_stop(self._has_work, IDLE_EXIT_SECONDS)
+        reason = await self.lifecycle.wait_for_stop(self._tick, IDLE_EXIT_SECONDS)
         stop_listening()
         for task in tasks:
             task.cancel()
-        self._has_work()  # For the last heartbeat.
+        self._save_heartbeat()
         await self.lifecycle.enter(Phase.STOPPING)
         await self.runs.suspend_all(reason)
         await self.lifecycle.enter(Phase.DISCONNECTING)
@@ -85,17 +85,20 @@ class Kernel:
         self.lifecycle.resources.close()
         self.store.close()
 
-    def _has_work(self) -> bool:
-        """Save the heartbeat if a run is active, and say whether the runtime has work to stay up for."""
-        if self.runs.busy:
-            with contextlib.suppress(UserError):  # A disk that fails is reported by the runs themselves.
-                self.store.save_heartbeat()
+    def _tick(self) -> bool:
+        """Save the heartbeat, and say whether the runtime has work to stay up for."""
+        self._save_heartbeat()
         return (
             self.runs.busy
             or self.store.journal.has_lock_waiters()
             or any(prompt.run for prompt in self.store.prompts.open())
             or any(is_needed() for is_needed in self.lifecycle.reasons_to_stay)
         )
+
+    def _save_heartbeat(self) -> None:
+        if self.runs.busy:
+            with contextlib.suppress(UserError):  # A disk that fails is reported by the runs themselves.
+                self.store.save_heartbeat()
 
     def _has_working_runs(self) -> bool:
         return any(run.live and run.holds_its_chat for run in self.store.runs.unended())

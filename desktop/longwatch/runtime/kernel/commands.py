@@ -62,11 +62,11 @@ class CommandTable:
         """`loaded` returns once the sources know their commands."""
         self.built_in: dict[str, CommandEntry] = {}
         self.sources: list[Callable[[], Iterable[CommandEntry]]] = []
-        """Give the commands that come and go. A built-in command with the same name wins."""
+        """Each lists commands that can change, such as plugins'. A built-in one with the same name wins."""
         self.fallback_sources: list[Callable[[], Iterable[CommandEntry]]] = []
-        """Give commands that count only if no other has their name."""
+        """Each lists commands that count only if no other has their name, such as templates."""
         self.hints: list[Callable[[], Iterable[Command]]] = []
-        """Give commands that are only listed. Such a one is sent as a message, and the turn resolves it."""
+        """Each lists commands that are sent as messages for the turn to resolve: MCP servers' prompts."""
         self._store = store
         self.loaded = loaded
         self.add(Command(name="help", summary="List the commands"), self._help)
@@ -77,7 +77,7 @@ class CommandTable:
         self.built_in[command.name] = CommandEntry(command, handler, check=check)
 
     def add_report(self, command: Command, report: Callable[[str], Awaitable[str]]) -> None:
-        """Add a command that waits for a text, and shows it."""
+        """Add a command whose async function returns the text to show."""
 
         async def prepare(argument: str) -> CommandHandler:
             output = await report(argument)

@@ -93,7 +93,7 @@ class EventBus:
             self._ending.clear()
 
     async def wait_for_any_end(self) -> None:
-        """Return the next time that any run ends or any chat is deleted."""
+        """Wait until any run ends or any chat is deleted."""
         await self._ending.wait()
 
 

@@ -68,6 +68,7 @@ class Inbox:
         return answered
 
     def withdraw(self, prompt: str, why: str = "") -> None:
+        """Cancel a prompt that is still open, and wake its asker."""
         if (stored := self._store.prompts.find(prompt)) and stored.state == "open":
             with contextlib.suppress(CannotSave):
                 self._close(stored.but(state="cancelled", note=why))

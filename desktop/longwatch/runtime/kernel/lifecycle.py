@@ -77,6 +77,7 @@ class Lifecycle:
 
     @endpoint(Transaction.NONE)
     def hello(self, request: Hello, client: ClientConnection) -> Greeting:
+        """Greet a client: lower its access if it asks, check its protocol, and list the methods."""
         client.access = client.access.at_most(request.access or Level.OWNER)
         if request.protocol != PROTOCOL:
             raise UserError(

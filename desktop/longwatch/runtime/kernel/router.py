@@ -95,8 +95,9 @@ class Router:
                     self.routes[route.request_type.method] = route._replace(handler=getattr(service, name))
 
     async def handle(self, request: Request[Any], client: ClientConnection) -> object:
+        """Check a request, and call its endpoint under that endpoint's transaction rule."""
         if isinstance(request, Mutation | AddAttachment):
-            await self._keys_loaded()  # What it stores may hold one.
+            await self._keys_loaded()  # So that keys are masked in what the request stores.
         for guard in self.guards:
             guard(request, client.access)
         route, caller = self.routes[request.method], {"client": client, "access": client.access}

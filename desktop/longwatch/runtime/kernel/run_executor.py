@@ -110,14 +110,14 @@ class RunExecutor(ActiveRun):
                     await self._budget_changed.wait()
             self._budget_changed.clear()
             if (run := run_log.current).working:
-                with contextlib.suppress(CannotSave):  # The run will meet that itself.
+                with contextlib.suppress(CannotSave):  # The run's own next write reports it.
                     self._store.runs.update(run.id, active_at=max(run.active_at, run_log.active_at))
 
     def _report_halt(self, on_halt: Callable[[Halt], None]) -> None:
         self._halted.set()
         for helper in self._helpers:
             helper.cancel()
-        self._slots.leave(self.run.id)
+        self._slots.release(self.run.id)
         if self.task.cancelled():
             halt = self._halt or Halt(Status.SUSPENDED, Reason.RUNTIME_RESTART)
         else:

@@ -30,7 +30,7 @@ class Slots:
     def release_while_waiting(self, run: str) -> None:
         """Free the slot of a run that waits for a person or for other agents."""
         if run in self._holding:
-            self.leave(run)
+            self.release(run)
             self._released.add(run)
 
     @contextlib.contextmanager
@@ -55,7 +55,7 @@ class Slots:
             self.admit()
         return run in self._queue
 
-    def leave(self, run: str) -> None:
+    def release(self, run: str) -> None:
         self._holding.discard(run)
         self._released.discard(run)
         self._queue.pop(run, None)

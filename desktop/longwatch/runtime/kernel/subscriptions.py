@@ -27,6 +27,7 @@ class Subscriptions:
 
     @endpoint(Transaction.NONE)
     def watch(self, request: Watch, client: ClientConnection) -> None:
+        """Send a client a snapshot of the state, and from then on each change."""
         fields: dict[str, object] = {
             "settings": self._config.settings().seen_by(client.access),
             "keyring_locked": self._keyring.locked,
@@ -41,6 +42,7 @@ class Subscriptions:
 
     @endpoint(Transaction.NONE)
     async def subscribe(self, request: Subscribe, client: ClientConnection) -> None:
+        """Send a client a chat's stored events, and from then on each new one."""
         chat, after = self._store.chats.get(request.chat).id, request.after
         client.chats.discard(chat)
         with contextlib.suppress(OSError):

@@ -110,7 +110,7 @@ class Supervisor:
             elif run.status is Status.QUEUED and not run.background:
                 run = runs.move(run.id, Status.STARTING, run.reason)
             self._store.save_heartbeat()
-            self._store.after_commit(partial(self._launch, run))
+            self._store.after_commit(partial(self._start_handler, run))
         return run
 
     def resume(self, run: Run) -> Run:
@@ -141,7 +141,7 @@ class Supervisor:
             await active.halted()
         run = self._store.runs.get(run.id)
         if run.id in self._unsaved_halts:
-            self._unsaved_halts[run.id] = halt  # It must not go on when a lock goes.
+            self._unsaved_halts[run.id] = halt  # So that it does not resume when the journal is unlocked.
         if not run.ended:
             run = self.record_halt(run, halt)
         await self._wait_for_workers_to_halt(run)
@@ -175,11 +175,11 @@ class Supervisor:
                 return self._end(run, halt)
             if run.interrupted_by:
                 return self._end(run, INTERRUPTED)
-            run = self._pause(run, halt)
+            run = self._save_suspension(run, halt)
             ending = None if run.resumable else self._handlers[run.kind].cannot_resume(run)
             return self._end(run, ending) if ending else run
 
-    def _pause(self, run: Run, halt: Halt) -> Run:
+    def _save_suspension(self, run: Run, halt: Halt) -> Run:
         changes = halt.changes
         if halt.reason is Reason.RUNTIME_RESTART:
             if run.status is Status.QUEUED:
@@ -247,7 +247,7 @@ class Supervisor:
             )
         self.create(run, first.message)
 
-    def _launch(self, run: Run) -> None:
+    def _start_handler(self, run: Run) -> None:
         try:
             self._active[run.id] = self._handlers[run.kind].start(run, partial(self._on_halted, run.id))
         except UserError as error:

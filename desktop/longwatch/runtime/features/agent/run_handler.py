@@ -115,7 +115,13 @@ class TurnHandler(RunHandler):
             on_halt(halt)
 
         return RunExecutor(
-            kernel.store, kernel.slots, kernel.inbox, kernel.paths.log_file, run, self._execute, halted
+            kernel.store,
+            kernel.slots,
+            kernel.inbox,
+            kernel.paths.log_file,
+            run,
+            self._prepare_and_work,
+            halted,
         )
 
     def cannot_resume(self, run: Run) -> Halt | None:
@@ -132,7 +138,7 @@ class TurnHandler(RunHandler):
         else:
             log.clean_up_for_end()
 
-    async def _execute(self, executor: RunExecutor) -> Halt:
+    async def _prepare_and_work(self, executor: RunExecutor) -> Halt:
         turn, store = self._turns.build(executor.run), self._kernel.store
         executor.finish_step = partial(self._finish_step, turn, executor)
         with store.transaction():
@@ -154,4 +160,5 @@ class TurnHandler(RunHandler):
         await self._turns.sandboxes.describe(Path(chat.folder))  # An engine that is missing fails it here.
 
     async def _finish_step(self, turn: Turn, executor: RunExecutor) -> None:
+        """Let the tool call that is running finish, and let no other begin."""
         await turn.gate.close()
