@@ -8,10 +8,10 @@ from functools import partial
 from longwatch.core.doctor import Scope
 from longwatch.core.errors import UserError
 from longwatch.core.limits import IDLE_EXIT_SECONDS
-from longwatch.runtime.kernel.checks import DoctorCheck
 from longwatch.runtime.kernel.commands import CommandTable
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.connections import serve_client
+from longwatch.runtime.kernel.doctor_types import DoctorCheck
 from longwatch.runtime.kernel.event_bus import EventBus
 from longwatch.runtime.kernel.inbox import Inbox
 from longwatch.runtime.kernel.keyring import KeyringMonitor

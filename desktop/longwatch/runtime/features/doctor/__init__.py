@@ -2,7 +2,7 @@
 
 from longwatch.core.chats import Command
 from longwatch.rpc.methods.runtime import Diagnose
-from longwatch.runtime.features.doctor.checks import RuntimeChecks
+from longwatch.runtime.features.doctor.config_and_storage_checks import RuntimeChecks
 from longwatch.runtime.features.doctor.runner import Doctor
 from longwatch.runtime.kernel import Kernel
 

@@ -12,8 +12,8 @@ from longwatch.core.doctor import Area, Diagnosis, doctor_report
 from longwatch.core.errors import UserError
 from longwatch.mcp.results import NoAnswer
 from longwatch.rpc.methods.runtime import Diagnose, Fix
-from longwatch.runtime.kernel.checks import CheckResult, DoctorCheck
 from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.doctor_types import CheckResult, DoctorCheck
 from longwatch.runtime.kernel.router import Transaction, endpoint
 
 log = logging.getLogger(__name__)

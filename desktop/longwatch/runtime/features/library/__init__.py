@@ -15,8 +15,8 @@ from longwatch.library.template_arguments import fill_template
 from longwatch.rpc.methods.plugins import ListLibrary
 from longwatch.rpc.notices import LibraryNotice
 from longwatch.runtime.kernel import Kernel
-from longwatch.runtime.kernel.checks import CheckResult, DoctorCheck, Remedy
 from longwatch.runtime.kernel.commands import CommandCall, CommandEntry
+from longwatch.runtime.kernel.doctor_types import CheckResult, DoctorCheck, Remedy
 from longwatch.runtime.kernel.folders import existing_folder
 from longwatch.runtime.kernel.lifecycle import Phase
 from longwatch.runtime.kernel.router import Transaction, endpoint

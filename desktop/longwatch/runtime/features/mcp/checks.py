@@ -6,7 +6,7 @@ from functools import partial
 from longwatch.core.errors import UserError
 from longwatch.mcp.server import ManagedServer
 from longwatch.mcp.servers import Servers
-from longwatch.runtime.kernel.checks import SECONDS, CheckResult, DoctorCheck, Remedy
+from longwatch.runtime.kernel.doctor_types import SECONDS, CheckResult, DoctorCheck, Remedy
 
 
 def server_checks(servers: Servers) -> Iterator[DoctorCheck]:

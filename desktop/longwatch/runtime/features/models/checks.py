@@ -11,8 +11,8 @@ from longwatch.core.chats import Chat
 from longwatch.core.config import Provider
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.models import LOCAL, split_model
-from longwatch.runtime.kernel.checks import CheckResult, DoctorCheck
 from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.doctor_types import CheckResult, DoctorCheck
 from longwatch.system.paths import Paths
 
 _SECONDS: Final = 20

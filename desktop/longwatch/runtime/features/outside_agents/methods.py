@@ -19,8 +19,8 @@ from longwatch.core.models import LOCAL, ModelInfo
 from longwatch.core.record import JsonObject
 from longwatch.rpc.methods.outside_agents import CheckAgent, FindPrograms, RemoveAgent, SaveAgent, TrustFolder
 from longwatch.runtime.features.settings import secrets
-from longwatch.runtime.kernel.checks import CheckResult, DoctorCheck
 from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.doctor_types import CheckResult, DoctorCheck
 from longwatch.runtime.kernel.folders import existing_folder
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.system.files import make_private_folder

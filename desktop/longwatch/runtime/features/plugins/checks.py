@@ -13,8 +13,8 @@ from longwatch.plugin.declarations import Function
 from longwatch.runtime.features.plugins.host import PluginHost
 from longwatch.runtime.features.plugins.plugin_thread import PluginFault
 from longwatch.runtime.features.plugins.running_plugin import RunningPlugin, call_with_context
-from longwatch.runtime.kernel.checks import SECONDS, CheckResult, DoctorCheck, Remedy
 from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.doctor_types import SECONDS, CheckResult, DoctorCheck, Remedy
 
 _FIX_SECONDS: Final = 60
 _IN_A_CHECK: Final = "in its check"

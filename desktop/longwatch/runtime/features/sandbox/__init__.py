@@ -11,7 +11,7 @@ from longwatch.core.events import Note
 from longwatch.core.sandbox import SandboxState
 from longwatch.rpc.notices import SandboxesNotice
 from longwatch.runtime.kernel import Kernel
-from longwatch.runtime.kernel.checks import CheckResult, DoctorCheck
+from longwatch.runtime.kernel.doctor_types import CheckResult, DoctorCheck
 from longwatch.runtime.kernel.lifecycle import Phase
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.store import Store

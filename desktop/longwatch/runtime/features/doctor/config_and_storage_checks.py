@@ -15,8 +15,8 @@ from longwatch.core.doctor import Verdict
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
 from longwatch.runtime.features.settings.secrets import literal_secrets
-from longwatch.runtime.kernel.checks import CheckResult, DoctorCheck, Remedy
 from longwatch.runtime.kernel.config import Configuration
+from longwatch.runtime.kernel.doctor_types import CheckResult, DoctorCheck, Remedy
 from longwatch.store.store import Store
 from longwatch.system.files import mode_of
 from longwatch.system.keys import KeyChain
