@@ -25,6 +25,7 @@ _ADDRESS_VARIABLES: Final = {
 async def discover(
     environment: Mapping[str, str], presets: Sequence[Preset] = PRESETS
 ) -> tuple[FoundProvider, ...]:
+    """Find the providers that have a key in the environment, and the model servers that answer a probe."""
     found = [
         _as_found_provider(_with_address_override(preset, environment), variables[0])
         for preset in presets

@@ -44,6 +44,7 @@ class Models:
         self._connections: dict[ProviderEndpoint, ProviderConnection] = {}
 
     def check(self, model: str) -> None:
+        """Raise UserError if the model's provider, or its local name, is not in the config."""
         provider, name = split_model(model)
         if self._is_built_in(provider, name):
             self._local.path(name)
@@ -62,6 +63,7 @@ class Models:
         return endpoint.is_preset("openrouter") or list_price(endpoint, name) is not None
 
     async def start(self, model: str) -> None:
+        """Get the model ready for a request: load a local one, or connect to its provider."""
         provider, name = split_model(model)
         await (self._local.load(name) if self._is_built_in(provider, name) else self.describe(model))
 

@@ -126,7 +126,7 @@ class _RepairedStream(httpx2.AsyncByteStream):
         if streaming:
             yield self._repair_line(bytes(held))
         elif held.strip():
-            yield b"".join(self._stream_whole_body(bytes(held)))
+            yield b"".join(self._body_as_events(bytes(held)))
 
     async def aclose(self) -> None:
         await self._original.aclose()
@@ -142,7 +142,7 @@ class _RepairedStream(httpx2.AsyncByteStream):
         # Its own line end stays, since the other half of a CRLF may be in the next chunk.
         return self._repairer.encode_event(event)[:-1] + line[len(line.rstrip(b"\r\n")) :]
 
-    def _stream_whole_body(self, body: bytes) -> Iterator[bytes]:
+    def _body_as_events(self, body: bytes) -> Iterator[bytes]:
         whole = parse_object(body) or {}
         events = [whole] if whole.get("error") else self._repairer.as_events(whole)
         if not events:

@@ -38,11 +38,13 @@ class ConnectionAttempt:
     """Runs for as long as the session is open."""
 
     async def connect_stdio(self, launcher: ServerLauncher) -> NoReturn:
+        """Start the server's command and serve its session. It ends only by raising."""
         with contextlib.suppress(_ExitedOnProbe):  # Some old servers exit on the newer greeting.
             await self._run_and_connect(launcher, probe=True)
         await self._run_and_connect(launcher, probe=False)
 
     async def connect_http(self, sign_in: "OAuthSignIn | None", keys: KeyChain) -> NoReturn:
+        """Connect over the first HTTP transport that works and serve the session. It ends only by raising."""
         await load_module("longwatch.mcp.session", "longwatch.mcp.http_transport")
         from longwatch.mcp.http_transport import HttpTransport, transports_for
         from longwatch.mcp.session import run_session

@@ -85,7 +85,7 @@ class HttpTransport(ClientTransport):
             return failure
         if isinstance(error.__cause__ if isinstance(error, MCPError) else error, _NETWORK_FAULTS):
             return network_failure(self._url, error)
-        failure = response_failure(self._response, _server_message(error))
+        failure = response_failure(self._response, _server_error_text(error))
         return failure or failures.not_connected(error)
 
     async def explain_request_error(
@@ -99,12 +99,12 @@ class HttpTransport(ClientTransport):
         if never_sent or (response and self._is_session_lost(response, error)):
             self.closed.set()
             return NotTaken("The connection to the server was lost before it took the request.")
-        failure = response_failure(response, _server_message(error))
+        failure = response_failure(response, _server_error_text(error))
         if not (response and failure) or response.is_success:
             return None
         if response.is_server_error:
-            return NoAnswer(failure.cause)  # A proxy says so while the server behind it works on.
-        if _server_message(error) and response.status_code not in DENIALS:
+            return NoAnswer(failure.cause)  # A proxy may send a 5xx while the server is still working.
+        if _server_error_text(error) and response.status_code not in DENIALS:
             return None
         return ServerError(f"{failure.cause} {failure.fix}")
 
@@ -120,7 +120,7 @@ class HttpTransport(ClientTransport):
 
     def _is_session_lost(self, response: httpx2.Response, error: Exception) -> bool:
         """Return whether the server forgot our session. The protocol says 404, but many send a bare 400."""
-        status, message = response.status_code, _server_message(error).lower()
+        status, message = response.status_code, _server_error_text(error).lower()
         return (self.transport == "sse" or MCP_SESSION_ID in response.request.headers) and (
             status == HTTPStatus.NOT_FOUND
             or (status == HTTPStatus.BAD_REQUEST and (not message or "session" in message))
@@ -132,7 +132,7 @@ class HttpTransport(ClientTransport):
             self._close_if_sse,
             auth=self._sign_in and self._sign_in.auth,
             timeout=httpx2.Timeout(config.connect_timeout, read=None),
-            event_hooks={"request": [self._on_request], "response": [self._on_response]},
+            event_hooks={"request": [self._prepare_request], "response": [self._on_response]},
         )
         for name, value in config.headers.items():
             if not ((line := name + value.strip()).isascii() and line.isprintable()):
@@ -142,7 +142,7 @@ class HttpTransport(ClientTransport):
             client.headers[name.strip()] = value.strip()
         return client
 
-    async def _on_request(self, request: httpx2.Request) -> None:
+    async def _prepare_request(self, request: httpx2.Request) -> None:
         self._keys.conceal(request.headers.get("Authorization", "").rpartition(" ")[2])
         if request.method == "DELETE":
             request.extensions["timeout"] = httpx2.Timeout(_GOODBYE_SECONDS).as_dict()
@@ -172,6 +172,6 @@ async def _attach_response(request: httpx2.Request, response: httpx2.Response | 
                     inflight.response = response
 
 
-def _server_message(error: BaseException) -> str:
+def _server_error_text(error: BaseException) -> str:
     is_own = isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError)
     return failures.describe_error(error) if is_own and str(error) not in _STAND_INS else ""

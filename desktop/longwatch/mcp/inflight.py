@@ -69,19 +69,21 @@ class InflightRequests:
     async def elicit(
         self, context: object, params: types.ElicitRequestParams
     ) -> types.ElicitResult | types.ErrorData:
-        response = await self._answer(types.ElicitRequest(params=params))
+        response = await self._answer_server_request(types.ElicitRequest(params=params))
         assert isinstance(response, types.ElicitResult | types.ErrorData)
         return response
 
     async def sample(
         self, context: object, params: types.CreateMessageRequestParams
     ) -> types.CreateMessageResult | types.ErrorData:
-        response = await self._answer(types.CreateMessageRequest(params=params))
+        response = await self._answer_server_request(types.CreateMessageRequest(params=params))
         assert isinstance(response, types.CreateMessageResult | types.ErrorData)
         return response
 
-    async def _answer(self, request: types.InputRequest) -> types.InputResponse | types.ErrorData:
-        inflight = self._request_asked_about()
+    async def _answer_server_request(
+        self, request: types.InputRequest
+    ) -> types.InputResponse | types.ErrorData:
+        inflight = self._guess_originating_request()
         if len(inflight.questions) >= _MOST_QUESTIONS:
             return types.ErrorData(code=types.INVALID_REQUEST, message="Too many requests are waiting.")
         inputs = InputResponder(self._server, inflight.requester, self.roots.folders)
@@ -101,7 +103,7 @@ class InflightRequests:
             return types.ErrorData(code=code, message=message)
         return question.result()
 
-    def _request_asked_about(self) -> InflightRequest:
+    def _guess_originating_request(self) -> InflightRequest:
         if (known := CURRENT.get()) and known in self._under_way:
             return known
         return min(reversed(self._under_way), key=lambda each: len(each.questions), default=self._unprompted)

@@ -55,6 +55,7 @@ class InputResponder:
                 return list_roots(self.roots)
 
     async def offer_page(self, page: types.ElicitRequestURLParams, key: str = "") -> types.ElicitResult:
+        """Ask the user whether to open the server's URL in the browser."""
         try:
             caution = _url_warning(page.url)
         except ValueError:

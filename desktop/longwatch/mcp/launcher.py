@@ -81,7 +81,7 @@ class ServerLauncher:
                 raise ServerFailure("other", f"Its folder {folder} does not exist.", fix)
             if config.sandbox:
                 opened, own = await self._open_sandbox(config)
-                # Repositories are reviewed around each call: a server lives too long to be blamed for it all.
+                # Git repositories are checked around each call, not here: a server lives for too long.
                 stack.callback(_restore_protected_files, opened.area, log)
                 place, folder = opened.runner, folder if folder.is_relative_to(own) else own
             else:

@@ -26,7 +26,9 @@ class _EndlessList(ServerError):
 
 async def fetch_listing(client: Client) -> ServerListing:
     can, info = client.server_capabilities, client.server_info
-    tools = [tool async for tool in _items(client.list_tools, lambda page: page.tools)] if can.tools else []
+    tools = (
+        [tool async for tool in _paginate(client.list_tools, lambda page: page.tools)] if can.tools else []
+    )
     prompts = await _optional_items(client.list_prompts, lambda page: page.prompts) if can.prompts else []
     return ServerListing(
         about=client.instructions or (info and info.description) or "",
@@ -48,7 +50,7 @@ async def fetch_resources(client: Client) -> tuple[Resource, ...]:
     return tuple({resource.uri: resource for resource in found}.values())
 
 
-async def _items(fetch: _Fetch[Page], items_of: Callable[[Page], Sequence[Item]]) -> AsyncIterator[Item]:
+async def _paginate(fetch: _Fetch[Page], items_of: Callable[[Page], Sequence[Item]]) -> AsyncIterator[Item]:
     cursor, count = None, 0
     for _ in range(MOST_PAGES):
         page = await fetch(cursor=cursor)
@@ -66,7 +68,7 @@ async def _optional_items(fetch: _Fetch[Page], items_of: Callable[[Page], Sequen
     items: list[Item] = []
     with contextlib.suppress(_EndlessList, ValidationError):
         try:
-            async for item in _items(fetch, items_of):
+            async for item in _paginate(fetch, items_of):
                 items.append(item)  # noqa: PERF401 - what came before a fault is kept
         except MCPError as error:
             if isinstance(error, ConnectionClosedError) or error.code == types.INVALID_REQUEST:

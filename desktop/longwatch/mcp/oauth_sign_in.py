@@ -79,7 +79,9 @@ class OAuthSignIn:
         self._mask = mask
         self._on_end = on_end
         self._tokens = tokens
-        self._listener = CallbackListener(config.oauth.callback_port, self._begin, self._finish)
+        self._listener = CallbackListener(
+            config.oauth.callback_port, self._start_authorization, self._finish_authorization
+        )
         self._session = secrets.token_hex(16)
         self._challenge: oauth.Challenge | None = None
         self._ended = asyncio.Event()
@@ -122,6 +124,7 @@ class OAuthSignIn:
         return True
 
     async def address(self) -> str:
+        """Start the local callback listener, and return the URL that begins the sign-in."""
         return await self._listener.open()
 
     async def ask_user_to_sign_in(self, requester: Requester) -> None:
@@ -183,7 +186,7 @@ class OAuthSignIn:
             allow_fixed_redirect_uri=bool(config.client_id),
         )
 
-    async def _begin(self, origin: str) -> str:
+    async def _start_authorization(self, origin: str) -> str:
         async with self._reporting_errors():
             if self._client_id and not (await self.auth.get_settings()).client:
                 # The secret belongs to one authorization server, so the first one named is kept.
@@ -198,7 +201,7 @@ class OAuthSignIn:
             )
         return request.url
 
-    async def _finish(self, callback: str) -> None:
+    async def _finish_authorization(self, callback: str) -> None:
         async with self._reporting_errors():
             await self.auth.finish_authorization(callback, session_id=self._session)
         self._challenge = None

@@ -63,6 +63,7 @@ async def list_resources(server: ManagedServer) -> tuple[Resource, ...]:
 
 
 async def _run_rounds(server: ManagedServer, requester: Requester, send: Send) -> McpResult:
+    """Send a request, and resend it with the input that the server asks for until there is a result."""
     paused = requester.paused()
     given = await _collect_input(server, requester, paused.opaque, paused.id) if paused else GivenInput()
     for rounds in range(_MOST_ROUNDS):

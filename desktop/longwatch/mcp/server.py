@@ -70,17 +70,19 @@ class ManagedServer:
         self.restart()
 
     def serves(self, folder: Path | None) -> bool:
+        """Return whether the server is available in this folder."""
         own = self.config.folder
         return own is None or (folder is not None and folder.is_relative_to(real_path(own, Path.home())))
 
     def configure(self, config: McpServer) -> None:
+        """Apply a new config, and restart the server if the change needs it."""
         before = dict(self.config)
         changed = {name for name, value in config if value != before[name]}
         self.config = config
         if changed - _CHANGED_IN_PLACE:
             self.restart()
         elif changed:
-            self._set_listing(self.catalog.listing)
+            self._rebuild_catalog(self.catalog.listing)
 
     def restart(self) -> None:
         if self._owner and self._owner.cancel():
@@ -154,7 +156,7 @@ class ManagedServer:
         waits: list[float] | None = None
         while True:
             self._connected_at = None
-            failure = await self._serve_once(life)
+            failure = await self._connect_and_serve(life)
             if asyncio.current_task() is not self._owner:
                 raise asyncio.CancelledError  # On its way out, the SDK can put an error in its place.
             healthy = _HEALTHY_SECONDS if self.config.command else _HEALTHY_REMOTE_SECONDS
@@ -165,7 +167,7 @@ class ManagedServer:
             self._set_disconnected("connecting", failure)
             await asyncio.sleep(waits.pop(0))
 
-    async def _serve_once(self, life: contextlib.ExitStack) -> ServerFailure:
+    async def _connect_and_serve(self, life: contextlib.ExitStack) -> ServerFailure:
         owner = asyncio.current_task()
         try:
             config = await resolve_variables(self.config, self._login_shell, self._keys)
@@ -207,7 +209,7 @@ class ManagedServer:
             signed_in=signed_in,
             version=self.state.version,
         )
-        self._set_listing(listing)
+        self._rebuild_catalog(listing)
         while True:
             await session.wait_for_list_change()
             await self._refresh_listing(session)
@@ -219,7 +221,7 @@ class ManagedServer:
             self.log.add(f"[Its new lists could not be read. {error}]")
         else:
             if session is self._session:
-                self._set_listing(listing)
+                self._rebuild_catalog(listing)
 
     def _on_sign_in_ended(self, error: ServerError | None) -> None:
         if error:
@@ -231,7 +233,7 @@ class ManagedServer:
         else:
             self.restart()
 
-    def _set_listing(self, listing: ServerListing) -> None:
+    def _rebuild_catalog(self, listing: ServerListing) -> None:
         self.catalog = ServerCatalog(self.name, self.config, listing)
         self._publish_state(self.catalog.with_counts(self.state).but(version=self.state.version + 1))
 
@@ -243,7 +245,7 @@ class ManagedServer:
             self.state = self.state.but(
                 error=error, problem=failure.problem, fix=failure.fix, missing=failure.missing
             )
-        self._set_listing(ServerListing())
+        self._rebuild_catalog(ServerListing())
 
     def _publish_state(self, state: ServerState) -> None:
         self.state = state

@@ -80,7 +80,7 @@ class StdioTransport(ClientTransport):
                 except (ValueError, RecursionError):
                     # Many servers print a banner or a log line among their messages.
                     self._log.add(line[:2000].decode(errors="replace"))
-                    await asyncio.sleep(0)  # Lines that are already read would never let the others work.
+                    await asyncio.sleep(0)  # Buffered lines never yield, and would starve other tasks.
                     continue
                 self.has_answered |= isinstance(message, types.JSONRPCResponse | types.JSONRPCError)
                 await client.send(SessionMessage(message))

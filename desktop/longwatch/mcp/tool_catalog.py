@@ -100,6 +100,7 @@ class ServerCatalog:
         return tool
 
     def prompt(self, name: str) -> ServerPrompt:
+        """Find one of the server's MCP prompts by name, or raise UserError."""
         wanted = prompt_command(self._server, name)
         prompts = {prompt_command(self._server, prompt.name): prompt for prompt in self.listing.prompts}
         if wanted not in prompts:

@@ -43,6 +43,7 @@ class Opaque(Record):
 
     @classmethod
     def for_origin(cls, part: Part, origin: str) -> Self | None:
+        """Return the part's provider-specific fields, or None if they come from another origin."""
         is_ours = part.opaque and part.opaque.get("origin") == origin
         return cls.model_validate(part.opaque) if is_ours else None
 
@@ -131,6 +132,7 @@ class ConvertedHistory:
     def extend_to(
         self, messages: Sequence[Message], read_blob: Callable[[Blob], bytes]
     ) -> list[ai.ModelMessage]:
+        """Convert the messages that are new since the last call, and return the whole converted history."""
         for message in messages[len(self._source) :]:
             match message:
                 case UserMessage():
@@ -153,7 +155,7 @@ class ConvertedHistory:
             attachments.append(each)
         message = message.but(attachments=tuple(attachments))
         text = message.full_text if message.full_text.strip() else "(empty)"
-        text, images = self._with_images(text, message.images, read_blob)
+        text, images = self._load_supported_images(text, message.images, read_blob)
         self._add_user_text(text, [*images, *pdfs])
 
     def _add_user_text(self, text: str, images: Sequence[ai.BinaryContent] = ()) -> None:
@@ -193,10 +195,10 @@ class ConvertedHistory:
             case Reasoning() if opaque:
                 converted = ai.ThinkingPart(part.text, signature=opaque.signature)
             case ToolCall() if self._target.tools:
-                name, sent_id = self._register_call(part, opaque)
+                name, sent_id = self._assign_wire_name_and_id(part, opaque)
                 converted = ai.ToolCallPart(name, part.arguments, sent_id)
             case ToolCall():
-                self._register_call(part, None)
+                self._assign_wire_name_and_id(part, None)
                 return ai.TextPart(f"[Used the tool {part.name} with {part.arguments}]")
             case _:
                 return None
@@ -206,7 +208,7 @@ class ConvertedHistory:
             converted.provider_name = self._target.system
         return converted
 
-    def _register_call(self, call: ToolCall, opaque: Opaque | None) -> tuple[str, str]:
+    def _assign_wire_name_and_id(self, call: ToolCall, opaque: Opaque | None) -> tuple[str, str]:
         # A model may invent a name that its own provider refuses, and some servers reuse their ids.
         name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"
         sent_id = opaque.call if opaque and opaque.call and opaque.call not in self._sent_ids else call.id
@@ -217,7 +219,7 @@ class ConvertedHistory:
     def _add_result(self, result: ToolResult, read_blob: Callable[[Blob], bytes]) -> None:
         name, sent_id = self._calls[result.call]
         text = result.text if result.text.strip() else "(no text)"
-        text, images = self._with_images(text, result.images, read_blob)
+        text, images = self._load_supported_images(text, result.images, read_blob)
         if not self._target.tools:
             self._add_user_text(f"[The tool {name} gave this result]\n{text}", images)
             return
@@ -227,7 +229,7 @@ class ConvertedHistory:
             part.outcome = "failed"
         self._messages.append(ai.ModelRequest([*self._pop_open_request(), part]))
 
-    def _with_images(
+    def _load_supported_images(
         self, text: str, images: Sequence[Blob], read_blob: Callable[[Blob], bytes]
     ) -> tuple[str, list[ai.BinaryContent]]:
         shown = [image for image in images if self._target.images and image.media_type in _IMAGE_TYPES]

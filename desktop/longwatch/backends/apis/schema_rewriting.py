@@ -50,6 +50,7 @@ class SchemaReader:
         self._left = _MOST_CHARACTERS
 
     def count_size(self, characters: int) -> None:
+        """Take `characters` from the size budget, and raise TooLarge once it is overspent."""
         self._left -= characters
         if self._left < 0:
             raise TooLarge
@@ -261,7 +262,7 @@ class _PortableWriter:
         elif isinstance(others, dict) and others and depth > 0:
             written["additionalProperties"] = self._write_schema(others, trail, depth - 1)
         elif others is not None or "properties" not in shape:
-            # Without leave for more, llama.cpp lets an object hold only the properties that are listed.
+            # Unless additionalProperties is true, llama.cpp allows only the listed properties.
             written["additionalProperties"] = others is not False
         return written
 

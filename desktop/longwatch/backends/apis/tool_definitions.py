@@ -84,6 +84,7 @@ class ToolAdapter:
         self._left_out: list[str] = []
 
     def for_step(self, specs: Iterable[ToolSpec]) -> StepTools:
+        """Adapt the tools for one model request. Over the provider's limit, MCP tools are dropped first."""
         tools = {spec.name: spec for spec in specs}
         ours_first = sorted(tools, key=_is_mcp_tool)
         left_out = ours_first[self._rules.most_tools or len(tools) :]

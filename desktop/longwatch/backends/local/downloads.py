@@ -85,7 +85,7 @@ class Downloads:
             )
         if key not in self._tasks or self._tasks[key].done():
             self._tasks[key] = asyncio.create_task(self._download(transfer))
-            self._publish(transfer.describe("running"))
+            self._store_and_notify(transfer.describe("running"))
         return self._downloads[key]
 
     async def stop(self, repository: str, file: str, *, discard: bool) -> None:
@@ -102,7 +102,7 @@ class Downloads:
             del self._downloads[key]
             self._on_change(self.all)
         elif self._downloads[key].state == "running":
-            self._publish(transfer.describe("paused"))
+            self._store_and_notify(transfer.describe("paused"))
 
     async def close(self) -> None:
         for key in list(self._tasks):
@@ -116,19 +116,19 @@ class Downloads:
             nonlocal next_report
             if time.monotonic() >= next_report or received == total:
                 next_report = time.monotonic() + _PROGRESS_SECONDS
-                self._publish(running.but(received=received, total=total))
+                self._store_and_notify(running.but(received=received, total=total))
 
         try:
             await transfer.download(on_progress)
             model = self._on_done(transfer.target)
         except UserError as error:
-            self._publish(transfer.describe("failed").but(error=str(error)))
+            self._store_and_notify(transfer.describe("failed").but(error=str(error)))
         except Exception as error:  # noqa: BLE001 - a download must never seem to run when it does not
             _log.exception("The download of %s failed", transfer.file)
-            self._publish(transfer.describe("failed").but(error=f"The download failed: {error}."))
+            self._store_and_notify(transfer.describe("failed").but(error=f"The download failed: {error}."))
         else:
-            self._publish(transfer.describe("done").but(model=model))
+            self._store_and_notify(transfer.describe("done").but(model=model))
 
-    def _publish(self, download: Download) -> None:
+    def _store_and_notify(self, download: Download) -> None:
         self._downloads[download.repository, download.file] = download
         self._on_change(self.all)

@@ -67,7 +67,7 @@ class LocalEngine:
             running = self._running
             if not running or running.load != load or running.process.returncode is not None:
                 await self._unload()
-                running = self._running = await self._load_model(load)
+                running = self._running = await self._spawn_and_connect(load)
             try:
                 yield running.connection
             except TransientError:
@@ -92,7 +92,7 @@ class LocalEngine:
         if running:
             await running.resources.aclose()
 
-    async def _load_model(self, load: ModelToLoad) -> _LoadedModel:
+    async def _spawn_and_connect(self, load: ModelToLoad) -> _LoadedModel:
         key = secrets.token_urlsafe(32)
         settings = {"path": str(load.path), "context_window": load.context_window, "key": key}
         async with AsyncExitStack() as resources:

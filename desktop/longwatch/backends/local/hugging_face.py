@@ -81,7 +81,7 @@ class Transfer:
 
         try:
             async with client:
-                version = await self._check_version_and_space(client)
+                version = await self._prepare_partial_file(client)
                 while self.received < version.size:
                     before = self.received
                     try:
@@ -99,7 +99,7 @@ class Transfer:
         except OSError as error:
             raise UserError(f"{self.target} could not be saved: {error.strerror}.") from None
 
-    async def _check_version_and_space(self, client: "httpx2.AsyncClient") -> _Version:
+    async def _prepare_partial_file(self, client: "httpx2.AsyncClient") -> _Version:
         # Some mirrors name the hash only in answer to HEAD.
         response = await client.head(self._url)
         self._raise_for_status(response)

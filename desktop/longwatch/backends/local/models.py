@@ -50,7 +50,7 @@ class GgufModels:
 
     async def load(self, name: str) -> None:
         path = self.path(name)
-        if not self._engine.busy:  # Otherwise it has started, and a wait would only be for our turn.
+        if not self._engine.busy:  # A busy engine is already up, so we would only queue behind its reply.
             header = await self._cached_header(path)
             async with self._engine.serving(ModelToLoad(path, self._context_window(header))):
                 pass
@@ -61,7 +61,7 @@ class GgufModels:
         expected = self._abilities(header)
         async with self._engine.serving(ModelToLoad(path, self._context_window(header))) as connection:
             if header.template not in self._tools_by_template:
-                self._tools_by_template[header.template] = await _template_supports_tools(connection)
+                self._tools_by_template[header.template] = await _fetch_tool_support(connection)
             abilities = self._abilities(header)
             if query.tools and expected.tools and not abilities.tools:
                 raise ToolsRefused(f"{query.model} cannot call tools. Choose another model to use them.")
@@ -90,7 +90,7 @@ class GgufModels:
         )
 
 
-async def _template_supports_tools(connection: ProviderConnection) -> bool:
+async def _fetch_tool_support(connection: ProviderConnection) -> bool:
     url = connection.endpoint.url.removesuffix("/v1") + "/props"
     try:
         properties = as_object(await connection.catalog.fetch_json(url))

@@ -22,6 +22,7 @@ class Agents:
         self._learnt: dict[str, tuple[Agent, Capabilities]] = {}
 
     def serves(self, model: str) -> bool:
+        """Return whether the model belongs to a configured outside agent."""
         return model.partition("/")[0] in self._config().agents
 
     def get(self, name: str) -> Agent:

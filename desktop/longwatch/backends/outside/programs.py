@@ -158,6 +158,7 @@ class RunningAgent:
         raise await self.failure()
 
     async def failure(self) -> UserError:
+        """Build the error for an agent that ended early, from its exit status and its last stderr lines."""
         cause = (await exit_failure(self._process)).cause
         if self._engine.has_own_programs and self._process.returncode in _CANNOT_RUN:
             cause += (
@@ -169,6 +170,7 @@ class RunningAgent:
         return UserError(f"The agent {self._name} ended before it had answered. {cause}{words}")
 
     def close(self) -> None:
+        """Stop reading the agent's output. The process is not ended here."""
         self._stderr_reader.cancel()
         if self._reading:
             self._reading.cancel()

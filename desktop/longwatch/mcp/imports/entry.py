@@ -106,13 +106,13 @@ class EntryReader:
 
     def read(self) -> ImportedEntry:
         try:
-            return self._convert()
+            return self._build_entry()
         except ValidationError as error:
             raise UserError(
                 f"Its {explain(error)}.".replace(": Input should", " should").replace(": should", " should")
             ) from None
 
-    def _convert(self) -> ImportedEntry:
+    def _build_entry(self) -> ImportedEntry:
         fields = self._fields
         for key in ("transport", "requestInit"):
             fields.flatten(key)
@@ -260,7 +260,7 @@ class EntryReader:
         connect = connect or (fields.number("startup_timeout_ms", "startup") or 0) / 1000
         call = call or (fields.number("request", "execution") or 0) / 1000
         plain = fields.number("timeout")
-        if plain and dialect == "opencode":  # It times the listing of tools, not the start before that.
+        if plain and dialect == "opencode":  # Its timeout covers listing the tools, but not start-up.
             connect = max(plain / 1000, McpServer.model_fields["connect_timeout"].default)
         elif plain:
             call = plain / 1000 if plain > _MOST_SECONDS and dialect != "goose" else plain

@@ -28,6 +28,7 @@ class Fields:
         return self._left.get(key)
 
     def take(self, *keys: str) -> object:
+        """Remove all these keys, and return the value of the first that was present."""
         values = [self._left.pop(key) for key in keys if key in self._left]
         return values[0] if values else None
 
@@ -52,6 +53,7 @@ class Fields:
         return [as_text(each, f"Each of {keys[0]}") for each in items]
 
     def table(self, *keys: str) -> dict[str, str]:
+        """Take a mapping of names to text, which may also be written as a list of pairs."""
         value = self.take(*keys) or {}
         if isinstance(value, list):
             value = dict(_name_and_value(each, keys[0]) for each in value)

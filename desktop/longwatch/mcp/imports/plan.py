@@ -36,6 +36,7 @@ def plan(
     existing: Mapping[str, McpServer],
     only: Container[str] | None = None,
 ) -> ImportPlan:
+    """Work out which parsed servers are new, changed or duplicates, and name them. Nothing is saved."""
     planner = _Planner(existing, {_import_id(entry) for parsed in parsed_sources for entry in parsed.entries})
     sources = []
     for parsed in parsed_sources:

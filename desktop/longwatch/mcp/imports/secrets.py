@@ -92,15 +92,17 @@ class SecretExtractor:
         return self._add_reference(self._values, label, value)
 
     def add_missing(self, label: str, title: str) -> str:
+        """Record a secret that the user must still supply, and return a reference to it."""
         return self._add_reference(self._wanted, label, title)
 
     def hide(self, server: McpServer) -> McpServer:
+        """Return the server with each secret value replaced by a `${secret:...}` reference."""
         secret = server.oauth.client_secret
         return server.but(
-            command=server.command and self._hide_within(server.command),
+            command=server.command and self._hide_embedded(server.command),
             args=tuple(map(self._hide_in_argument, ("", *server.args), server.args)),
             env={name: self._hide_in_value(name, value) for name, value in server.env.items()},
-            url=server.url and self._hide_within(server.url),
+            url=server.url and self._hide_embedded(server.url),
             headers={name: self._hide_in_value(name, value) for name, value in server.headers.items()},
             oauth=server.oauth.but(client_secret=secret and self._hide_in_value("client_secret", secret)),
         )
@@ -135,11 +137,13 @@ class SecretExtractor:
         named = _NAMED_ARGUMENT.fullmatch(argument) or re.fullmatch(r"(--[\w.-]+=)(.+)", argument)
         if named and is_secret_name(named[1]) and "://" not in argument[: named.end(1) + 2]:
             return named[1] + self._hide_whole(named[1].rstrip("=: "), named[2])
-        return self._hide_within(argument)
+        return self._hide_embedded(argument)
 
     def _hide_in_value(self, name: str, value: str) -> str:
         if not is_secret_name(name):
-            return self.add_missing(name, name) if _BLANK.fullmatch(value) else self._hide_within(value, name)
+            return (
+                self.add_missing(name, name) if _BLANK.fullmatch(value) else self._hide_embedded(value, name)
+            )
         # No app fills this in, but it is clear what was meant.
         return self._hide_whole(name, re.sub(r"^(\w+ )?\$([A-Z][A-Z\d_]+)$", r"\1${\2}", value))
 
@@ -150,7 +154,7 @@ class SecretExtractor:
         if any(each.default and _KNOWN.fullmatch(each.default) for each in variables_in(value)):
             value = _VARIABLE.sub(lambda found: found[0].partition(":-")[2][:-1] or found[0], value)
         if any(variables_in(value.replace("$${", "${"))):
-            return self._hide_within(text, label)
+            return self._hide_embedded(text, label)
         if _STAND_IN.fullmatch(value):
             return start + self.add_missing(label, label.lstrip("-"))
         is_amount = value.isdigit() and len(value) < 6 and "pass" not in label.lower()
@@ -158,7 +162,7 @@ class SecretExtractor:
             return text
         return start + self.add_value(label, value.replace("$${", "${"))
 
-    def _hide_within(self, text: str, label: str = "") -> str:
+    def _hide_embedded(self, text: str, label: str = "") -> str:
         for pattern in _NAMED:
             for found in _free_matches(pattern, text, lambda found: is_secret_name(found["name"])):
                 text = _replace_value(found, text, self._hide_whole(found["name"], found["value"]))
@@ -185,6 +189,7 @@ def without_secret_names(server: McpServer) -> McpServer:
 
 
 def numbered(name: str) -> Iterator[str]:
+    """Yield `name`, `name-2`, `name-3` and so on."""
     yield name
     yield from (f"{name}-{number}" for number in count(2))
 

@@ -74,7 +74,7 @@ def _agent_variables(spec: OutsideTurnSpec, quirks: AgentQuirks) -> Mapping[str,
 def _refuse_untrusted_config(spec: OutsideTurnSpec, quirks: AgentQuirks) -> None:
     if spec.trusted:
         return
-    # What is in the home itself is the user's own.
+    # Config directly in the home folder is the user's own, so it needs no trust.
     folders = (each for each in (spec.folder, *spec.folder.parents) if each != real_path(Path.home()))
     places = (folder / name for folder in folders for name in quirks.always_loads)
     if found := next(filter(os.path.lexists, places), None):

@@ -81,6 +81,7 @@ class AgentCall:
         return self._tool == self._quirks.plan_tool
 
     def plan(self) -> Sequence[PlanStep]:
+        """Return the plan steps in the input of a call to the agent's to-do tool."""
         return parse_todos(self._input.get("todos"))
 
     @property

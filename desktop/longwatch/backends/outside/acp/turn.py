@@ -105,7 +105,7 @@ class _Turn:
         while inputs:
             reason = await self._send_prompt(inputs)
             if self._interrupted:
-                await self._collect_steering()  # That also holds it to its budget.
+                await self._collect_steering()  # Taking steering also checks the run's budget.
             inputs = self._pending_inputs or [AgentInput(_GO_ON)] * self._interrupted
             self._pending_inputs, self._interrupted, self._unpriced_calls = [], False, 0
         if reason == "cancelled" and self._was_denied:
@@ -129,7 +129,7 @@ class _Turn:
                     case schema.SessionNotification():
                         await self._handle_update(item)
                     case PermissionQuestion():
-                        self._start_decision(item)
+                        self._start_permission_task(item)
                     case _:
                         self._deciding.discard(item)
                         if not item.cancelled():
@@ -249,7 +249,7 @@ class _Turn:
             self._unpriced_calls += 1
             await self._interrupt_if_needed()
 
-    def _start_decision(self, question: PermissionQuestion) -> None:
+    def _start_permission_task(self, question: PermissionQuestion) -> None:
         if self._interrupted:
             question.answer(None)
             return

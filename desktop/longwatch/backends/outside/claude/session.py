@@ -73,7 +73,7 @@ class ClaudeSession:
             await self._interrupt()
             raise first_leaf_error(error) from None
         await self._wait_for_exit()
-        self._raise_if_failed(result)
+        self._report_failure_or_cut_off(result)
 
     async def _read_until_result(self) -> JsonObject:
         while True:
@@ -143,7 +143,7 @@ class ClaudeSession:
     async def _report_tool_result(self, block: JsonValue) -> None:
         if not (isinstance(block, dict) and isinstance(use := block.get("tool_use_id"), str)):
             return
-        # One with bad arguments fails before any hook.
+        # A call with bad arguments fails before any hook runs, so it has not been announced yet.
         if (unasked := self._unasked.pop(use, None)) and use not in self._asked:
             self._host.announce_call(await asyncio.to_thread(tools.as_call, use, *unasked, self._spec.folder))
         self._allowed.pop(use, None)
@@ -204,7 +204,7 @@ class ClaudeSession:
         self._allowed[use] = allowed
         return allowed
 
-    def _raise_if_failed(self, result: JsonObject) -> None:
+    def _report_failure_or_cut_off(self, result: JsonObject) -> None:
         subtype, reason = str(result.get("subtype")), str(result.get("stop_reason") or "end_turn")
         if subtype == "error_max_budget_usd" and result.get("stop_reason") == "end_turn":
             return
@@ -218,7 +218,7 @@ class ClaudeSession:
         cause = " ".join(map(str, errors)) if errors else result.get("result")
         if self._spec.token and not self._has_begun:
             raise StaleSession(str(cause))
-        # That is a command of its own screen.
+        # /login works only in Claude Code's own terminal interface.
         words = str(cause or subtype).replace(" · Please run /login", "").rstrip(".")
         raise UserError(f"Claude Code failed: {words}.{self._advice}")
 

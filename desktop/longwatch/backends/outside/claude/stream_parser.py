@@ -27,6 +27,7 @@ class StreamParser:
         """How much of the session's cost has been counted."""
 
     def parse_stream_event(self, event: JsonObject) -> None:
+        """Pass the event's text, reasoning or token usage on to the host."""
         match event:
             case {
                 "type": "message_start",

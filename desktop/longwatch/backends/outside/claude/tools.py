@@ -84,6 +84,7 @@ def as_call(use: str, name: str, given: JsonObject, folder: Path) -> OutsideCall
 
 
 def as_input(name: str, arguments: JsonObject, folder: Path) -> JsonObject:
+    """Convert Longwatch's arguments for a call back into the input of Claude Code's tool."""
     if (equivalent := _EQUIVALENTS.get(name)) is None:
         return arguments
     if isinstance(path := arguments.get("path"), str):
