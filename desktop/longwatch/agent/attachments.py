@@ -144,7 +144,7 @@ class Attacher:
                 answer = await requests.get_prompt(server, prompt.name, arguments, requester)
             except ServerError as error:
                 raise UserError(f"{name} could not be had. {error}") from None
-        return self._store_answer(name, f"By {name}, the user asks:", answer)
+        return self._mcp_answer_to_attachment(name, f"By {name}, the user asks:", answer)
 
     async def _attach_mcp_resource(self, mention: Mention) -> Attachment:
         server, name = self._servers.get(mention.server), str(mention)
@@ -161,9 +161,9 @@ class Attacher:
         except UserError as error:
             told, whole = self._log.redact_error(str(error), known=mention.uri)
             return Attachment(name=name, text=f"[{name} could not be read. {told}]", error=whole)
-        return self._store_answer(name, f"The user attached {name}, which holds:", answer)
+        return self._mcp_answer_to_attachment(name, f"The user attached {name}, which holds:", answer)
 
-    def _store_answer(self, name: str, heading: str, answer: McpResult) -> Attachment:
+    def _mcp_answer_to_attachment(self, name: str, heading: str, answer: McpResult) -> Attachment:
         store, text = self._log.store, self._log.store.masked(answer.text)
         kept = store_result(store.blobs, self._log.chat_id, text, answer.images, answer.files)
         return Attachment(name=name, text=f"{heading}\n{kept.text}", images=kept.images, files=kept.files)

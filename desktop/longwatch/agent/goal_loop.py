@@ -40,7 +40,7 @@ async def run_loop(turn: Turn) -> Halt:
             seconds = _FIRST_WAIT_SECONDS * 2 ** (loop.failures - 1)
             log.set_activity(Activity.IDLE, "Resting after a failed iteration")
             await asyncio.sleep(seconds)
-        ended = await _run_iteration(turn, loop)
+        ended = await _run_and_judge_turn(turn, loop)
         loop = _update_failure_count(loop, ended)
         halt = _halt_after(loop, ended)
         with store.transaction():
@@ -67,7 +67,7 @@ def _update_failure_count(loop: Loop, ended: IterationEnded) -> Loop:
     return loop.but(failures=loop.failures + 1 if ended.verdict == "failed" else 0)
 
 
-async def _run_iteration(turn: Turn, loop: Loop) -> IterationEnded:
+async def _run_and_judge_turn(turn: Turn, loop: Loop) -> IterationEnded:
     try:
         result = await turn.run()
     except CannotSave:

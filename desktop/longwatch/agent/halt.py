@@ -18,5 +18,6 @@ class Halt(Exception):
 
     @classmethod
     def over_budget(cls, run: Run, overrun: Overrun) -> "Halt":
+        """Make the halt for a spent budget. It suspends the run, but a loop's time cap completes it."""
         ends = run.loop is not None and overrun.reason is Reason.TIME_CAP
         return cls(Status.COMPLETED if ends else Status.SUSPENDED, *overrun)

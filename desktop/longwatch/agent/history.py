@@ -178,7 +178,7 @@ class ModelHistory:
 
     @property
     def stored(self) -> list[Message]:
-        """The messages before any fitting."""
+        """The messages as journalled, before their attachments are fitted to the model."""
         return _messages_up_to(self._last)
 
     @property
@@ -210,6 +210,7 @@ class ModelHistory:
                 self._token_correction = max(known - self._estimated_tokens, 0)
 
     def apply(self, entry: Entry) -> None:
+        """Update the model's messages and the state of its calls with one journal entry."""
         match event := entry.event:
             case UserMessage():
                 if event.author == "user" and entry.run != self._latest_user_run:
@@ -241,7 +242,7 @@ class ModelHistory:
                 self.unfinished = []
             case AgentSession():
                 self.sessions[event.agent] = event
-                self._token_correction = 0  # Its prompt and its tools fill no other model's context.
+                self._token_correction = 0  # The agent's own prompt and tools count for no other model.
             case Compacted():
                 self.sessions.clear()
                 self._fill_in_lost_results()
@@ -334,6 +335,7 @@ class ModelHistory:
 
 
 def has_files(message: Message) -> TypeGuard[UserMessage]:
+    """Whether this is a user message with an attached file."""
     return isinstance(message, UserMessage) and any(each.kind for each in message.attachments)
 
 

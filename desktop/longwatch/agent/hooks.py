@@ -33,9 +33,11 @@ class HookDecision(NamedTuple):
 
 
 class Hooks(Protocol):
-    async def starting(self, chat: Chat, run: Run, requester: Requester, *, is_first: bool) -> None: ...
+    async def starting(self, chat: Chat, run: Run, requester: Requester, *, is_first: bool) -> None:
+        """Run the `turn_start` hooks, after the `chat_start` hooks if `is_first`."""
 
-    async def instructions(self, chat: Chat, run: Run, requester: Requester) -> list[str]: ...
+    async def instructions(self, chat: Chat, run: Run, requester: Requester) -> list[str]:
+        """Return the texts that plugins add to the system prompt."""
 
     async def before_tool(
         self,

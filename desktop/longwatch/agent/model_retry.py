@@ -113,6 +113,7 @@ class ModelCaller:
     async def call_with_retries(
         self, doing: str, ask: Callable[[ModelInfo], Awaitable[T]], *, attempts: int = _ATTEMPTS
     ) -> T:
+        """Call `ask` with the chat's model. On a transient error try the fallbacks, then wait and retry."""
         attempt = 1
         faults: dict[str, TransientError] = {}
         while True:
@@ -125,7 +126,7 @@ class ModelCaller:
             except TransientError as fault:
                 faults[model], cause = fault, str(fault)
                 if isinstance(fault, Aborted):
-                    # Each one is paid for.
+                    # An aborted reply still costs money, so allow fewer attempts.
                     attempts = min(attempts, max(attempt, unfinished_replies.REPLY_ATTEMPTS))
                     if fault.usage.tokens:
                         self._log.add_usage(model, fault.usage)
@@ -180,6 +181,7 @@ class ModelCaller:
         return next((model for model in (*first, self._log.model, *fallbacks) if model not in failed), None)
 
     def _can_fall_back_to(self, model: str) -> bool:
+        """Whether the model is usable and, if the run has a dollar budget, has a known price."""
         try:
             affordable = self._limits.dollars_left is None or self._backend.has_price(model)
         except UserError:

@@ -143,7 +143,7 @@ class Authoriser:
 
     def _verdict_or_deny(self, access: Access, folder: Path, more: Sequence[Rule] = ()) -> Verdict:
         """Return ALLOW or ASK by the mode, the rules and the sandbox, or raise Denied."""
-        if not (level := self._log.current.access).covers(Level.TRUSTED):  # It may have been unshared since.
+        if not (level := self._log.current.access).covers(Level.TRUSTED):  # The folder may be unshared now.
             check_may_work_in(level, self._log.chats[0], self._config())
         path = Path(access.path) if access.path else None
         is_ours = path and any(map(path.is_relative_to, self._sandboxes.paths.private))
@@ -178,7 +178,7 @@ class Authoriser:
         if not sandboxes.confines and (
             self._effective_mode(access) is Mode.ALL or access.changes_git(folder)
         ):
-            return False  # With no sandbox it is as good as a command, and is judged like one.
+            return False  # With no sandbox, such an edit is judged like a command.
         return await sandboxes.git.is_control_file(sandboxes.writable_area(folder), Path(access.path))
 
     async def _lost_sandbox_warning(self, access: Access, folder: Path) -> str:
@@ -268,6 +268,7 @@ class Authoriser:
 def search_filter(
     config: Config, sandboxes: Sandboxes, tool: str, folder: Path, worktrees: Sequence[Worktree] = ()
 ) -> Callable[[Path], bool]:
+    """Return a test of whether a search may show a path: not private, secret or restricted by a rule."""
     every_rule = _rules_in(config, folder, worktrees)
     rules = [rule for rule in every_rule if rule.path and rule.action is not Verdict.ALLOW]
     private = cache(lambda: sandboxes.paths.private)

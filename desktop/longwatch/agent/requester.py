@@ -34,7 +34,7 @@ class Requesters:
             yield requester
         finally:
             requester.close()
-            # A question that was withdrawn has left the run without its slot.
+            # A run gives up its slot while it asks, and a withdrawn question does not take it back.
             if requester.asked and (task := asyncio.current_task()) and not task.cancelling():
                 await self._inbox.go_on(self._log.run)
 

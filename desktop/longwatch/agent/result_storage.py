@@ -28,6 +28,7 @@ class StoredResult(NamedTuple):
 def store_result(
     blobs: Blobs, chat: str, text: str, images: Sequence[ResultFile], files: Sequence[ResultFile]
 ) -> StoredResult:
+    """Save a result's images and files as blobs. Truncate a long text, and save the whole as a blob."""
     shown: list[Blob] = []
     others = [*files]
     for image in images:
@@ -50,10 +51,10 @@ def store_result(
         )
         for each in others[:TOOL_RESULT_FILES]
     )
-    return StoredResult(*_truncate_text(blobs, chat, text), tuple(shown), tuple(kept))
+    return StoredResult(*_truncate_and_store(blobs, chat, text), tuple(shown), tuple(kept))
 
 
-def _truncate_text(blobs: Blobs, chat: str, text: str) -> tuple[str, Blob | None]:
+def _truncate_and_store(blobs: Blobs, chat: str, text: str) -> tuple[str, Blob | None]:
     content = text.encode(errors="replace")
     if len(content) <= TOOL_RESULT_BYTES:
         return content.decode(), None

@@ -48,7 +48,7 @@ class EffectiveLimits:
         if run.assignment is None:
             return allowed
         if run.has_reported or run.assignment.must_report:
-            return ToolList(frozenset([SUBMIT]))  # After a crash, the call that reported comes again.
+            return ToolList(frozenset([SUBMIT]))  # After a crash, the submit call is repeated.
         worker = self._store.chats.get(run.chat).worker
         too_deep = {"spawn_agent"} if worker and worker.depth >= WORKER_DEPTH else set()
         return ToolList((allowed.names - too_deep) | {SUBMIT, "irc"})

@@ -77,6 +77,7 @@ class RunLog:
         return self.store.blobs.read(blob.hash)
 
     def record(self, event: Event) -> None:
+        """Append an event to the journal, and apply it to the model's history."""
         self.history.apply(self.store.journal.append(self.chat_id, self.run, event))
 
     def warn(self, text: str) -> None:
@@ -106,6 +107,7 @@ class RunLog:
             self.record(cause)
 
     def add_usage(self, model: str, usage: Usage, **chat_changes: FieldValue[Chat]) -> None:
+        """Add usage to this run and chat, their ancestors and the day's spending. Reset the crash counts."""
         with self.store.transaction():
             chat, run = self.chat, self.current
             self.store.chats.put(chat.but(usage=chat.usage + usage, **chat_changes))
@@ -209,6 +211,7 @@ class RunLog:
                 self.store.chats.put(self.chat.but(news=""))
 
     def deliver_queued(self, messages: Sequence[QueuedMessage]) -> None:
+        """Move these messages from the run's queue into the history, and reset its worker limits."""
         if messages:
             with self.store.transaction():
                 for message in messages:

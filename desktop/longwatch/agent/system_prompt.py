@@ -151,7 +151,7 @@ class RequestBuilder:
     ) -> str:
         situation = await self._sandboxes.describe(folder)
         if model.agent:
-            situation = _situation_of(model.agent, situation)
+            situation = _sandbox_info_for(model.agent, situation)
         key = model.tools, allowed, (role := self._limits.role()), situation
         if key not in self._system_prompts:
             if not model.tools and model.id not in self._log.history.models:
@@ -166,7 +166,7 @@ class RequestBuilder:
         return self._system_prompts[key]
 
 
-def _situation_of(agent: AgentInfo, situation: SandboxInfo) -> SandboxInfo:
+def _sandbox_info_for(agent: AgentInfo, situation: SandboxInfo) -> SandboxInfo:
     """Return where an outside agent's commands run."""
     if not agent.capabilities.own_shell:
         return situation

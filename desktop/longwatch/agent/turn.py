@@ -74,7 +74,7 @@ class Turn:
             await self.gate.run_pending_calls()
             check_worker(self.log, self.limits)
             if (last := self.log.history.last_reply) and not (last.is_finished or last.cut):
-                # It may have nothing to say until they report.
+                # The model may have nothing to say until its workers report.
                 await self.wait_until_workers_end(or_mail=True)
             self.log.deliver_steering()
             if answer := self.log.history.answer:

@@ -32,7 +32,7 @@ def check_worker(log: RunLog, limits: EffectiveLimits) -> None:
     if len(assignment.rejected) > CORRECTIONS:
         tries = wording.count(len(assignment.rejected), "time")
         raise Halt(Status.FAILED, Reason.ERROR, f"Its data did not fit the output schema, {tries}.")
-    if (limit := _reached_limit(run, limits.role())) is None:
+    if (limit := _describe_reached_limit(run, limits.role())) is None:
         return
     if assignment.last_turn is None:
         with log.store.transaction():
@@ -67,7 +67,7 @@ async def remind_to_report(log: RunLog, inbox: PromptInbox, last_words: str) -> 
             log.record(UserMessage(text=str(prompt.answer).strip() or "Go on."))
 
 
-def _reached_limit(run: Run, role: Role | None) -> str | None:
+def _describe_reached_limit(run: Run, role: Role | None) -> str | None:
     assert run.assignment
     turns = (role and role.max_turns) or WORKER_TURNS
     seconds = ((role and role.max_minutes) or WORKER_MINUTES) * 60

@@ -74,6 +74,7 @@ def program_of(agent: Agent) -> str:
 
 
 def preset_of(agent: Agent) -> AgentPreset | None:
+    """Return the preset that matches the agent's program, if any."""
     if agent.kind == "claude-code":
         return CLAUDE_CODE
     words = (_program_name(word) for word in (agent.command or "", *agent.args) if not word.startswith("-"))

@@ -37,7 +37,7 @@ _NEXT_TURN: Final = "\n\n# next"
 
 def escape_line(text: str) -> str:
     """Put text on one line, with a backslash before all that Markdown would read as markup."""
-    return _escape(" ".join(text.split()))
+    return _escape_markdown(" ".join(text.split()))
 
 
 def escape_paragraphs(text: str) -> str:
@@ -46,7 +46,7 @@ def escape_paragraphs(text: str) -> str:
     if _LAID_OUT.search(text):
         return code_block(text)
     lines = "\n".join(line.rstrip() for line in text.strip().split("\n"))
-    return re.sub(r"(?<=.)\n(?=.)", "  \n", _escape(lines))
+    return re.sub(r"(?<=.)\n(?=.)", "  \n", _escape_markdown(lines))
 
 
 def code_block(text: str) -> str:
@@ -71,7 +71,7 @@ def sanitize_replies(replies: Sequence[str]) -> Iterator[str]:
         yield text
 
 
-def _escape(text: str) -> str:
+def _escape_markdown(text: str) -> str:
     return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", text))
 
 

@@ -26,6 +26,7 @@ def _matching(pattern: str, problem: str) -> AfterValidator:
 
 
 def web_address(url: str) -> str:
+    """Return the URL if it is a valid HTTP or HTTPS address, or raise ValueError."""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise ValueError("should be an address that starts with http:// or https://")

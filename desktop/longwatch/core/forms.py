@@ -78,7 +78,7 @@ class FormField(Record):
             case _, None:
                 return "is required" if self.required else None
             case "text", str(text):
-                return self._bounds_fault(len(text), "character") or self._format_fault(text)
+                return self._bounds_fault(len(text), "character") or self._format_or_pattern_fault(text)
             case "integer" | "number", int(number) | float(number) if _is_number(number):
                 whole = self.kind == "number" or number == int(number)
                 return self._bounds_fault(number) if whole else "should be a whole number"
@@ -110,7 +110,7 @@ class FormField(Record):
             return f"should have at {side} {wording.count(int(bound), unit)}"
         return f"should be at {side} {bound:.15g}"
 
-    def _format_fault(self, text: str) -> str | None:
+    def _format_or_pattern_fault(self, text: str) -> str | None:
         if wanted := FORMATS.get(self.format):
             try:
                 if not wanted.fits(text):
@@ -120,7 +120,7 @@ class FormField(Record):
         if self.pattern:
             import regex
 
-            # The pattern is a stranger's. If it is broken or slow, its owner is the judge.
+            # The pattern is untrusted. If it is broken or slow, leave the check to the form's sender.
             with contextlib.suppress(regex.error, TimeoutError):
                 if not regex.search(self.pattern, text, timeout=_PATTERN_SECONDS):
                     return f"should match {self.pattern}"

@@ -21,20 +21,20 @@ _BLANK: Final = re.compile(
 
 def reveal_invisible(text: str) -> str:
     """Replace each character that is invisible or reorders others by its code point, as ⟨U+202E⟩."""
-    return _NOT_PLAIN.sub(_name_if_hidden, text)
+    return _NOT_PLAIN.sub(_code_point_if_hidden, text)
 
 
 def reveal_newlines(name: str) -> str:
     """Replace each newline in a file's name by its code point, so it cannot pass for the name's end."""
-    return re.sub("\n", _name_if_hidden, name)
+    return re.sub("\n", _code_point_if_hidden, name)
 
 
 def reveal_in_prose(text: str) -> str:
     """Like `reveal_invisible`, but keep CR LF and the invisible characters that ordinary writing needs."""
     text = text.replace("\r\n", "\n")
-    return _NOT_PROSE.sub(lambda found: found["writing"] or _name_if_hidden(found), text)
+    return _NOT_PROSE.sub(lambda found: found["writing"] or _code_point_if_hidden(found), text)
 
 
-def _name_if_hidden(found: re.Match[str]) -> str:
+def _code_point_if_hidden(found: re.Match[str]) -> str:
     hidden = unicodedata.category(found[0])[0] in "CZ" or _BLANK.match(found[0])
     return f"⟨U+{ord(found[0]):04X}⟩" if hidden else found[0]

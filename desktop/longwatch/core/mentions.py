@@ -80,6 +80,7 @@ def prompt_command(server: str, prompt: str) -> str:
 
 
 def prompt_usage(prompt: ServerPrompt) -> str:
+    """Format an MCP prompt's arguments for a usage line, such as `FILE [STYLE]`."""
     words = (each.name.upper() if each.required else f"[{each.name.upper()}]" for each in prompt.arguments)
     return " ".join(words)
 

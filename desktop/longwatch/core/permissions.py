@@ -319,7 +319,7 @@ def _normalize_command(line: str, access: Access) -> str:
 def _contains_command(words: list[str], wanted: list[str]) -> bool:
     """Whether `words` contain `wanted`. Short options match in any order and grouping."""
     others, letters = split_options(wanted)
-    named = list(dropwhile(lambda word: others and not _same_word(word, others[0]), words))
+    named = list(dropwhile(lambda word: others and not _matches_word_or_basename(word, others[0]), words))
     return _contains_in_order(words, wanted) or (
         _contains_in_order(named, others) and letters <= split_options(named)[1]
     )
@@ -327,8 +327,8 @@ def _contains_command(words: list[str], wanted: list[str]) -> bool:
 
 def _contains_in_order(words: list[str], wanted: list[str]) -> bool:
     rest = iter(words)
-    return all(any(_same_word(word, pattern) for word in rest) for pattern in wanted)
+    return all(any(_matches_word_or_basename(word, pattern) for word in rest) for pattern in wanted)
 
 
-def _same_word(word: str, pattern: str) -> bool:
+def _matches_word_or_basename(word: str, pattern: str) -> bool:
     return fnmatchcase(word, pattern) or fnmatchcase(word.rpartition("/")[2], pattern)

@@ -177,5 +177,6 @@ class SandboxState(Record):
         return self.network or self.of(folder).grants.network or (self.engine == "none" and not self.lost)
 
     def offers_network(self, folder: str) -> bool:
+        """Whether to offer a network grant: the sandbox works, and the folder has no network or decision."""
         usable = self.engine is not None and not self.problem
         return usable and not (self.has_network(folder) or self.of(folder).network_decided)

@@ -11,7 +11,7 @@ class Kind(StrEnum):
     FILE = "file"
     LINK = "link"
     FOLDER = "folder"
-    # Of the rest, a snapshot knows only that they are there.
+    # For the kinds below, a snapshot records only that the path exists.
     CACHE = "a cache"
     LARGE = "too large"
     UNSAVED = "no copy could be saved"

@@ -44,6 +44,7 @@ class ToolList:
         return self._covers(f"mcp-read:{name}")
 
     def has_all_of(self, server: str) -> bool:
+        """Whether the list has every tool of an MCP server."""
         return self._covers(f"mcp:{server}")
 
     def within(self, other: "ToolList") -> "ToolList":

@@ -68,7 +68,7 @@ BUILT_IN_TOOLS: Final[Mapping[str, BuiltInTool]] = {
     "fetch": BuiltInTool("Fetch {url}", Effect.ACT, "url", "Fetch this address?", outside="never"),
     "skill": BuiltInTool("Skill {name} {file}", Effect.READ, listed="with_plugins"),
     "ask_user": BuiltInTool("Question", Effect.READ),
-    # Its own prompt is the permission. A restart could not reach the sandbox of an agent's own shell.
+    # READ, since the tool asks the user itself. A restart cannot reach the sandbox of an agent's own shell.
     "request_restart": BuiltInTool("Restart request {reason}", Effect.READ, outside="without_own_shell"),
     # Starting a worker changes nothing: each of the worker's own calls goes through the gate.
     "spawn_agent": BuiltInTool(

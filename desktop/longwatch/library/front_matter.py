@@ -13,7 +13,7 @@ _OPENING: Final = re.compile(r"\s*(?:-{3,}|[\u2013\u2014]-*)[^\S\n]*(?:yaml)?\n"
 _CLOSING: Final = re.compile(r"^(?:-{3,}|\.{3}|[\u2013\u2014]-*)[^\S\n]*$", re.MULTILINE)
 _OUR_KEY: Final = re.compile(r"\s*(?:name|description|argument-hint|model|effort|tools|terseness|contract):")
 _ENTRY: Final = re.compile(r"""["']?([A-Za-z_][\w -]{0,60}?)["']?\s*[:\uff1a](.*)""")
-# Taken for more of the line above, these would leave a role with every tool.
+# Read as a continuation of the line above, these would leave a role with every tool.
 _STRAY_TOOLS: Final = re.compile(r"\s+tools:")
 _MISWRITTEN: Final = re.compile(r"tools\b|\w+\s*=", re.IGNORECASE)
 _QUOTES: Final = "\"'\u201c\u201d\u2018\u2019"

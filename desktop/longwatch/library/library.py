@@ -31,7 +31,7 @@ class ItemLoader(Generic[T]):
         self._before = {item.path: item for item in before if not item.built_in}
 
     def add_files(self, folder: Path, suffixes: tuple[str, ...] = (".md",)) -> None:
-        for path in self._list_folder(folder):
+        for path in self._list_or_keep_previous(folder):
             if path.suffix.lower() in suffixes:
                 self._load_file(path)
             elif path.suffix.lower() == ".txt" and path.stem.lower().endswith(suffixes):
@@ -46,7 +46,7 @@ class ItemLoader(Generic[T]):
 
     def add_folders(self, folder: Path, within: Path | None = None) -> None:
         """Load each skill folder inside `folder`. With `within`, no link may lead out of that folder."""
-        for entry in self._list_folder(folder, within):
+        for entry in self._list_or_keep_previous(folder, within):
             try:
                 self._load_file(_skill_file(entry, within), within)
             except UserError as error:
@@ -58,7 +58,7 @@ class ItemLoader(Generic[T]):
             except OSError as error:
                 self._add_bad_file(entry, f"It cannot be read: {error.strerror}.")
 
-    def _list_folder(self, folder: Path, within: Path | None = None) -> Iterator[Path]:
+    def _list_or_keep_previous(self, folder: Path, within: Path | None = None) -> Iterator[Path]:
         try:
             entries = sorted(each for each in folder.iterdir() if _may_be_item(each.name))
             _check_inside(folder, within)
@@ -181,7 +181,7 @@ class Library:
         templates.add_files(self._paths.templates)
         roles.add_files(self._paths.roles)
         roles.add_built_in(RESOURCES / "roles")
-        # With none from before: an old version must not run in the place of a broken one.
+        # Keep no previous workflows: an old version must not run in the place of a broken one.
         workflows = ItemLoader(file_formats.parse_workflow)
         workflows.add_files(self._paths.workflows, file_formats.SUFFIXES)
         workflows.add_built_in(RESOURCES / "workflows")

@@ -101,6 +101,7 @@ class Link:
         self._keeping = asyncio.create_task(self._reconnect_forever())
 
     async def call(self, request: Request[R]) -> R:
+        """Send a request and return its result. After a disconnect, resend it unless it is `sent_once`."""
         if isinstance(request, Mutation) and request.request_id is None:
             request = request.but(request_id=uuid.uuid4().hex)
         sent_to: list[int] = []
@@ -218,7 +219,7 @@ class Link:
     async def _run_connection(self, client: RpcClient) -> None:
         """Greet the runtime, renew the subscriptions, and wait until the connection ends."""
         with contextlib.closing(client), contextlib.suppress(Disconnected):
-            await self._greet(client)
+            await self._handshake(client)
             self._start = "unless-stopped"
             if self._on_notice:
                 await client.call(Watch())
@@ -231,7 +232,7 @@ class Link:
             await client.closed()
         self._on_disconnect(client)
 
-    async def _greet(self, client: RpcClient) -> None:
+    async def _handshake(self, client: RpcClient) -> None:
         # With no protocol named, a runtime of any release answers, and says which it speaks.
         greeting = await client.call(Hello(access=self._access))
         self.mismatch = describe_mismatch(greeting, self.host)

@@ -60,6 +60,7 @@ class LoginRequired(UserError):
 
 
 async def connect_to_host(host: RemoteHost, start: Start, ask: SshAsker | None) -> Streams | None:
+    """Open RPC streams to a host's runtime over SSH. Return None if the runtime is not running."""
     ssh = Ssh(host, ask)
     try:
         async with ssh.starting(command=f"{REMOTE_LONGWATCH} rpc --start {start}") as (reader, writer):

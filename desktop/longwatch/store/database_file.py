@@ -55,11 +55,12 @@ class DatabaseFile:
         self._suspicion = path.with_suffix(".suspect")
 
     def open(self) -> sqlite3.Connection:
+        """Connect to the database. First create it, migrate it or replace a damaged one, as needed."""
         try:
             if not self._path.exists() and Path(f"{self._path}-wal").exists():
-                self._path.touch()  # The log of a lost journal is set aside too, and told of.
+                self._path.touch()  # So a WAL with no database is set aside and reported as damage.
             if self._path.exists() and self._is_damaged():
-                self._set_aside()
+                self._rename_as_damaged()
             if not self._path.exists():
                 self._create()
             self._suspicion.unlink(missing_ok=True)
@@ -107,7 +108,7 @@ class DatabaseFile:
         try:
             with self.detecting_damage(), self._open_read_only() as connection:
                 connection.set_progress_handler(given_up, _STEPS_BETWEEN_LOOKS)
-                if not _passes_check(connection):
+                if not _passes_integrity_check(connection):
                     raise self.mark_damaged()
         except sqlite3.Error as error:
             raise UserError(f"{self._name} cannot be read: {error}.") from error
@@ -146,7 +147,7 @@ class DatabaseFile:
                 if version > len(self._migrations):
                     raise UserError(f"{self._name} was written by a newer Longwatch. Update to open it.")
                 check = self._suspicion.exists() or size <= _ALWAYS_CHECKED_BYTES
-                return version < 1 or (check and not _passes_check(connection))
+                return version < 1 or (check and not _passes_integrity_check(connection))
             except sqlite3.DatabaseError as error:
                 if _error_code(error) not in _DAMAGE:
                     raise
@@ -163,7 +164,7 @@ class DatabaseFile:
             connection.execute("PRAGMA journal_mode = WAL")
         draft.rename(self._path)
 
-    def _set_aside(self) -> None:
+    def _rename_as_damaged(self) -> None:
         aside = self._sibling_path(f"damaged-{datetime.now().astimezone():%Y%m%d-%H%M%S-%f}")
         for companion in ("-wal", "-shm", ""):
             with contextlib.suppress(FileNotFoundError):
@@ -210,7 +211,7 @@ def _format_version(connection: sqlite3.Connection) -> int:
     return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _passes_check(connection: sqlite3.Connection) -> bool:
+def _passes_integrity_check(connection: sqlite3.Connection) -> bool:
     return bool(connection.execute("PRAGMA quick_check(1)").fetchone()[0] == "ok")
 
 

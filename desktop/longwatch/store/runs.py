@@ -108,10 +108,12 @@ class RunTable:
         )
 
     def clear_finished(self) -> None:
+        """Take the finished runs off the list, without deleting them."""
         self._database.write("UPDATE runs SET listed = FALSE WHERE listed")
         self._database.announce(RunsCleared())
 
     def health(self) -> Health:
+        """Count the runs by status and the chats that need the user, and total the tokens and cost."""
         query = """
             SELECT status, count(*), sum(tokens), total(cost), count(*) - count(cost)
             FROM runs WHERE kind != 'command' GROUP BY status
@@ -159,7 +161,7 @@ class RunTable:
         moved = self._get_with_worked_time(run).moved(status, reason, detail, time.time()).but(**changes)
         with self._database.transaction():
             self._journal_missed_suspension(run)
-            if moved.kind != "terminal":  # Its moves would pass for those of the turn beside it.
+            if moved.kind != "terminal":  # Its events would be mistaken for those of the chat's turn.
                 event = RunMoved(status=status, reason=reason, detail=detail, changed=moved.changed)
                 self._journal.append(moved.chat, run, event)
             return self._put(moved)
@@ -171,7 +173,7 @@ class RunTable:
         """
         before = self._get_with_worked_time(run)
         if before.live:
-            self._publish_unsaved(before.moved(Status.SUSPENDED, reason, detail, time.time()))
+            self._cache_and_announce(before.moved(Status.SUSPENDED, reason, detail, time.time()))
         shown = self.get(run)
 
         def try_again() -> None:
@@ -194,15 +196,15 @@ class RunTable:
         if before.reason is error.reason:  # Another of its calls is waiting already.
             await self._database.wait_until_unlocked()
             return
-        self._publish_unsaved(before.but(reason=error.reason, activity=Activity.IDLE, detail=str(error)))
+        self._cache_and_announce(before.but(reason=error.reason, activity=Activity.IDLE, detail=str(error)))
         try:
             await self._database.wait_until_unlocked()
         finally:
             if (now := self.find(run)) and now.reason is error.reason:
                 restored = now.but(reason=before.reason, activity=before.activity, detail=before.detail)
-                self._publish_unsaved(restored)
+                self._cache_and_announce(restored)
 
-    def _publish_unsaved(self, run: Run) -> None:
+    def _cache_and_announce(self, run: Run) -> None:
         run = self._unsaved[run.id] = run.but(version=run.version + 1, updated_at=time.time())
         self._database.announce(RunNotice(run=run))
 

@@ -227,7 +227,7 @@ class Snapshots:
         """Remove a forgotten chat from the write-ahead log, and from the copies made before migrations."""
         scrub(self._connection)
         forgetting = [(_FORGET_FOLDERS, [chat, "[]"]), (_FORGET_STEPS, [chat])]
-        self._file.change_backups([*forgetting, (_sweep_statement("contents", "hash"), [])])
+        self._file.change_backups([*forgetting, (_delete_unused_sql("contents", "hash"), [])])
 
     def forget_folder(self, folder: str) -> None:
         """Drop all that is kept about a folder. The contents go at the next sweep."""
@@ -274,9 +274,9 @@ class Snapshots:
 
     def sweep(self) -> None:
         """Drop the contents that nothing refers to."""
-        self._execute(_sweep_statement("contents", "hash"))
-        self._execute(_sweep_statement("large_files", "name"))
-        self._execute(_sweep_statement("digests", "name"))
+        self._execute(_delete_unused_sql("contents", "hash"))
+        self._execute(_delete_unused_sql("large_files", "name"))
+        self._execute(_delete_unused_sql("digests", "name"))
 
     def delete_dropped_files(self) -> None:
         """Delete the large files that were dropped, once that is committed."""
@@ -314,7 +314,7 @@ _FORGET_FOLDERS: Final = (
 )
 
 
-def _sweep_statement(table: str, name: str) -> str:
+def _delete_unused_sql(table: str, name: str) -> str:
     return (
         f"DELETE FROM {table} WHERE {name} IN (SELECT {name} FROM {table}"
         " EXCEPT SELECT json_extract(node, '$[2]') FROM seen"

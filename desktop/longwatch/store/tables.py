@@ -103,6 +103,7 @@ class PromptTable:
         return self._database.record(Prompt, "SELECT body FROM prompts WHERE id = ?", prompt)
 
     def open(self) -> tuple[Prompt, ...]:
+        """Return the open prompts, oldest first."""
         return self._database.records(Prompt, "SELECT body FROM prompts WHERE open ORDER BY position")
 
     def open_for(self, run: str) -> tuple[Prompt, ...]:
@@ -130,6 +131,7 @@ class PromptTable:
                 self.put(prompt.but(state="expired"))
 
     def put(self, prompt: Prompt) -> Prompt:
+        """Save a prompt, announce it, and journal the change in its chat."""
         prompt = self._database.masked(prompt)
         with self._database.transaction():
             self._database.write(
@@ -182,6 +184,7 @@ class SpendingTable(Table):
         return sum((each.usage for each in self.of_last(1).spent), Usage())
 
     def of_last(self, days: int) -> Spending:
+        """Return the spending of the last `days` days, by day and model."""
         last = _today()
         first = last - timedelta(days - 1)
         query = (

@@ -183,6 +183,7 @@ class TurnHost:
         return said
 
     async def take_steering(self) -> AgentInput | None:
+        """Check the run's limits, then return the user messages not yet sent to the agent, if any."""
         log = self._log
         self._limits.check_budget(self._recorder.model)
         if log.history.pending:

@@ -69,6 +69,7 @@ class ExternalTool(Tool[AnyArguments]):
         return Preview(f"Use {self.name}?", arguments.model_dump_json(indent=2), diff)
 
     async def run(self, arguments: AnyArguments, context: ToolContext) -> Output:
+        """Let the outside agent make the call, and wait for the result that it reports."""
         self._check_read_before_write(arguments, context)
         self.permitted.set_result(shown := self.hook_arguments(arguments))
         outcome = await asyncio.shield(self.ended)

@@ -37,9 +37,10 @@ class OutsideRecorder:
         self._cut, self._stop_reason = cut, stop_reason
 
     def record_answer(self) -> None:
+        """Journal the final reply, and save how many messages the agent's session has seen."""
         with self._store.transaction():
             self._record_reply()
-            # An agent may drop a refused prompt from its own record, so it is told that again.
+            # An agent may drop a filtered message from its session, so leave it to be sent again.
             if self.session and self._cut != "filtered":
                 self._save_session(self.session.but(messages=len(self._log.history.messages)))
 

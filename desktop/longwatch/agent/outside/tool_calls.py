@@ -49,6 +49,7 @@ class OutsideCalls:
             self._log.set_activity(Activity.USING_TOOL, str(headline(ours)))
 
     async def request_permission(self, call: OutsideCall) -> JsonObject:
+        """Pass a call through the gate. Return the arguments to run it with, or raise CallRefused."""
         if call.id in self._asked:
             # One call may ask for several things, and each is judged by itself.
             await self.record_outcome(call.id, OutsideCallResult("It was allowed, and then asked for more."))
@@ -80,7 +81,7 @@ class OutsideCalls:
                 await asyncio.wait([running])
             else:
                 await self._cancel_call(ours, running)
-        self._restore_activity()
+        self._show_thinking_if_idle()
 
     async def run_longwatch_tool(
         self, name: str, arguments: JsonObject, unwanted: asyncio.Future[None]
@@ -93,7 +94,7 @@ class OutsideCalls:
         if not running.done():
             await self._cancel_call(call, running)
             return None
-        self._restore_activity()
+        self._show_thinking_if_idle()
         return running.result()
 
     async def close(self) -> None:
@@ -135,7 +136,7 @@ class OutsideCalls:
                 text = f"The agent used {call.name} without asking, so no mode or rule applied to it."
                 self._log.warn(text)
 
-    def _restore_activity(self) -> None:
+    def _show_thinking_if_idle(self) -> None:
         if not self._log.history.pending:
             self._log.set_activity(Activity.THINKING, THINKING)
 

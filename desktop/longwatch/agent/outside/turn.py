@@ -72,12 +72,12 @@ class OutsideTurn:
         except CannotSave:
             raise
         except Halt:
-            log.clean_up_for_pause()  # A worker that has reported is not tidied up after.
+            log.clean_up_for_pause()  # Nothing else cleans up after a worker that has reported.
             raise
         except UserError:
             await self._abandon_pending_calls()
             log.clean_up_for_pause()
-            self._limits.check_budget(self._recorder.model)  # That may be why it ended.
+            self._limits.check_budget(self._recorder.model)  # A spent budget may have caused the error.
             raise
         await self._abandon_pending_calls()
         self._recorder.record_answer()
@@ -124,7 +124,7 @@ class OutsideTurn:
     async def _between_steps(self) -> None:
         """Check the limits and deliver new messages, as between the steps of a model."""
         if self._log.current.has_reported:
-            return  # It is left to end its turn, since only then does it say what that cost.
+            return  # Let the agent end its turn: it reports the cost only then.
         check_worker(self._log, self._limits)
         self._log.deliver_steering()
         await self._attacher.attach_mentions()
@@ -161,5 +161,5 @@ async def _stop_agent_and_calls(driving: asyncio.Task[None], calls: OutsideCalls
     while driving.cancel():
         await asyncio.wait([driving], timeout=KILL_AFTER_SECONDS)
     if not driving.cancelled():
-        driving.exception()  # After a stop, nobody else asks for it.
+        driving.exception()  # Retrieve it, or after a stop asyncio logs it as never retrieved.
     await calls.close()
