@@ -27,6 +27,7 @@ class Converter:
     memory: int = CONVERSION_BYTES
 
     async def convert(self, job: ConversionJob) -> Converted:
+        """Convert a trivial file on a thread, and any other in a child with limited time and memory."""
         if await asyncio.to_thread(is_trivial, job):
             return await asyncio.to_thread(convert, job)
         command = own_command("--convert", str(job.folder), job.ending)

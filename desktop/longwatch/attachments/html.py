@@ -61,7 +61,7 @@ def _cell_span(cell: Tag, name: str) -> int:
     return max(int(given), 1) if re.fullmatch("[0-9]{1,3}", given) else 1
 
 
-def _number_items(series: Tag) -> None:
+def _set_list_item_numbers(series: Tag) -> None:
     number = _int_attribute(series, "start", 1)
     for item in series("li", recursive=False):
         number = _int_attribute(item, "value", number)
@@ -79,7 +79,7 @@ def page_as_markdown(html: str) -> str:
     for unseen in page(["script", "style", "template", "svg"]):
         unseen.decompose()
     for series in page("ol"):
-        _number_items(series)
+        _set_list_item_numbers(series)
     markdown = _Markdown(heading_style="atx", bullets="-", escape_underscores=False, escape_asterisks=False)
     try:
         return re.sub(r"\n{3,}", "\n\n", markdown.convert_soup(page)).strip()

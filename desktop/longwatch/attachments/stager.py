@@ -49,6 +49,7 @@ class Stager:
         may_list: Callable[[Path], bool],
         on_progress: Callable[[Progress], None],
     ) -> Attachment:
+        """Convert a file or list a folder, and keep the result as an attachment that is not sent yet."""
         name = wording.one_line(name.replace("\0", " "), TITLE_CHARACTERS)
 
         def report(done: int, total: int) -> None:

@@ -70,6 +70,7 @@ class AttachmentFitter:
         return [_Share(min(size, cap), *rest) for size, rest in zip(sizes, chosen, strict=True)]
 
     def _cut_to_share(self, attachment: Attachment, share: _Share) -> Attachment:
+        """Write the attachment's text for the model, and leave out what exceeds its share of the context."""
         if not attachment.kind:
             return attachment
         what = f"the folder {attachment.folder}" if attachment.folder else attachment.name

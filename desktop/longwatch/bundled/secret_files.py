@@ -56,7 +56,7 @@ def holds_secrets(path: Path, *, must_exist: bool = False) -> bool:
     if _FOLDERS.search(whole) or _ENVIRONMENT.fullmatch(whole):
         return True
     if name in _MIXED:
-        return path.parent == Path.home() or _has_login(path)
+        return path.parent == Path.home() or _contains_credentials(path)
     if _FILES.search(whole):
         return not os.path.isdir(path)  # noqa: PTH112 - it never raises. `.env` may be a virtual environment.
     return bool(_ENDINGS.search(name)) and (not must_exist or os.path.isfile(path))  # noqa: PTH113
@@ -73,7 +73,7 @@ def is_example(path: Path) -> bool:
     return name != path.name.lower() and may_hold_secrets(path.parent / name) and not may_hold_secrets(path)
 
 
-def _has_login(path: Path) -> bool:
+def _contains_credentials(path: Path) -> bool:
     with contextlib.suppress(OSError, ValueError):
         if path.is_file():
             with path.open("rb") as file:

@@ -172,11 +172,13 @@ class _ShellState:
         self._pieces = 0
 
     def count_step(self) -> None:
+        """Count one parsed piece, and raise TooComplex if there are too many or they nest too deep."""
         self._pieces += 1
         if self._pieces > _MOST_PIECES or self.depth > _DEEPEST:
             raise TooComplex
 
     def record_command(self, command: ShellCommand) -> None:
+        """Add a command, apply its assignments and its `cd`, and parse any script that it runs."""
         command.unwrap()
         self.commands.append(command)
         assigned = {} if command.words else command.variables
@@ -226,7 +228,7 @@ class _Parser:
             self._shell.record_command(command)
             piped_from = command if operator in ("|", "|&") else None
         if operator == "\n":
-            self._read_documents()
+            self._read_heredocs()
         elif operator == "(":
             inner = self.parse_subshell(to_bracket=True)
             if inner and self._text[self._at : self._at + 20].lstrip(" ").startswith("| "):
@@ -242,7 +244,7 @@ class _Parser:
         else:
             (command.reads if operator.startswith("<") else command.writes).append(target)
 
-    def _read_documents(self) -> None:
+    def _read_heredocs(self) -> None:
         documents, self._documents = self._documents, []
         for command, ending, expands in documents:
             start = stop = self._at

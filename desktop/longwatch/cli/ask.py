@@ -84,6 +84,7 @@ async def _print_turn(link: Link, sent: Sent) -> Run:
 
 
 async def _follow_turn(link: Link, sent: Sent, printer: "_TurnPrinter") -> Run:
+    """Print the turn's events until it ends or cannot go on, and return its run."""
     waiting = [prompt for prompt in await link.call(ListPrompts()) if prompt.run == sent.run.id]
     await link.follow(sent.chat.id, sent.after, printer)
     for prompt in waiting:  # The message may have joined a turn that was waiting already.
@@ -162,7 +163,7 @@ class _TurnPrinter:
                 remark(f"  {event.status.words}: {wording.one_line(last_line, 300)}")
             case PromptChanged():
                 self.prompter.handle_prompt(event.prompt)
-                # A script that never met a question before has nobody to answer this one.
+                # A script that relies on the sandbox expects no prompts, and would wait for ever.
                 if event.prompt.sandbox_lost and event.prompt.state == "open" and not stdin.is_terminal():
                     self.is_sandbox_lost = True
                     self.stuck.set()
@@ -231,17 +232,17 @@ class _WorkerMonitor:
         match notice:
             case Snapshot():
                 for run in notice.runs:
-                    self._on_run(run)
+                    self._track_worker(run)
                 for prompt in notice.prompts:
-                    self._on_prompt(prompt)
+                    self._forward_worker_prompt(prompt)
             case RunNotice():
-                self._on_run(notice.run)
+                self._track_worker(notice.run)
             case PromptNotice():
-                self._on_prompt(notice.prompt)
+                self._forward_worker_prompt(notice.prompt)
             case _:
                 pass
 
-    def _on_run(self, run: Run) -> None:
+    def _track_worker(self, run: Run) -> None:
         if run.assignment and (run.parent == self._lead or run.parent in self._workers):
             if not run.ended:
                 self._workers.add(run.id)
@@ -249,6 +250,6 @@ class _WorkerMonitor:
                 self._workers.remove(run.id)
                 remark(f"• Worker {run.assignment.name}: {run.outcome or run.status}. {run.detail}".rstrip())
 
-    def _on_prompt(self, prompt: Prompt) -> None:
+    def _forward_worker_prompt(self, prompt: Prompt) -> None:
         if prompt.run in self._workers:
             self._prompter.handle_prompt(prompt)

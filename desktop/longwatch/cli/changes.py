@@ -92,6 +92,7 @@ def _resolve_parent(path: str) -> str:
 
 
 def _report_rewrite(result: Rewrite, verb: Literal["undo", "redo"]) -> None:
+    """Print the outcome of an undo or a redo, or raise UserError if it did not fully succeed."""
     went_well = result.outcome in ("done", "nothing") and not result.failed
     text = result.describe(verb)
     if went_well or wants_json():

@@ -26,7 +26,7 @@ async def doctor(fix: bool) -> None:
     """Check the set-up. Exits with 1 if it finds an error."""
     paths = runtime_location()
     if isinstance(paths, Paths) and (cause := await _why_unreachable(paths)):
-        found = tuple(_check_without_runtime(paths, cause))
+        found = tuple(_diagnose_config_offline(paths, cause))
     else:
         found = await call(Diagnose())
         if fix and (fixable := [each for each in found if each.fix]):
@@ -49,7 +49,7 @@ async def _why_unreachable(paths: Paths) -> str | None:
     return None
 
 
-def _check_without_runtime(paths: Paths, cause: str) -> Iterator[Diagnosis]:
+def _diagnose_config_offline(paths: Paths, cause: str) -> Iterator[Diagnosis]:
     advice = f"Without it, only config.toml could be checked. Its log is {paths.log_file}."
     yield Diagnosis(id="runtime", area="runtime", status="error", text=cause, advice=advice)
     sound = Diagnosis(id="config", area="config", status="ok", text=f"{paths.config_file} has no mistakes.")

@@ -155,6 +155,7 @@ def async_json_command(command: Callable[P, Coroutine[object, object, None]]) ->
 def new_link(
     on_notice: Callable[[Notice], None] | None = None, on_state: Callable[[LinkState], None] = lambda _: None
 ) -> Link:
+    """Create a link to the runtime that the command line names. It is not connected yet."""
     return Link(
         runtime_location(),
         access=lowered_access(),

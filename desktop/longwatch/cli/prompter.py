@@ -303,6 +303,7 @@ def _field_requirements(field: FormField) -> str:
 
 
 def how_to_answer(prompt: Prompt) -> str:
+    """Return example `longwatch answer` command lines for the prompt, one on each line."""
     if prompt.questions:
         answers = {each.id: each.options[0].value if each.options else "…" for each in prompt.questions}
         values = [shlex.quote(json.dumps(answers, ensure_ascii=False))]

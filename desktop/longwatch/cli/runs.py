@@ -203,6 +203,7 @@ async def say_if_suspended(run: str) -> None:
 
 
 def require_completed(run: Run) -> None:
+    """Raise UserError unless the run completed, naming any command that would continue it."""
     if run.status is Status.SUSPENDED and run.reason in BUDGET_REASONS:
         flags = {Reason.COST_CAP: "--max-cost USD", Reason.TOKEN_CAP: "--max-tokens N"}
         resume = f"longwatch runs resume {run.id} {flags.get(run.reason, '--max-minutes N')}"

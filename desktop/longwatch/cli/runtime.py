@@ -79,7 +79,7 @@ async def restart() -> None:
 async def status() -> None:
     """Say whether the runtime is running. This starts nothing."""
     greeting = None
-    if streams := await _open_streams():
+    if streams := await _connect_to_runtime():
         with contextlib.closing(RpcClient(streams)) as client, contextlib.suppress(Disconnected):
             greeting = await _greet(client)
     _show_status(greeting)
@@ -104,7 +104,7 @@ async def unlock() -> None:
 @async_command
 async def rpc(when: Start) -> None:
     """Join stdin and stdout to the runtime's socket: JSON-RPC 2.0, one message a line."""
-    if (streams := await _open_streams(when)) and (access := lowered_access()):
+    if (streams := await _connect_to_runtime(when)) and (access := lowered_access()):
         await _lower_access(access, *streams)
     await pipe_stdio(streams)
 
@@ -116,7 +116,7 @@ async def _lower_access(access: Level, reader: asyncio.StreamReader, writer: asy
         raise UserError("The runtime did not take that access. Run `longwatch runtime restart`.")
 
 
-async def _open_streams(start: Start = "never") -> Streams | None:
+async def _connect_to_runtime(start: Start = "never") -> Streams | None:
     return await open_streams(runtime_location(), start, ssh_asker())
 
 
@@ -132,14 +132,14 @@ async def _greet(client: RpcClient) -> Greeting:
 
 async def _stop_and_wait(*, restart: bool) -> None:
     """Stop the runtime, and return once it has exited."""
-    # Reaching for another waits out the old one's lock.
-    if await _request_stop(restart=restart) and (successor := await _open_streams()):
+    # Connecting again waits until the old runtime has released its lock.
+    if await _request_stop(restart=restart) and (successor := await _connect_to_runtime()):
         successor[1].close()
 
 
 async def _request_stop(*, restart: bool) -> bool:
     """Ask the runtime to stop, and wait until its work is suspended. False if none was running."""
-    if streams := await _open_streams():
+    if streams := await _connect_to_runtime():
         with contextlib.closing(RpcClient(streams)) as client, contextlib.suppress(Disconnected):
             await _greet(client)
             await client.call(StopRuntime(restart=restart))

@@ -57,7 +57,7 @@ async def _print_output(link: Link, run: str) -> None:
 
 async def _keep_sending_eof(link: Link, run: str) -> None:
     """Send Ctrl+D again and again: each ends only one read, and the next would wait for ever."""
-    with contextlib.suppress(UserError):  # It has ended.
+    with contextlib.suppress(UserError):  # The terminal has ended.
         while True:
             await link.call(TypeInTerminal(run=run, keys=_END_OF_INPUT))
             await asyncio.sleep(_ENDS_APART_SECONDS)
@@ -73,7 +73,7 @@ async def _forward_typing(link: Link, run: str) -> None:
                 loop.call_soon_threadsafe(lines.put_nowait, os.read(sys.stdin.fileno(), 65536))
 
     threading.Thread(target=read, daemon=True).start()
-    with contextlib.suppress(UserError):  # It has ended.
+    with contextlib.suppress(UserError):  # The terminal has ended.
         while True:
             line = (await lines.get()).decode(sys.stdin.encoding, errors="replace")
             await link.call(TypeInTerminal(run=run, keys=line.replace("\n", "\r") or _END_OF_INPUT))

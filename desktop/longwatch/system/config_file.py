@@ -57,6 +57,7 @@ def _find_unknown_keys(value: object, shape: object = Config, place: KeyPath = (
 
 
 def _diagnose_key(place: KeyPath, key: str, table: dict[str, object], known: list[str]) -> _UnknownKey:
+    """Describe an unknown key: its likely spelling, and the harm if ignoring it would be unsafe."""
     hint, harm = did_you_mean(key.lower(), known), None
     match place:
         case ["permissions", "rules", _]:
@@ -179,6 +180,7 @@ def _normalise_newlines(text: str) -> str:
 
 
 def _set_value(container: Any, place: KeyPath, value: JsonValue) -> None:
+    """Set the value at a path of keys in a tomlkit container. None deletes it."""
     import tomlkit
     from tomlkit.items import Array, InlineTable
 

@@ -35,7 +35,7 @@ class GitIgnore:
         root = next((each for each in chain if os.path.lexists(each / ".git")), top)
         files: IgnoreFiles = ()
         for each in chain[chain.index(root) if root in chain else 0 :: -1]:
-            above = () if _excludes(files, str(each), is_folder=True) else files
+            above = () if _is_ignored_by(files, str(each), is_folder=True) else files
             files = _add_ignore_files(above, str(each))
         self._folder = str(folder)
         self._files = {self._folder: files}
@@ -49,7 +49,9 @@ class GitIgnore:
         parent = os.path.dirname(path)  # noqa: PTH120 - this runs for every file
         if parent == path or not parent.startswith(self._folder):
             return False
-        ignored = self.ignores(parent, is_folder=True) or _excludes(self.files_in(parent), path, is_folder)
+        ignored = self.ignores(parent, is_folder=True) or _is_ignored_by(
+            self.files_in(parent), path, is_folder
+        )
         if is_folder:
             self._ignored_folders[path] = ignored
         return ignored
@@ -85,7 +87,7 @@ def _read_ignore_file(path: Path) -> str:
     return ""
 
 
-def _excludes(files: IgnoreFiles, path: str, is_folder: bool) -> bool:
+def _is_ignored_by(files: IgnoreFiles, path: str, is_folder: bool) -> bool:
     for prefix, text in files:
         verdict = _compile_rules(text).check_file(path[len(prefix) :] + "/" * is_folder).include
         if verdict is not None:
@@ -96,10 +98,10 @@ def _excludes(files: IgnoreFiles, path: str, is_folder: bool) -> bool:
 @lru_cache(256)
 def _compile_rules(text: str) -> GitIgnoreSpec:
     """Compile an ignore file. Like git, skip a line that is no pattern."""
-    return GitIgnoreSpec.from_lines(filter(_is_pattern, re.split(r"\r?\n", text)))
+    return GitIgnoreSpec.from_lines(filter(_is_valid_pattern, re.split(r"\r?\n", text)))
 
 
-def _is_pattern(line: str) -> bool:
+def _is_valid_pattern(line: str) -> bool:
     try:
         GitIgnoreSpec.from_lines([line])
     except (ValueError, re.error):

@@ -40,7 +40,7 @@ class _KeyDigests:
         self._changing = threading.Lock()
 
     def load(self) -> None:
-        with contextlib.suppress(OSError, ValueError, TypeError, AttributeError):  # It is written again.
+        with contextlib.suppress(OSError, ValueError, TypeError, AttributeError):  # A bad file is rebuilt.
             stored = json.loads(self._file.read_bytes())
             self._stored = {name: (int(length), str(digest)) for name, (length, digest) in stored.items()}
             self._not_loaded = self._stored
@@ -244,13 +244,14 @@ class KeyChain:
 
     def _run_pending_deletions(self) -> None:
         if self.keyring.state != "locked" or self.keyring.check() != "locked":
-            with self._writing_keyring, contextlib.suppress(UserError):  # Settings and the doctor name them.
+            with self._writing_keyring, contextlib.suppress(UserError):  # The doctor lists any left.
                 for name in self._read_file():
                     if name.startswith(_PENDING_DELETION):
                         self.keyring.delete(name.removeprefix(_PENDING_DELETION), "never")
                         self._change_file(name, {})
 
     def _change_file(self, dropped: str, added: dict[str, str | None]) -> None:
+        """Rewrite the key file without the entry `dropped`, and with those in `added`."""
         with self._changing:
             before = self._read_file()
             after = {name: value for name, value in before.items() if name != dropped} | added
@@ -258,6 +259,7 @@ class KeyChain:
                 write_atomically(self._file, json.dumps(after, indent=2).encode(), private=True)
 
     def _read_file(self) -> dict[str, str | None]:
+        """Read the key file, and register its values for masking. None marks a value in the keyring."""
         try:
             stored = json.loads(self._file.read_bytes())
             keys = {str(name): None if value is None else str(value) for name, value in stored.items()}

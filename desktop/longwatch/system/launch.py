@@ -56,6 +56,7 @@ def become_runtime(paths: Paths, lock: IO[bytes]) -> NoReturn:
 
 
 def own_environment(paths: Paths) -> dict[str, str]:
+    """The environment for another Longwatch process: the same home, and no process-tree token."""
     # With a token, a runtime that an agent's command started would be ended along with that command.
     environment = {name: value for name, value in os.environ.items() if name != TOKEN_VARIABLE}
     if home := paths.custom_home:

@@ -31,28 +31,28 @@ class LoginShell:
     async def variable(self, name: str) -> str | None:
         if name == "PATH":
             return await self.path()
-        return os.environ.get(name) or (await self._cached_result()).environment.get(name)
+        return os.environ.get(name) or (await self._query_shell_once()).environment.get(name)
 
     async def path(self) -> str:
         """Return the shell's PATH, after what ours adds to it, such as an active virtual environment."""
-        theirs = (await self._cached_result()).environment.get("PATH", "").split(os.pathsep)
+        theirs = (await self._query_shell_once()).environment.get("PATH", "").split(os.pathsep)
         ours = [folder for folder in os.get_exec_path() if folder not in theirs]
         return os.pathsep.join(filter(None, dict.fromkeys(ours + theirs)))
 
     async def environment(self) -> dict[str, str]:
         """Return the whole environment, for a command that the user typed."""
-        whole = {**(await self._cached_result()).environment, **os.environ, "PATH": await self.path()}
+        whole = {**(await self._query_shell_once()).environment, **os.environ, "PATH": await self.path()}
         return {name: value for name, value in whole.items() if name and name not in _TERMINAL_SPECIFIC}
 
     async def path_warning(self) -> str:
         """Say why PATH may lack something that it has in a terminal. Empty if the shell started well."""
-        return (await self._cached_result()).trouble
+        return (await self._query_shell_once()).trouble
 
     def forget(self) -> None:
         """Drop the cached environment, since the user may just have installed something."""
         self._query = None
 
-    async def _cached_result(self) -> _ShellResult:
+    async def _query_shell_once(self) -> _ShellResult:
         self._query = self._query or asyncio.create_task(self._query_shell())
         return await asyncio.shield(self._query)
 

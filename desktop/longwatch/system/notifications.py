@@ -60,10 +60,10 @@ async def _show_and_wait(
     rule = MatchRule(type="signal", interface=_SERVICE, path=_OBJECT)
     with bus.filter(rule, queue=signals):
         await bus.send(message_bus.AddMatch(rule))
-        [abilities] = await _call(bus, "GetCapabilities")
+        [abilities] = await _call_service(bus, "GetCapabilities")
         body = html.escape(text, quote=False) if "body-markup" in abilities else text
         icon, actions = str(RESOURCES / "icons" / "longwatch.svg"), ["default", "Open"]
-        [number] = await _call(
+        [number] = await _call_service(
             bus, "Notify", "susssasa{sv}i", "Longwatch", 0, icon, title, body, actions, {}, -1
         )
         token = ""
@@ -77,11 +77,13 @@ async def _show_and_wait(
                     case "NotificationClosed":
                         return None
         finally:
-            with contextlib.suppress(Exception):  # Some services take it for an error that it has gone.
-                await _call(bus, "CloseNotification", "u", number)
+            with contextlib.suppress(Exception):  # Some services fail if it is closed already.
+                await _call_service(bus, "CloseNotification", "u", number)
 
 
-async def _call(bus: "DBusRouter", method: str, signature: str | None = None, *arguments: object) -> Any:
+async def _call_service(
+    bus: "DBusRouter", method: str, signature: str | None = None, *arguments: object
+) -> Any:
     from jeepney import DBusAddress, new_method_call
     from jeepney.wrappers import unwrap_msg
 

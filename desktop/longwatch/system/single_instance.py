@@ -44,6 +44,7 @@ def try_lock(paths: Paths, role: Literal["runtime", "window"] = "runtime") -> IO
 
 
 def is_locked(paths: Paths) -> bool:
+    """Whether a runtime holds the lock on this data folder."""
     if not paths.data.is_dir():
         return False
     if lock := try_lock(paths):

@@ -71,7 +71,7 @@ class SshLogin:
                 yield {}
             return
         paths = window_paths(Paths.from_environment(), self._host)
-        async with extra_socket(paths, self._handle_prompt) as address, self._timeout:
+        async with extra_socket(paths, self._serve_askpass) as address, self._timeout:
             script = Path(f"{address}.sh")
             try:
                 script.touch(0o700)
@@ -82,14 +82,14 @@ class SshLogin:
                 for task in self._asking:
                     task.cancel()
 
-    async def _handle_prompt(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve_askpass(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         task = asyncio.current_task()
         assert task
         self._asking.add(task)
         with contextlib.closing(writer), contextlib.suppress(asyncio.CancelledError, ValueError):
             text: str = json.loads(await reader.readline())
             question = SshQuestion("trust" if "(yes/no" in text else "secret", text.strip())
-            if (answer := await self._get_answer(question)) is None:
+            if (answer := await self._recall_or_ask(question)) is None:
                 # Left without an answer, ssh would try an empty password, which the host counts as a failure.
                 self.unanswered = question
                 self._give_up()
@@ -99,8 +99,8 @@ class SshLogin:
                     self._host.secrets[question] = answer
                 writer.write(f"{answer}\n".encode())
 
-    async def _get_answer(self, question: SshQuestion) -> str | None:
-        if question in self._answered:  # It was wrong.
+    async def _recall_or_ask(self, question: SshQuestion) -> str | None:
+        if question in self._answered:  # ssh asks again, so the last answer was wrong.
             self._host.secrets.pop(question, None)
         if question in self._host.secrets or not self._ask:
             return self._host.secrets.get(question)
@@ -161,6 +161,7 @@ class Ssh:
                     os.killpg(self._process.pid, signal.SIGTERM)
 
     def _start_process(self, words: Sequence[str], variables: Mapping[str, str]) -> socket.socket:
+        """Start ssh, and return a socket that is relayed to its stdin and stdout."""
         log = tempfile.TemporaryFile()  # noqa: SIM115 - closed when ssh has ended
         try:
             self._process = subprocess.Popen(
@@ -178,7 +179,7 @@ class Ssh:
             log.close()
             cause = str(error.strerror).lower()
             raise UserError(f"ssh cannot be run: {cause}. Install the OpenSSH client.") from None
-        # Not asyncio's own subprocess: under Qt's loop that differs by system, and it outlives no loop.
+        # Not asyncio's subprocess, which differs by system under Qt's loop and cannot outlive its loop.
         near, far = socket.socketpair()
         threading.Thread(target=self._pump_until_exit, args=(self._process, far, log), daemon=True).start()
         return near

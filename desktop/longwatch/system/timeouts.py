@@ -38,13 +38,13 @@ class IdleTimeouts:
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        self._count_pause(+1)
+        self._pause_or_resume(+1)
         try:
             yield
         finally:
-            self._count_pause(-1)
+            self._pause_or_resume(-1)
 
-    def _count_pause(self, change: int) -> None:
+    def _pause_or_resume(self, change: int) -> None:
         self._pauses += change
         for timeout in self._limits:
             self._restart_timeout(timeout)

@@ -246,6 +246,7 @@ class Backlog:
             self._emulator.feed(self._pop_bytes(_PIECE_BYTES))
 
     def _skip_scrolled_lines(self) -> None:
+        """Drop waiting lines that the scrollback would not keep, applying only their last styles."""
         waiting = self._waiting
         needed = min(TAIL_BYTES, len(waiting) * _MOST_LINES // max(self._lines, 1))
         if len(waiting) - needed < _LEAST_SKIPPED_BYTES:

@@ -39,6 +39,7 @@ class Scrollback:
         return self._head_bytes >= _HEAD_BYTES
 
     def add(self, row: Row) -> None:
+        """Append a row. Once the head is full, the oldest rows after it make room for new ones."""
         if self._head_bytes < _HEAD_BYTES:
             self._head_bytes += _row_bytes(row)
             self._head.append(row)
@@ -56,6 +57,7 @@ class Scrollback:
         self._tail_bytes = 0
 
     def sheet_with(self, screen: Iterable[Row]) -> Sheet:
+        """Return the whole output: the kept rows, followed by the rows of `screen`."""
         head = self._head.copy()
         if self._dropped:
             head[-1] = Row(head[-1].spans)
@@ -186,6 +188,7 @@ class ScreenBuffer:
         self.move_to(x, y)
 
     def use_alternate(self, wanted: bool) -> None:
+        """Switch to a blank alternate screen, as full-screen programs do, or back to the main one."""
         if wanted and self._main_lines is None:
             self.save_cursor()
             self._main_lines = _without_blank_tail(self.lines, self.y)
@@ -201,6 +204,7 @@ class ScreenBuffer:
         self._fit_to_size()
 
     def skip_rows(self, rows: int) -> None:
+        """Clear the screen, and count the rows above the cursor and `rows` more as dropped."""
         self.scrollback.skip_rows(self.y + rows)
         self.lines = [ScreenLine() for _ in range(self.rows)]
         self.move_to(0, 0)

@@ -41,7 +41,7 @@ async def backup(ctx: Context) -> str:
     while not _BUSY.acquire(blocking=False):
         await asyncio.sleep(0.1)
     try:
-        report = await _back_up(ctx)
+        report = await _commit_and_push_backup(ctx)
     except (PluginError, OSError) as error:
         await ctx.storage.set("failure", failure := f"The backup failed. {_describe_error(error)}")
         raise PluginError(failure) from None
@@ -73,7 +73,7 @@ async def _back_up_in_background(ctx: Context) -> None:
         ctx.ui.notify(failure, "error")
 
 
-async def _back_up(ctx: Context) -> str:
+async def _commit_and_push_backup(ctx: Context) -> str:
     repo, taken = _configured_repository(ctx), snapshot.take_snapshot(ctx)
     changed = await repo.commit(taken.files)
     report = [f"Backed up to {repo.folder}." if changed else "Nothing has changed since the last backup."]

@@ -43,6 +43,7 @@ class BackupSnapshot(NamedTuple):
 
 
 def take_snapshot(ctx: Context) -> BackupSnapshot:
+    """Read the config folder's files into memory, and list those that cannot be backed up."""
     snapshot = BackupSnapshot({}, [])
     for path in _files_to_back_up(ctx.config_folder):
         name = path.relative_to(ctx.config_folder)

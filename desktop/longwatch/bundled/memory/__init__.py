@@ -24,12 +24,12 @@ def add_notes_to_prompt(ctx: Context) -> str | None:
     return notes_for_prompt(notes) if (notes := _masked_notes(ctx, _visible_folders(ctx))) else None
 
 
-def _ask_to_save(ctx: Context, name: str, text: str, all_chats: bool = False) -> str:
+def _save_confirmation_text(ctx: Context, name: str, text: str, all_chats: bool = False) -> str:
     notes = _target_folder(ctx, all_chats=all_chats)
     return f"{'Replace' if notes.find(name) else 'Save'} the note “{name[:60]}” for {notes.scope}?"
 
 
-@plugin.tool(question=_ask_to_save)
+@plugin.tool(question=_save_confirmation_text)
 def memory_save(ctx: Context, name: str, text: str, all_chats: bool = False) -> str:
     """Save a lasting fact for this project's later chats, or all_chats. Replaces the note of that name."""
     if masked(ctx, f"{name}\n{text}") != f"{name}\n{text}":
@@ -50,12 +50,12 @@ def memory_search(ctx: Context, query: str) -> str:
     return search_notes(_masked_notes(ctx, _visible_folders(ctx)), query)
 
 
-def _ask_to_forget(ctx: Context, name: str) -> str:
+def _forget_confirmation_text(ctx: Context, name: str) -> str:
     note = _find_note(ctx, name)[1]
     return f"Delete the note “{note.name}” for {note.scope}?"
 
 
-@plugin.tool(question=_ask_to_forget)
+@plugin.tool(question=_forget_confirmation_text)
 def memory_forget(ctx: Context, name: str) -> str:
     """Delete a saved note."""
     notes, note = _find_note(ctx, name)
@@ -80,13 +80,13 @@ async def memory(
     act = {"show": _show_note, "edit": _edit_note, "move": _move_note, "delete": _delete_note}[action]
     if name:
         return await act(ctx, *_find_note(ctx, name, all_chats=all_chats))
-    return await _with_chosen_note(ctx, f"{action.capitalize()} which note?", act)
+    return await _pick_note_and_act(ctx, f"{action.capitalize()} which note?", act)
 
 
 @plugin.action(title="See or edit a note")
 async def edit(ctx: Context) -> str:
     """Open one of the notes that the agent keeps."""
-    return await _with_chosen_note(ctx, "Open which note?", _edit_note)
+    return await _pick_note_and_act(ctx, "Open which note?", _edit_note)
 
 
 @plugin.action(title="Add a note")
@@ -104,13 +104,13 @@ async def add_for_all(ctx: Context) -> str:
 @plugin.action(title="Move a note")
 async def move(ctx: Context) -> str:
     """Give a note of this project to all chats, or bring any other note to this project."""
-    return await _with_chosen_note(ctx, "Move which note?", _move_note)
+    return await _pick_note_and_act(ctx, "Move which note?", _move_note)
 
 
 @plugin.action(title="Delete a note")
 async def delete(ctx: Context) -> str:
     """Make the agent forget one of its notes."""
-    return await _with_chosen_note(ctx, "Delete which note?", _delete_note)
+    return await _pick_note_and_act(ctx, "Delete which note?", _delete_note)
 
 
 def _target_folder(ctx: Context, *, all_chats: bool) -> NoteFolder:
@@ -158,7 +158,7 @@ def _list_notes(ctx: Context) -> str:
     return "\n\n".join([*(groups or ["There are no notes yet."]), ending])
 
 
-async def _with_chosen_note(ctx: Context, title: str, act: _NoteAction) -> str:
+async def _pick_note_and_act(ctx: Context, title: str, act: _NoteAction) -> str:
     if not (found := [(notes, note) for notes in _all_folders(ctx) for note in _masked_notes(ctx, [notes])]):
         raise PluginError("There are no notes yet.")
     more = len(found) - _MOST_OPTIONS

@@ -57,7 +57,7 @@ async def reason_to_refuse(
     found: dict[str, str] = {}
     checked = 0
     for command in map(_as_pip, commands):
-        exported |= _exported_by(command)
+        exported |= _variables_exported_by(command)
         if command.has_option("--help", "-h", "--dry-run"):
             continue
         if advice := _global_install_advice(command, exported):
@@ -86,7 +86,7 @@ def _as_pip(command: ShellCommand) -> ShellCommand:
     return dataclasses.replace(command, words=[f"{folder}{slash}pip", *rest])
 
 
-def _exported_by(command: ShellCommand) -> set[str]:
+def _variables_exported_by(command: ShellCommand) -> set[str]:
     if command.program == "export":
         return {word.partition("=")[0] for word in command.arguments}
     activates = command.program in ("source", ".", "conda", "mamba", "micromamba", "pyenv") and any(
@@ -108,7 +108,7 @@ def _global_install_advice(command: ShellCommand, exported: set[str]) -> str | N
             return given if {*exported, *command.variables}.isdisjoint(unless) else None
     if command.has_option("-g", "--global") or command.option_value("--location") == "global":
         worded = (advice_if_matching(pattern, advice) for pattern, advice in _GLOBAL_WITH_FLAG.items())
-        return None if _has_own_prefix(command) else next(filter(None, worded), None)
+        return None if _installs_into_own_folder(command) else next(filter(None, worded), None)
     if command.has_option("--user", "--system", "--break-system-packages"):
         return advice_if_matching("(uv )?pip install", _VENV)
     if command.program == "pacman" and any(re.fullmatch("-S[yu]*", word) for word in command.arguments):
@@ -116,7 +116,7 @@ def _global_install_advice(command: ShellCommand, exported: set[str]) -> str | N
     return None
 
 
-def _has_own_prefix(command: ShellCommand) -> bool:
+def _installs_into_own_folder(command: ShellCommand) -> bool:
     prefix = command.option_value("--prefix", "--root")
     return prefix is not None and word_to_path(prefix, command.folder).is_relative_to(command.folder)
 
@@ -135,7 +135,7 @@ def _is_in_virtual_environment(program: str, request: PackageRequest) -> bool:
         return False
     path = word_to_path(program, request.folder)
     if not os.path.lexists(path.parent):
-        return True  # The line makes it first, or fails.
+        return True  # An earlier command on the line creates the environment, or this one fails.
     marks: list[Path] = [path.parent.parent / "pyvenv.cfg"]
     if path.parent.parent.parent.name == "envs":  # Not conda's base, which is everybody's.
         marks.append(path.parent.parent / "conda-meta")

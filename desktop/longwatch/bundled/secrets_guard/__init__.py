@@ -58,7 +58,7 @@ async def learn_secrets(ctx: Context, call: ToolCall) -> Change | Deny | None:
 @plugin.after_tool()
 async def mask_result(ctx: Context, call: ToolCall, text: str) -> str:
     folder, allowed = ctx.folder or Path.home(), set[Secret]()
-    with contextlib.suppress(TooComplex):  # The user was asked about that one.
+    with contextlib.suppress(TooComplex):  # The user was asked to approve a call this complex.
         if tool_calls.is_unasked_search(call, folder, PathChecker(ctx.private_paths)):
             text = tool_calls.without_secret_files(text, folder)
         for file in tool_calls.shown_files(call, folder, PathChecker(ctx.private_paths)):

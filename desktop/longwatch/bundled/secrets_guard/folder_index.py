@@ -80,7 +80,7 @@ class SecretIndex:
     def _scan_folder(self, folder: str) -> None:
         self._folders[folder] = change_stamp(folder)
         if self._folders[folder] is None and len(folder) > self._top_length:
-            del self._folders[folder]  # If it comes back, its parent changes.
+            del self._folders[folder]  # Deleted. Recreating it changes its parent, which is rescanned.
         with contextlib.suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 if entry.name == ".git":

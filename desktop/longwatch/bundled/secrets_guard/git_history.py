@@ -77,7 +77,7 @@ class GitHistory:
         self.failure = "the reading was interrupted"
         try:
             if self._git_folders or await self._find_git_folders(ctx):
-                await self._read_changes(ctx)
+                await self._scan_changed_index_and_commits(ctx)
             self.failure = ""
         except (OSError, _GitFailed) as error:
             self._git_folders = []
@@ -92,16 +92,16 @@ class GitHistory:
             self._git_folders = sorted({self.top / line for line in output.splitlines()})
         return bool(self._git_folders)
 
-    async def _read_changes(self, ctx: Context) -> None:
+    async def _scan_changed_index_and_commits(self, ctx: Context) -> None:
         stamps = self._current_stamps()
         if self._stamps.get("index") != stamps["index"]:
             try:
                 listed = await self._run_git(ctx, "ls-files", "--stage", "-z", "--", *_CANDIDATES)
-                self._add_pending(re.findall(r"100\d+ (\w+) \d\t([^\0]+)", listed))
+                self._queue_suspect_blobs(re.findall(r"100\d+ (\w+) \d\t([^\0]+)", listed))
             except _GitFailed as error:
                 if not re.search("fatal: .*index file", str(error)):  # No command can show a damaged index.
                     raise
-        await self._read_pending(ctx)
+        await self._scan_queued_blobs(ctx)
         if self._stamps.get("commits") != stamps["commits"]:
             await self._read_commits(ctx)
         self._stamps = stamps
@@ -119,22 +119,22 @@ class GitHistory:
             batch = commits[start : start + _COMMITS_AT_ONCE]
             try:
                 changed = await self._run_git(ctx, *_LIST_CHANGES, "--", *_CANDIDATES, lines=batch)
-                self._add_pending(re.findall(r" (\w{40,64}) [AMT]+\0([^\0]+)", changed))
+                self._queue_suspect_blobs(re.findall(r" (\w{40,64}) [AMT]+\0([^\0]+)", changed))
             except _GitFailed:  # A clone without its old trees. This is slower, but passes over the gaps.
                 is_whole = False
                 present = await self._run_git(ctx, *_LIST_PRESENT, lines=batch)
-                self._add_pending(re.findall(r"^(\w{40,64}) (.+)", present, re.MULTILINE))
-            await self._read_pending(ctx)
+                self._queue_suspect_blobs(re.findall(r"^(\w{40,64}) (.+)", present, re.MULTILINE))
+            await self._scan_queued_blobs(ctx)
         if is_whole:
             self._tips = tips
 
-    def _add_pending(self, blobs: Iterable[tuple[str, str]]) -> None:
+    def _queue_suspect_blobs(self, blobs: Iterable[tuple[str, str]]) -> None:
         for blob, path in blobs:
             is_new = blob not in self._read_blobs
             if is_new and name_suggests_secrets(path) and may_hold_secrets(Path("/repository", path)):
                 self._pending_blobs[blob] = path
 
-    async def _read_pending(self, ctx: Context) -> None:
+    async def _scan_queued_blobs(self, ctx: Context) -> None:
         if not self._pending_blobs:
             return
         # cat-file fails as a whole at an object that a partial clone has yet to fetch.

@@ -73,7 +73,7 @@ def _other_folders(call: ToolCall, folder: Path) -> list[Path]:
     """List the folders outside the chat's that a command searches or runs git in."""
     named: set[Path] = set()
     if call.command and (_READS_TREES.search(call.command) or "git" in call.command):
-        with contextlib.suppress(TooComplex):  # The user was asked about that one.
+        with contextlib.suppress(TooComplex):  # The user was asked to approve a call this complex.
             for command in parse_commands(call.command, folder):
                 words = (word for word in command.arguments[:50] if word.startswith(("/", "~", "..")))
                 named |= {command.folder, *(word_to_path(word, command.folder) for word in words)}

@@ -34,7 +34,7 @@ class PathChecker:
         if len(word) > _LONGEST_PATH or "\n" in word or not word:
             return None
         if (key := (word, folder, is_read)) not in self._reasons:
-            reasons = (self._check_path(path, word, is_read) for path in self._expand_word(word, folder))
+            reasons = (self._reason_for_path(path, word, is_read) for path in self._expand_word(word, folder))
             self._reasons[key] = next(filter(None, reasons), None)
         return self._reasons[key]
 
@@ -43,7 +43,7 @@ class PathChecker:
         paths = self._expand_word(word, folder) if 0 < len(word) <= _LONGEST_PATH else ()
         return [path for path in paths if holds_secrets(path) and os.path.isfile(path)]  # noqa: PTH113
 
-    def _check_path(self, path: Path, word: str, is_read: bool) -> str | None:
+    def _reason_for_path(self, path: Path, word: str, is_read: bool) -> str | None:
         for private in self._private:
             if path.is_relative_to(private) and not (
                 is_read and _KEPT_RESULT.fullmatch(path.relative_to(private).as_posix())
@@ -84,6 +84,7 @@ class PathChecker:
                     yield entry.name
 
     def count_steps(self, steps: int) -> None:
+        """Count work done, and raise TooComplex once it is over the limit."""
         self._steps += steps
         if self._steps > _MOST_STEPS:
             raise TooComplex

@@ -98,6 +98,7 @@ def is_unasked_search(call: ToolCall, folder: Path, places: PathChecker) -> bool
 
 
 def without_secret_files(text: str, folder: Path) -> str:
+    """Remove from search output the lines of files that may hold secrets, and add a notice of that."""
     names = [name for name in dict.fromkeys(_FILE_OF_HIT.findall(text)) if name_suggests_secrets(name)]
     looked_at, rest = names[:_MOST_LOOKED_AT], names[_MOST_LOOKED_AT:]
     secret = [name for name in looked_at if holds_secrets(word_to_path(name, folder), must_exist=True)] + rest
