@@ -32,6 +32,7 @@ class NumberedLine(NamedTuple):
 
 
 def parse_diff(diff: str) -> Iterator[NumberedLine]:
+    """Yield one file's numbered lines from a unified diff, with a remark for each unchanged stretch."""
     rows = diff.removesuffix("\n").split("\n")
     # Line ends are shown only where they differ, or else a change of them would look like none.
     mixed = "\r\n" in diff and bool(re.search(r"^(?!--- |\+\+\+ )[-+ ].*(?<!\r)\n(?!\\)", diff, re.MULTILINE))

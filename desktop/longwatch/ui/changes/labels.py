@@ -110,7 +110,7 @@ def no_diff_reason(item: ChangedItem) -> str:
 def total_text(changes: ChangeSet) -> str:
     listed, undone = len(changes.files), sum(each.undone for each in changes.files)
     parts = [f"{wording.count(listed + changes.more, 'file')} changed"] if listed else []
-    if _deleted_histories(changes):  # First, since a narrow window cuts the line's end.
+    if _paths_with_deleted_history(changes):  # First, since a narrow window cuts the line's end.
         parts.insert(0, "Git history deleted")
     if undone:
         parts.append("undone" if undone == listed else f"{undone:,} undone")
@@ -127,7 +127,7 @@ def available_directions(changes: ChangeSet) -> list[Direction]:
     return [each for each in both if (each == "redo") in undone]
 
 
-def _deleted_histories(changes: ChangeSet) -> list[str]:
+def _paths_with_deleted_history(changes: ChangeSet) -> list[str]:
     return [display_path(each.path) for each in changes.files if each.history_deleted and not each.undone]
 
 
@@ -149,7 +149,7 @@ def data_loss_warning(changes: ChangeSet) -> str:
         number = wording.count(len(replaced), "file")
         parts.append(f"the earlier version of {number}: {wording.listed(replaced, 5)}")
     opening = "It"
-    if histories := _deleted_histories(changes):
+    if histories := _paths_with_deleted_history(changes):
         opening = f"This chat deleted the git history in {wording.listed(histories, 5)}. It"
         parts.insert(0, "that history")
     if not parts:

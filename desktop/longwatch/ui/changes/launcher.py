@@ -26,6 +26,7 @@ class Reviews(QObject):
         self._views: dict[Scope, ChangesView] = {}
 
     def open(self, verb: ChangesVerb, scope: Scope) -> None:
+        """Open the review window, or the dialog that confirms an undo or a redo."""
         from longwatch.ui.changes.undo_dialog import UndoDialog
 
         if verb == "review":
@@ -39,9 +40,9 @@ class Reviews(QObject):
 
     def undo_last(self) -> None:
         if transcript := self._pages.transcript:
-            self._tasks.start(self._undo_last(transcript.conversation))
+            self._tasks.start(self._offer_undo_of_last_run(transcript.conversation))
 
-    async def _undo_last(self, conversation: Conversation) -> None:
+    async def _offer_undo_of_last_run(self, conversation: Conversation) -> None:
         await conversation.load_older_until(lambda: conversation.model.last_changing_run)
         if conversation.model.last_changing_run is None:
             raise UserError("No finished run of this chat has changed a file.")

@@ -110,7 +110,7 @@ class FilePane(QWidget):
 
     def __init__(self, theme: Theme, link: Link, confirm: Callable[[labels.Direction, Scope], None]) -> None:
         super().__init__()
-        self._link, self._confirm = link, confirm
+        self._link, self._open_undo_dialog = link, confirm
         self._scope = Scope()
         self._item: ChangedItem | None = None
         self._activity = RequestStatus(theme)
@@ -159,7 +159,7 @@ class FilePane(QWidget):
 
     def _request_undo_or_redo(self) -> None:
         if isinstance(self._item, FileChange):
-            self._confirm(self._undo_or_redo, self._scope)
+            self._open_undo_dialog(self._undo_or_redo, self._scope)
 
     async def _fetch_diff(self, path: str, pause: float) -> None:
         await asyncio.sleep(pause)
@@ -181,20 +181,20 @@ class ChangesView(QDialog):
         self._title, self._totals = Line(look="strong"), ChangeTotals()
         self._live = label("· still at work", "muted")
         self._whole_chat = SegmentedControl({False: "This run", True: "Whole chat"}, scope.run is None)
-        self._files, self._pane = FileList(theme), FilePane(theme, state.link, self._confirm)
+        self._files, self._pane = FileList(theme), FilePane(theme, state.link, self._open_undo_dialog)
         self._filter = named(ListFilterField(self._files), "Filter files")
         self._split = QSplitter(childrenCollapsible=False, handleWidth=1)
         self._empty, self._why_empty = QWidget(), WrappedText(look="muted")
         self._gaps = WrappedText(look="attention")
         self._copy = button("Copy patch", lambda: self._activity.run("Copying…", self._copy_patch()), "quiet")
-        self._undo = button("Undo all…", lambda: self._confirm("undo", self._scope))
-        self._redo = button("Redo all…", lambda: self._confirm("redo", self._scope))
+        self._undo = button("Undo all…", lambda: self._open_undo_dialog("undo", self._scope))
+        self._redo = button("Redo all…", lambda: self._open_undo_dialog("redo", self._scope))
         self._lay_out()
         self._connect_signals()
         self.setMinimumSize(640, 400)
         room = parent.screen().availableSize().boundedTo(_main_window_size(parent))
         self.resize(QSize(1180, 780).boundedTo(room))
-        self._update_title()
+        self._update_title_or_close()
         self._reload()
 
     @property
@@ -247,7 +247,7 @@ class ChangesView(QDialog):
         if chat in ("", self._initial_scope.chat) and (not run or self._scope.run in (None, run)):
             self._listing.schedule()
 
-    def _update_title(self) -> None:
+    def _update_title_or_close(self) -> None:
         if chat := self._state.chats.get(self._initial_scope.chat or ""):
             self._title.setText(title := one_line(chat.title, 200))
             self.setWindowTitle(f"Changes - {one_line(title, 80).replace('[*]', '[*][*]')}")
@@ -257,7 +257,7 @@ class ChangesView(QDialog):
     def _update_live_state(self) -> None:
         turn = self._state.turn_of(self._initial_scope.chat)
         live = bool(turn and turn.live and self._scope.run in (None, turn.id))
-        if self._was_live and not live:  # What is not kept comes with no notice of its own.
+        if self._was_live and not live:  # The runtime sends no notice for `Unkept` changes.
             self._listing.schedule()
         self._was_live = live
         self._live.setVisible(live)
@@ -267,7 +267,7 @@ class ChangesView(QDialog):
             else "What the agent changes in the chat’s folder shows here, to review and to undo."
         )
 
-    def _confirm(self, direction: labels.Direction, scope: Scope) -> None:
+    def _open_undo_dialog(self, direction: labels.Direction, scope: Scope) -> None:
         self._activity.clear()
         self._tasks.start(run_dialog(UndoDialog(self._theme, self._state.link, self, direction, scope)))
 
@@ -284,7 +284,7 @@ class ChangesView(QDialog):
         self._filter.textChanged.connect(self._apply_filter)
         self._files.selection_changed.connect(self._show_selected_file)
         self._state.files_changed.connect(self._on_files_changed)
-        self._state.chats_changed.connect(self._update_title)
+        self._state.chats_changed.connect(self._update_title_or_close)
         self._state.runs_changed.connect(self._update_live_state)
         for keys, do in (
             ("Alt+Down", partial(self._files.move_selection, 1)),

@@ -52,7 +52,7 @@ class ChangesSummaryView(RowView[ChangesRow]):
         line = beside(Glyph(context.theme, "file-diff", size=14), self._totals, None, *self._buttons.values())
         column(card, sides=3 * GRID - 2, top=GRID, bottom=GRID).addLayout(line)
         self._buttons["redo"].hide()
-        self._listing = Refetch(Tasks(self, context.conversation.failed.emit), self._fetch_changes)
+        self._listing = Refetch(Tasks(self, context.conversation.failed.emit), self._fetch_and_show_changes)
         context.conversation.files_changed.connect(self._on_files_changed)
         self._listing.schedule()
 
@@ -60,7 +60,7 @@ class ChangesSummaryView(RowView[ChangesRow]):
         if run in ("", self.row.run):
             self._listing.schedule()
 
-    async def _fetch_changes(self) -> None:
+    async def _fetch_and_show_changes(self) -> None:
         changes = await self.context.conversation.link.call(ListChanges(scope=self._scope))
         gone = "are no longer kept" if changes.pruned else "were made in a worktree that is now closed"
         self._totals.show_changes(changes, f"This run’s changes {gone}")

@@ -154,7 +154,7 @@ class UndoDialog(QDialog):
             self.resize(self.width(), min(self.heightForWidth(self.width()), beneath.height() - 2 * GUTTER))
         return super().event(event)
 
-    async def _send_request(self, without: Sequence[str], *, trial: bool, confirmed: bool = False) -> Rewrite:
+    async def _undo_or_redo(self, without: Sequence[str], *, trial: bool, confirmed: bool = False) -> Rewrite:
         scope = self._scope.but(without=tuple(without))
         if self._direction == "redo":
             return await self._link.call(RedoChanges(scope=scope, trial=trial))
@@ -163,12 +163,12 @@ class UndoDialog(QDialog):
     async def _dry_run(self) -> None:
         """Find out what would happen to each file, leaving out those that conflict."""
         self._conflicts, shared = (), tuple[str, ...]()
-        trial = await self._send_request((), trial=True)
+        trial = await self._undo_or_redo((), trial=True)
         while trial.outcome == "conflict" and not {*trial.paths} <= {*self._conflicts}:
             self._conflicts += trial.paths
-            trial = await self._send_request(self._conflicts, trial=True)
+            trial = await self._undo_or_redo(self._conflicts, trial=True)
         if trial.outcome == "shared":
-            shared, trial = trial.paths, await self._send_request(self._conflicts, trial=True, confirmed=True)
+            shared, trial = trial.paths, await self._undo_or_redo(self._conflicts, trial=True, confirmed=True)
         if trial.outcome != "done":
             conflict = Rewrite(outcome="conflict", paths=self._conflicts)
             self._show_failure(conflict if self._conflicts else trial)
@@ -183,9 +183,9 @@ class UndoDialog(QDialog):
         checklist = self._checklist = Checklist(self._theme, items)
         checklist.changed.connect(lambda: self._proceed.setEnabled(checklist.has_ticks))
         self._lists.addWidget(checklist)
-        self._add_list("In git", trial.refs)
-        self._add_list("Left as it is, since later edits conflict", self._conflicts, "bad")
-        self._add_list("Left as it is", [*map(str, trial.left)])
+        self._add_path_list("In git", trial.refs)
+        self._add_path_list("Left as it is, since later edits conflict", self._conflicts, "bad")
+        self._add_path_list("Left as it is", [*map(str, trial.left)])
         self._small_print.put(_ABOUT_UNDO if self._direction == "undo" else "")
         self._proceed.setText(f"{self._verb} the rest" if self._conflicts else self._verb)
         self._proceed.setEnabled(checklist.has_ticks)
@@ -199,8 +199,8 @@ class UndoDialog(QDialog):
         assert self._checklist
         self._checklist.setEnabled(False)
         without = (*self._conflicts, *self._checklist.unticked_paths)
-        result = await self._send_request(without, trial=False, confirmed=self._asked_about_shared)
-        if result.outcome in ("shared", "conflict"):  # The files have moved on since the trial.
+        result = await self._undo_or_redo(without, trial=False, confirmed=self._asked_about_shared)
+        if result.outcome in ("shared", "conflict"):  # The files have changed since the dry run.
             await self._dry_run()
         elif result.outcome == "done" and not result.failed:
             self.accept()
@@ -211,12 +211,12 @@ class UndoDialog(QDialog):
         self._clear_lists()
         if result.outcome == "conflict":
             self._title.put(f"Later edits are in the way of this {self._direction}")
-            self._add_list("They conflict with it in", result.paths, "bad")
+            self._add_path_list("They conflict with it in", result.paths, "bad")
             self._small_print.put("Nothing was written.")
         else:
             some = f"Only {wording.count(len(result.paths), 'file')} could be {self._direction}ne"
             self._title.put(some if result.paths else f"There is nothing to {self._direction}")
-            self._add_list("Left as it is", [*map(str, result.left)])
+            self._add_path_list("Left as it is", [*map(str, result.left)])
             self._small_print.put(OUT_OF_REACH if self._direction == "undo" else "")
         self._proceed.hide()
         self._cancel.setText("Close")
@@ -225,7 +225,7 @@ class UndoDialog(QDialog):
         while (item := self._lists.takeAt(0)) and (old := item.widget()):
             dispose(old)
 
-    def _add_list(self, heading: str, names: Sequence[str], look: LabelLook = "section") -> None:
+    def _add_path_list(self, heading: str, names: Sequence[str], look: LabelLook = "section") -> None:
         if names:
             lines = [*map(labels.display_path, names[:_MOST_NAMED])]
             lines += [f"and {len(names) - _MOST_NAMED:,} more"] * (len(names) > _MOST_NAMED)

@@ -168,10 +168,11 @@ class ChatList(QWidget):
             signal.connect(self._update_marks)
 
     def rename(self, chat: str) -> None:
-        self._tasks.start(self._rename(chat))
+        self._tasks.start(self._ask_and_rename(chat))
 
     def delete(self, chat: str) -> None:
-        self._tasks.start(self._delete(chat))
+        """Ask for confirmation, with a warning of what would be lost, then delete the chat."""
+        self._tasks.start(self._confirm_and_delete(chat))
 
     def export(self, chat: str, ending: Literal[".md", ".json"]) -> None:
         """Ask where to save a chat, and write it there as Markdown or JSON."""
@@ -269,13 +270,13 @@ class ChatList(QWidget):
             self.view.scrollToTop()
         self.refresh()
 
-    async def _rename(self, chat: str) -> None:
+    async def _ask_and_rename(self, chat: str) -> None:
         if known := self._state.chats.get(chat):
             title = await ask_text(self.window(), "Rename chat", known.title, self._state.form_drafts, chat)
             if title and title != known.title:
                 await self._state.link.call(UpdateChat(chat=chat, title=title))
 
-    async def _delete(self, chat: str) -> None:
+    async def _confirm_and_delete(self, chat: str) -> None:
         if known := self._state.chats.get(chat):
             stops = " Its run will be stopped." if self._state.turn_of(chat) else ""
             files = "Its scratch folder goes to the trash." if known.scratch else "Files in its folder stay."

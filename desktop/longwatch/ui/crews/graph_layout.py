@@ -38,7 +38,7 @@ class GridLayout(NamedTuple):
 
 def lay_out_steps(steps: Sequence[WorkflowStep]) -> GridLayout:
     """Place each step to the right of all that it needs, and as level with them as room allows."""
-    needs, columns = _direct_needs(steps), _step_columns(steps)
+    needs, columns = _direct_needs(steps), _assign_columns(steps)
     reach = {need: columns[name] for name in sorted(needs, key=columns.__getitem__) for need in needs[name]}
     # A step has a row in its own column, and a lane in each further one that its arrows cross.
     rows: dict[tuple[str, int], int] = {}
@@ -65,12 +65,12 @@ def lay_out_steps(steps: Sequence[WorkflowStep]) -> GridLayout:
 def workflow_outline(steps: Sequence[WorkflowStep]) -> str:
     """Return the steps on one line, such as `code + manual → check`."""
     stages = defaultdict[int, list[str]](list)
-    for name, column in _step_columns(steps).items():
+    for name, column in _assign_columns(steps).items():
         stages[column].append(name)
     return " → ".join(" + ".join(names) for names in stages.values())
 
 
-def _step_columns(steps: Sequence[WorkflowStep]) -> dict[str, int]:
+def _assign_columns(steps: Sequence[WorkflowStep]) -> dict[str, int]:
     columns: dict[str, int] = {}
     for step in steps:
         columns[step.name] = max((columns[need] + 1 for need in step.needs), default=0)

@@ -34,6 +34,7 @@ def gist(markdown: str) -> str:
 
 
 def worker_tokens(crew: Crew, worker: Run) -> str:
+    """Format a worker's token count, or return "" if it has used none."""
     tokens = crew.tokens_of(worker.chat)
     return wording.tokens(tokens) if tokens else ""
 

@@ -108,7 +108,7 @@ class CrewStrip(QFrame):
             f"Workflow {wording.one_line(flow.name, 24)}" if flow else "Crew", self._draw
         )
         self._mark, self._status = Glyph(theme, "bullet", size=MARK_SIZE), Line(look="muted")
-        self._tab_buttons = {tab: tab_button(tab, partial(self._select, tab), "quiet") for tab in StripTab}
+        self._tab_buttons = {tab: tab_button(tab, partial(self._open_tab, tab), "quiet") for tab in StripTab}
         self._graph = WorkflowGraph(theme, summarise_steps(crew, flow), navigator, retry) if flow else None
         self._list = PaintedList("Crew", self._row_height)
         self._failures, self._health = Line(look="bad"), label(look="muted", wrap=True)
@@ -127,7 +127,7 @@ class CrewStrip(QFrame):
             self._draw()
         return False
 
-    def _select(self, tab: StripTab) -> None:
+    def _open_tab(self, tab: StripTab) -> None:
         self._tab = tab
         self._fold.setChecked(True)
         self._draw()
@@ -156,7 +156,7 @@ class CrewStrip(QFrame):
             self._tick.start()
 
     def _draw_graph(self, flow: Flow | None, *, shown: bool) -> None:
-        # Once it has ended, the transcript says why.
+        # Once the workflow has ended, the transcript explains its failed steps instead.
         failed = flow.steps_in("failed") if flow and shown and not self.crew.lead.ended else []
         causes = [f"{step.name} failed: {wording.gist(step.detail, 300)}" for step in failed]
         self._failures.setText(" ".join(causes))

@@ -33,8 +33,8 @@ class CrewStrips(QObject):
         tabs.changed.connect(self._on_tabs_changed)
         state.finished_changed.connect(self._refetch_all)
         state.run_began.connect(self._on_run_began)
-        state.runs_changed.connect(self._on_runs_changed)
-        state.letter_received.connect(self._on_crew_message)
+        state.runs_changed.connect(self._pass_runs_to_trackers)
+        state.letter_received.connect(self._pass_message_to_trackers)
 
     @property
     def strip(self) -> "CrewStrip | None":
@@ -55,6 +55,7 @@ class CrewStrips(QObject):
         return any(tab.chat == chat for tab in self._tabs.all)
 
     def _on_run_began(self, run: Run) -> None:
+        """Track the run's crew, or drop the chat's old crew if the run belongs to none."""
         lead = self._state.runs.get(run.parent or "") if run.assignment else run
         if lead and lead.kind not in ("command", "terminal", "compaction") and self._has_tab(lead.chat):
             if run.workflow or run.assignment:
@@ -63,6 +64,7 @@ class CrewStrips(QObject):
                 self._drop_crew(run.chat)
 
     def _on_tabs_changed(self) -> None:
+        """Drop the crews of closed tabs, look up the current chat's crew once, and show its strip."""
         for chat in [each for each in self._searched if not self._has_tab(each)]:
             self._drop_crew(chat)
             self._searched.remove(chat)
@@ -87,11 +89,11 @@ class CrewStrips(QObject):
         self._searched &= self._trackers.keys()
         self._on_tabs_changed()
 
-    def _on_runs_changed(self) -> None:
+    def _pass_runs_to_trackers(self) -> None:
         for tracker in self._trackers.values():
             tracker.merge_runs(self._state.runs)
 
-    def _on_crew_message(self, letter: Letter) -> None:
+    def _pass_message_to_trackers(self, letter: Letter) -> None:
         for tracker in self._trackers.values():
             tracker.add_message(letter)
 

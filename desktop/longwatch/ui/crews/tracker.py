@@ -35,7 +35,7 @@ class CrewTracker(QObject):
         """Update the crew from all the runs that the window knows."""
         self._window_runs = runs
         if self.crew:
-            # One that has not ended is missing only if it ended while there was no connection.
+            # A run that we hold as unended is missing only if it ended while we were disconnected.
             if any(not run.ended and run.id not in runs for run in (self.crew.lead, *self.crew.runs)):
                 self.refetch.schedule()
             self._merge_updates(self.crew)

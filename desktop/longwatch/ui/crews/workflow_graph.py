@@ -232,6 +232,7 @@ class WorkflowGraph(QScrollArea):
             self._current.setFocus()
 
     def _make_current(self, node: StepNode) -> None:
+        """Scroll to `node` and make it the graph's only tab stop."""
         self._current.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._current = node
         node.setFocusPolicy(Qt.FocusPolicy.TabFocus)

@@ -48,6 +48,7 @@ def rank_entries(entries: Iterable[PaletteEntry], typed: str) -> list[PaletteEnt
 
 
 def _match_rank(word: str, title: str, description: str) -> int | None:
+    """Rank how well `word` matches an entry: 0 is best, and None is no match."""
     if title.startswith(word):
         return 0
     parts = re.findall(r"\w+", title)
@@ -57,7 +58,7 @@ def _match_rank(word: str, title: str, description: str) -> int | None:
         return 2
     if _is_subsequence(word, "".join(part[0] for part in parts)):
         return 3
-    if word.startswith("/"):  # It asks for a command, which no other title with a slash in it is.
+    if word.startswith("/"):  # Match slash commands only, not other titles that contain a slash.
         return 5 if title.startswith("/") and _is_subsequence(word, title) else None
     if any(part.startswith(word) for part in description.split()):
         return 4

@@ -100,7 +100,7 @@ def group_by_section(state: State, query: str) -> dict[PanelSection, list[Nested
     runs = [run for run in state.runs.values() if not run.ended and run.kind != "command"]
     runs.sort(key=lambda run: (run.status is Status.QUEUED, run.started_at))
     shown = [run for run in runs if matches_filter(run, query, _run_title(state, run))]
-    prompts = [prompt for prompt in state.prompts.values() if _prompt_matches(state, prompt, query)]
+    prompts = [prompt for prompt in state.prompts.values() if _prompt_matches_filter(state, prompt, query)]
     waiting = {prompt.run for prompt in prompts}
     live = runs_with_depth(run for run in shown if run.live and run.id not in waiting)
     suspended = runs_with_depth(run for run in shown if not run.live)
@@ -116,6 +116,7 @@ def matches_filter(run: Run, query: str, chat_title: str = "") -> bool:
 
 
 def card_content(state: State, subject: Run | NestedRun | Prompt, now: float) -> CardContent:
+    """Build the text, status icon and buttons of the card for a run or a prompt."""
     if isinstance(subject, NestedRun):
         content = card_content(state, subject.run, now)
         if not subject.depth:
@@ -137,12 +138,13 @@ def card_content(state: State, subject: Run | NestedRun | Prompt, now: float) ->
         notes=" · ".join(_run_notes(state, run)),
         spent=" · ".join(_usage_parts(run, now)),
         percent=_progress_percent(run, now),
-        actions=_run_actions(run),
+        actions=_available_actions(run),
         warning=f"No sign of life for {format_elapsed(silence)}" if silent else "",
     )
 
 
 def totals_text(health: Health, state: State) -> str:
+    """Format the panel's footer: the number of runs in each status, then their tokens and cost."""
     statuses, waiting = health.statuses, sum(mark_of(run) is NEEDS_YOU for run in state.runs.values())
     counts = {
         "running": max(statuses[Status.STARTING] + statuses[Status.RUNNING] - waiting, 0),
@@ -172,7 +174,7 @@ def format_clock(at: float) -> str:
     return f"{datetime.fromtimestamp(at).astimezone():%H:%M:%S}"
 
 
-def _prompt_matches(state: State, prompt: Prompt, query: str) -> bool:
+def _prompt_matches_filter(state: State, prompt: Prompt, query: str) -> bool:
     if run := state.runs.get(prompt.run or ""):
         return matches_filter(run, query, _run_title(state, run))
     return query.casefold() in f"{prompt.origin} {prompt.title}".casefold()
@@ -209,7 +211,7 @@ def _terminal_content(state: State, run: Run, now: float) -> CardContent:
         time=format_elapsed((run.ended_at or now) - run.started_at),
         detail=run.detail or state.last_lines.get(run.id) or sign.meaning,
         notes=f"Terminal · {describe_place(run, state.link)}",
-        actions=_run_actions(run),
+        actions=_available_actions(run),
     )
 
 
@@ -287,7 +289,7 @@ def _progress_percent(run: Run, now: float) -> int | None:
     return max((round(100 * min(used / most, 1)) for used, most in limits if most), default=None)
 
 
-def _run_actions(run: Run) -> tuple[CardAction, ...]:
+def _available_actions(run: Run) -> tuple[CardAction, ...]:
     if run.ended:
         return (CardAction.AGAIN,) * run.can_run_again + (CardAction.CHANGES,) * bool(run.changed)
     if not run.resumable:

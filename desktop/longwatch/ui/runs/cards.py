@@ -228,7 +228,7 @@ class RunCard(QFrame):
         self._request, self._warning = Line(look="code"), WrappedText(look="attention", narrow=True)
         self._notes, self._spent = label(look="muted", wrap=True), label(look="muted", wrap=True)
         self._detail.setMinimumWidth(1)
-        self._changes = tab_button("", partial(self._run_action, CardAction.CHANGES), "quiet")
+        self._changes = tab_button("", partial(self._trigger_action, CardAction.CHANGES), "quiet")
         self._changes.setObjectName("changed")
         self._bar = QProgressBar(textVisible=False)
         self._bar.setAccessibleName("Progress")
@@ -252,16 +252,16 @@ class RunCard(QFrame):
         before, self._content = self._content, content
         if content != replace(before, time=content.time):
             self._draw()
-        elif content.time != before.time:  # All the cards tick at once, and a key would wait for them.
+        elif content.time != before.time:  # Fully redrawing every card on each tick would delay typing.
             self._show_time()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
-            self._run_action(CardAction.OPEN)
+            self._trigger_action(CardAction.OPEN)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if self.hasFocus() and event.key() in OPENING_KEYS:
-            self._run_action(CardAction.OPEN)
+            self._trigger_action(CardAction.OPEN)
         else:
             super().keyPressEvent(event)
 
@@ -271,7 +271,7 @@ class RunCard(QFrame):
 
     def _action_button(self, action: CardAction) -> QPushButton:
         look: ButtonLook = "primary" if action is CardAction.REVIEW else "plain"
-        return tab_button(action, partial(self._run_action, action), look)
+        return tab_button(action, partial(self._trigger_action, action), look)
 
     def _draw(self) -> None:
         content = self._content
@@ -310,10 +310,10 @@ class RunCard(QFrame):
         unseen = (CardAction.STEER, *content.actions) if content.depth else suspend
         controls = () if content.run and content.run.routine else (*unseen, CardAction.LIMITS)
         for action in (*controls, CardAction.OPEN):
-            menu.addAction(action, partial(self._run_action, action))
+            menu.addAction(action, partial(self._trigger_action, action))
         menu.popup(where or self._more.mapToGlobal(self._more.rect().bottomLeft()))
 
-    def _run_action(self, action: CardAction) -> None:
+    def _trigger_action(self, action: CardAction) -> None:
         self._on_action(action, self._content)
 
 

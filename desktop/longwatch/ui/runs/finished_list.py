@@ -120,7 +120,7 @@ class FinishedRuns(PaintedList):
         """Put the run at the top and drop the oldest, so that a list left open does not grow."""
         if not (self.isVisible() and run.is_listed and matches_filter(run, self._query)):
             return
-        if self._reloading:  # The page on its way may be older than this news.
+        if self._reloading:  # The page being fetched may predate this change.
             self._reload()
             return
         cards = [self._make_row(run), *(card for card in self._cards if card.run.id != run.id)]
@@ -128,7 +128,7 @@ class FinishedRuns(PaintedList):
             del cards[-1]
             self._has_more = True
         self._show_cards(cards)
-        if position := self.verticalScrollBar().value():  # What is being read holds still.
+        if position := self.verticalScrollBar().value():  # Keep the visible rows in place.
             self.verticalScrollBar().setValue(position + self.rowHeight(0))
 
     def _make_row(self, run: Run) -> "_FinishedRow":

@@ -75,7 +75,9 @@ class RunsPanel(QWidget):
         self._empty = label(look="muted", wrap=True)
         self._sections = CardSections(theme, state, self._perform_action, self._resume_all, self._refresh)
         self._fold = fold_button("", self._refresh)
-        self._clear = tab_button("Clear finished", lambda: self._tasks.start(self._clear_finished()), "quiet")
+        self._clear = tab_button(
+            "Clear finished", lambda: self._tasks.start(self._confirm_and_clear_finished()), "quiet"
+        )
         self._parts = column(self)
         self._below = column(margins=(3 * GRID, 0, 0, 0))
         self._summary = label(look="muted", wrap=True)
@@ -90,6 +92,7 @@ class RunsPanel(QWidget):
             signal.connect(self._schedule_totals_fetch)
 
     def start_filter(self) -> None:
+        """Show the filter field and focus it."""
         self._filter.show()
         self._filter.setFocus()
         self._filter.selectAll()
@@ -130,13 +133,13 @@ class RunsPanel(QWidget):
         self._sections.setVisible(any(members.values()))
         self._empty.setText("No live or suspended run matches." if self._query else _NOTHING_RUNS)
         self._empty.setVisible(self._sections.isHidden() and state.settings is not None)
-        self._show_finished()
+        self._update_finished_section()
         ages = any(run.live for run in state.runs.values())
         ages |= any(not each.run for each in state.prompts.values())
         if (ages or work) and state.link_state is LinkState.CONNECTED:
             self._refresh_timer.start(_TICK_MS)
 
-    def _show_finished(self) -> None:
+    def _update_finished_section(self) -> None:
         unfolded = self._fold.isChecked() and self._finished_count > 0
         if unfolded and not self.finished:
             self.finished = self._make_finished_list()
@@ -176,7 +179,7 @@ class RunsPanel(QWidget):
         self._summary.setText(text := totals_text(health, self._state))
         self._summary.setVisible(bool(text))
         self._finished_count = health.finished
-        self._show_finished()
+        self._update_finished_section()
 
     def _perform_action(self, action: CardAction, content: CardContent) -> None:
         if content.work:
@@ -193,7 +196,7 @@ class RunsPanel(QWidget):
         elif action is CardAction.CHANGES:
             self._navigator.open_changes("review", Scope(chat=content.run.chat, run=content.run.id))
         elif action is CardAction.AGAIN:
-            self._navigator.open_run(content.run)  # What it asks then opens by itself.
+            self._navigator.open_run(content.run)  # With its chat open, the run's prompts open by themselves.
             self._tasks.start(self._state.link.call(rpc.RunAgain(run=content.run.id)))
         elif action in (CardAction.LIMITS, CardAction.RAISE):
             self._navigator.edit_limits(content.run.id)
@@ -214,7 +217,7 @@ class RunsPanel(QWidget):
     def _resume_all(self) -> None:
         self._tasks.start(self._state.link.call(rpc.ResumeAll()))
 
-    async def _clear_finished(self) -> None:
+    async def _confirm_and_clear_finished(self) -> None:
         text = "They leave this panel. No chat is deleted, and the totals still count them."
         if await confirm(self.window(), "Clear the finished runs?", text, "Clear"):
             await self._state.link.call(rpc.ClearFinished())

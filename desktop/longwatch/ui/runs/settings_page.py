@@ -31,7 +31,7 @@ class RunsPage(TitledPage):
         )
         self._slots.add_buttons(self._at_once)
         self._at_once.activated.connect(
-            lambda: self._slots.activity.run("Saving…", self._save_at_once(self._at_once.value))
+            lambda: self._slots.activity.run("Saving…", self._save_concurrency_limit(self._at_once.value))
         )
         self._fallbacks = CardList[str, _FallbackCard](
             lambda model: _FallbackCard(theme, state, model),
@@ -41,7 +41,7 @@ class RunsPage(TitledPage):
             self._tool_list_card, "No saved list yet. Add one to give runs only some tools."
         )
         when = "Tried in this order on a rate limit, an overload or a network fault, never on a bad key."
-        add_model = button("Add a model", self._choose_fallback)
+        add_model = button("Add a model", self._open_fallback_picker)
         add_list = button("Add a list", lambda: self.opened.emit(ToolListForm(theme, state, ())))
         self.fill(
             section("In the background", self._slots),
@@ -61,14 +61,14 @@ class RunsPage(TitledPage):
         for name, card in self._lists.show_keys(config.tool_lists).items():
             card.detail.put(tool_lists.in_words(config.tool_lists[name]))
 
-    async def _save_at_once(self, at_once: int) -> None:
+    async def _save_concurrency_limit(self, at_once: int) -> None:
         try:
             await self._state.link.call(SetDefaults(runs_at_once=at_once))
         except UserError:
             self._refresh()
             raise
 
-    def _choose_fallback(self) -> None:
+    def _open_fallback_picker(self) -> None:
         self.opened.emit(model_page(self._theme, self._state, use=self._add_fallback))
 
     async def _add_fallback(self, model: str) -> None:
@@ -108,7 +108,7 @@ class _FallbackCard(Card):
         had_focus = any(arrow.hasFocus() and not usable for arrow, usable in arrows.items())
         for arrow, usable in arrows.items():
             arrow.setEnabled(usable)
-        if had_focus:  # Left to Qt, it would land on Remove, under a finger that is pressing Space.
+        if had_focus:  # Qt would move the focus to Remove, which the next Space would press.
             (self._up if arrows[self._up] else self._down).setFocus()
 
     def _others(self) -> list[str]:

@@ -116,8 +116,8 @@ class Timeline(QFrame):
         self._mark, self._totals = Glyph(frame.theme, "bullet", size=MARK_SIZE), Line(look="muted")
         self.list = PaintedList("Steps", self._row_height)
         self._lay_out(close)
-        self.list.chosen.connect(self._go_to_step)
-        self.list.verticalScrollBar().valueChanged.connect(self._on_scrolled)
+        self.list.chosen.connect(self._show_step_in_transcript)
+        self.list.verticalScrollBar().valueChanged.connect(self._remember_if_at_end)
         self.list.verticalScrollBar().rangeChanged.connect(self._scroll_to_newest)
         state.runs_changed.connect(self._on_runs_changed)
         state.finished_changed.connect(self._refetch_if_shown)
@@ -173,7 +173,7 @@ class Timeline(QFrame):
         self.list.show_rows(rows)
         self._fit_height()
 
-    def _on_scrolled(self, value: int) -> None:
+    def _remember_if_at_end(self, value: int) -> None:
         self._at_end = value == self.list.verticalScrollBar().maximum()
 
     def _scroll_to_newest(self, _least: int, most: int) -> None:
@@ -186,7 +186,7 @@ class Timeline(QFrame):
         most = int(self.window().height() * _SHARE_OF_WINDOW) // self._row_height
         self.list.setFixedHeight(min(self.list.model().rowCount(), most) * self._row_height)
 
-    def _go_to_step(self, index: int) -> None:
+    def _show_step_in_transcript(self, index: int) -> None:
         if self._steps:
             self._navigator.show_event(self._steps[min(index, len(self._steps) - 1)].number)
 

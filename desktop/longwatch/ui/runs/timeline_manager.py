@@ -29,19 +29,19 @@ class Timelines(QObject):
         self._chosen: dict[str, Run] = {}
         self._shown: Run | None = None
         self.strip: Timeline | None = None
-        tabs.changed.connect(self._refresh)
+        tabs.changed.connect(self._show_current_timeline)
         state.run_began.connect(self._switch_to_new_run)
 
     def open(self, run: Run) -> None:
         self._chosen[run.chat] = run
-        self._refresh()
+        self._show_current_timeline()
         if self.strip:
             self.strip.unfold()
 
     def toggle(self) -> None:
         chat = self._tabs.current.chat
         if self._chosen.pop(chat, None):
-            self._refresh()
+            self._show_current_timeline()
         else:
             self._tasks.start(self._open_latest(chat))
 
@@ -51,9 +51,9 @@ class Timelines(QObject):
     def _switch_to_new_run(self, run: Run) -> None:
         if run.chat in self._chosen and run.kind not in ("command", "terminal"):
             self._chosen[run.chat] = run
-            self._refresh()
+            self._show_current_timeline()
 
-    def _refresh(self) -> None:
+    def _show_current_timeline(self) -> None:
         chats = {tab.chat for tab in self._tabs.all}
         self._chosen = {chat: run for chat, run in self._chosen.items() if chat in chats}
         run = self._chosen.get(self._tabs.current.chat)
@@ -73,6 +73,7 @@ class Timelines(QObject):
 
 
 async def latest_run(state: State, chat: str) -> Run:
+    """Return the chat's current turn, or else fetch its latest run that is not a plugin's command."""
     if turn := state.turn_of(chat):
         return turn
     entries = (await state.link.call(ReadChat(chat=chat, limit=_EVENTS_SEARCHED))).entries

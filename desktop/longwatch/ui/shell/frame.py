@@ -59,6 +59,7 @@ class Placeholder(QFrame):
         self._column = column(self)
 
     def fill(self, part: QWidget) -> None:
+        """Add a widget below those already here."""
         self._column.addWidget(part)
 
 
@@ -110,7 +111,7 @@ class Frame(QWidget):
 
         if not self.restoreGeometry(QByteArray.fromBase64(memory.habits.geometry.encode(errors="replace"))):
             self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize() * 0.95))
-        memory.saving.connect(self._remember_appearance)
+        memory.saving.connect(self._remember_theme_and_geometry)
         theme.changed.connect(memory.changed)
         self.composer.setFocus()
 
@@ -183,7 +184,7 @@ class Frame(QWidget):
                 panel.saved.width = panel.width()
         self.memory.changed()
 
-    def _remember_appearance(self) -> None:
+    def _remember_theme_and_geometry(self) -> None:
         self.memory.appearance = self.theme.appearance
         self.memory.habits.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
 

@@ -22,6 +22,7 @@ class Destination(Generic[P]):
             handler(*args, **kwargs)
 
     def handle(self, handler: Callable[P, object]) -> None:
+        """Register a handler to be called on each navigation to this destination."""
         self._handlers.append(handler)
 
 

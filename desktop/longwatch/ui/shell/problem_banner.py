@@ -63,7 +63,7 @@ class ProblemBanner(QFrame):
             self._tasks.start(self._ask_for_settings())
 
     async def _ask_for_settings(self) -> None:
-        with contextlib.suppress(UserError):  # Only a lost runtime refuses, and that has its own notice.
+        with contextlib.suppress(UserError):  # Fails only when disconnected, which the banner shows.
             await self._state.link.call(GetSettings())
 
     def _on_link_changed(self) -> None:
@@ -90,10 +90,10 @@ class ProblemBanner(QFrame):
             lines = [one_line(warning, 600) for warning in warnings[:_WARNINGS_SHOWN]]
             if more := len(warnings) - len(lines):
                 lines.append(f"And {more} more.")
-            return _Notice("attention", "\n".join(lines), "Dismiss", self._dismiss)
+            return _Notice("attention", "\n".join(lines), "Dismiss", self._dismiss_warnings)
         if self._state.keyring_locked:
             text = "The system's keyring is locked, so Longwatch cannot read the keys in it."
-            return _Notice("attention", self._unlock_error or text, "Unlock", self._unlock)
+            return _Notice("attention", self._unlock_error or text, "Unlock", self._unlock_keyring)
         return None
 
     def _warnings(self) -> tuple[str, ...]:
@@ -114,7 +114,7 @@ class ProblemBanner(QFrame):
         if notice := self._current_notice():
             notice.do()
 
-    def _unlock(self) -> None:
+    def _unlock_keyring(self) -> None:
         self._show_unlock_error()
         self._unlocking.start(self._state.link.call(UnlockKeyring()))
 
@@ -123,6 +123,6 @@ class ProblemBanner(QFrame):
         self._unlock_error = one_line(error, 400)
         self._refresh()
 
-    def _dismiss(self) -> None:
+    def _dismiss_warnings(self) -> None:
         self._dismissed = set(self._warnings())
         self._refresh()

@@ -26,7 +26,7 @@ async def quit_longwatch(frame: Frame, state: State) -> None:
         return
     with contextlib.suppress(UserError, TimeoutError):
         await asyncio.wait_for(state.link.call(Hello()), _PATIENCE_SECONDS)
-        if effects := _describe_effects(state):
+        if effects := _describe_quit_effects(state):
             dialog = _QuitDialog(frame, effects)
             if not await run_dialog(dialog):
                 return
@@ -37,7 +37,7 @@ async def quit_longwatch(frame: Frame, state: State) -> None:
     frame.close_for_good()
 
 
-def _describe_effects(state: State) -> str:
+def _describe_quit_effects(state: State) -> str:
     kinds = [run.kind for run in state.runs.values() if run.live]
     live = sum(kind not in ("command", "plugin", "terminal") for kind in kinds)
     schedules = sum(schedule.enabled for schedule in state.schedules)

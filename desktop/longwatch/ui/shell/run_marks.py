@@ -48,9 +48,10 @@ _CAPPED: Final[Mapping[Reason, Mark]] = {
 
 
 def mark_of(run: Run) -> Mark:
+    """Return the icon, colour and label that show a run's status."""
     if run.status is Status.RUNNING and run.activity is Activity.WAITING:
         return NEEDS_YOU
-    # With no detail, it is only between its start and its first step.
+    # An idle run with no detail has just started, and has yet to take its first step.
     if run.status is Status.RUNNING and run.activity is Activity.IDLE and run.detail:
         return RESTING
     if run.status is Status.SUSPENDED and run.reason is Reason.SANDBOX_RESTART:

@@ -140,6 +140,7 @@ class State(QObject):
             self.acting.remove(plugin)
 
     async def close(self) -> None:
+        """Close the connection to the runtime."""
         await self.link.close()
 
     def _apply_notice(self, notice: notices.Notice) -> None:

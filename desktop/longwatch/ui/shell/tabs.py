@@ -86,6 +86,7 @@ class Tabs(QObject):
         self.changed.emit()
 
     def _open_and_select(self, tab: Tab) -> None:
+        """Select `tab`, first opening it if need be, which closes the current tab if that is blank."""
         if tab in self._memory.closed_tabs:
             self._memory.closed_tabs.remove(tab)
         if tab not in self.all:

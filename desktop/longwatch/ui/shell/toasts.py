@@ -43,7 +43,7 @@ class Toasts(QObject):
         """Oldest first."""
         self._shown: dict[Notification, Toast] = {}
         self._viewers: dict[Notification, Callable[[], object]] = {}
-        # A flood is drawn once.
+        # The timer batches a burst of notices into one redraw.
         self._drawing = QTimer(self, singleShot=True, interval=0)
         self._drawing.timeout.connect(self._sync_widgets)
         state.notified.connect(self.add)
@@ -51,6 +51,7 @@ class Toasts(QObject):
         frame.pages.installEventFilter(self)
 
     def add(self, notice: Notification) -> None:
+        """Emit `added`, and show the notice as a toast unless it is for the current chat."""
         self.added.emit(notice)
         notices = [*(each for each in self._notices if each != notice), notice]
         if not self._is_for_current_chat(notice):
@@ -154,7 +155,7 @@ class Toast(QFrame):
         self.setLayout(line)
         if notice.level != "error" and not show_result:
             lifetime = QTimer(self, interval=_SHOWN_MS)
-            lifetime.timeout.connect(self._close_unless_read)
+            lifetime.timeout.connect(self._close_unless_hovered_or_focused)
             lifetime.start()
         QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(self, self.accessibleName()))
 
@@ -174,6 +175,6 @@ class Toast(QFrame):
         if self._notice.chat:
             self._navigator.open_chat(self._notice.chat)
 
-    def _close_unless_read(self) -> None:
+    def _close_unless_hovered_or_focused(self) -> None:
         if not (self.underMouse() or self.hasFocus()):
             self._close()

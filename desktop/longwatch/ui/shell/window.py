@@ -117,7 +117,7 @@ class Shell(QObject):
         QApplication.setWindowIcon(application_icon())
         for changed in (self.tabs.changed, state.runs_changed, state.prompts_changed):
             changed.connect(self.actions.refresh_enabled)
-        self.tabs.changed.connect(self._show_title)
+        self.tabs.changed.connect(self._update_window_title)
         self.tabs.changed.emit()
 
     def _add_own_actions(self) -> None:
@@ -144,7 +144,7 @@ class Shell(QObject):
         self.tabs.open(chat)
         self.frame.composer.setFocus()
 
-    def _show_title(self) -> None:
+    def _update_window_title(self) -> None:
         tab = self.tabs.current
         title = one_line(tab.title, 80).replace("[*]", "[*][*]")  # Qt's own placeholder, escaped.
         self.frame.setWindowTitle(f"{title} - {self.state.title}" if tab.chat else self.state.title)

@@ -143,6 +143,7 @@ class WindowMemory(QObject):
         self._save_timer.timeout.connect(self._save)
 
     def new_tab(self) -> Tab:
+        """Return a blank tab in the remembered folder, without adding it to `tabs`."""
         return Tab(folder=self.habits.folder)
 
     def changed(self) -> None:

@@ -43,17 +43,18 @@ class ShellCommandHint(QWidget):
         self._sandbox.setObjectName("choice")
         self._sandbox.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._sandbox.setToolTip(tooltip("The same as starting with !!"))
-        self._sandbox.clicked.connect(self._toggle_second_bang)
+        self._sandbox.clicked.connect(self._set_sandbox_prefix)
         parts = (Glyph(theme, "terminal", size=14), Stretch(self._words), self._sandbox)
         self.setLayout(beside(*parts, margins=(4 * GRID, 0, 3 * GRID, 0)))
 
     def show_command(self, wanted: TerminalCommand) -> None:
+        """Say where the typed command would run, and set the sandbox checkbox to match."""
         what = "Runs" if wanted.command else "Opens a shell"
         where = "in the sandbox" if wanted.sandboxed else self._link.with_host_name("on this computer")
         self._words.setText(f"{what} {where}. The model does not see its output.")
         self._sandbox.setChecked(wanted.sandboxed)
 
-    def _toggle_second_bang(self, sandboxed: bool) -> None:
+    def _set_sandbox_prefix(self, sandboxed: bool) -> None:
         start = QTextCursor(self._editor.document())
         if sandboxed:
             start.insertText("!")
@@ -123,6 +124,7 @@ class TerminalController(QObject):
         self.show_run(sent.run)
 
     def show_run(self, run: Run, chat: str | None = None) -> None:
+        """Make `run` its chat's terminal, and focus it if that chat is the current one."""
         self._chosen[chat := chat or run.chat] = run
         self._hidden.discard(chat)
         self._sync_pane()
@@ -134,6 +136,7 @@ class TerminalController(QObject):
         self._sync_pane()
 
     def _sync_pane(self) -> None:
+        """Create, replace or remove the pane, so that it shows the current chat's terminal."""
         chats, chat = {tab.chat for tab in self._tabs.all}, self._tabs.current.chat
         self._chosen = {each: run for each, run in self._chosen.items() if each in chats}
         run = self._chosen.get(chat) if chat not in self._hidden and self._frame.isVisible() else None
@@ -156,7 +159,7 @@ class TerminalController(QObject):
 
         frame, actions = self._frame, self._actions
         reserved = [keys for name in _WINDOW_KEYS for keys in actions[name].shortcuts()]
-        reserved.append(actions["chat.new"].shortcuts()[-1])  # Ctrl+N is a shell's way down its history.
+        reserved.append(actions["chat.new"].shortcuts()[-1])  # Not Ctrl+N: shells use it for history.
         pane = TerminalPane(frame, self._state, run, reserved)
         pane.dismissed.connect(self._hide)
         pane.again_wanted.connect(self.run_again)

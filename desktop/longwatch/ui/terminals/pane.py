@@ -60,7 +60,7 @@ class TerminalPane(QWidget):
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.focusChanged.connect(self._show_focus)
-        self._show_run()
+        self._update_header()
         self._refresh_run()
 
     def _refresh_run(self) -> None:
@@ -71,9 +71,9 @@ class TerminalPane(QWidget):
         was_live, self.run = not self.run.ended, self._watch.run
         if was_live and self.run.ended and has_focus_within(self) and not self._keyboard.in_mid_line:
             self._editor.setFocus()
-        self._show_run()
+        self._update_header()
 
-    def _show_run(self) -> None:
+    def _update_header(self) -> None:
         run, sign = self.run, terminal_mark(self.run)
         self._mark.change(sign.icon, sign.token)
         self._status.setText(f"{sign.meaning} · {describe_place(run, self._state.link)}")

@@ -80,7 +80,7 @@ class TerminalScreen(QAbstractScrollArea):
         self._wheel = 0
         self._auto_scroll_timer = QTimer(self, interval=_DRAG_MS)
         self._auto_scroll_timer.timeout.connect(self._auto_scroll)
-        feed.changed.connect(self._show_view)
+        feed.changed.connect(self._update_scroll_bars_and_repaint)
         theme.changed.connect(self.viewport().update)
         self.verticalScrollBar().actionTriggered.connect(self._follow_scroll_bar)
 
@@ -213,7 +213,7 @@ class TerminalScreen(QAbstractScrollArea):
         x = max(round((position.x() - _SIDE) / grid.cell_width) + self.horizontalScrollBar().value(), 0)
         return Point(view.extent.number_at(view.place + y), x)
 
-    def _show_view(self) -> None:
+    def _update_scroll_bars_and_repaint(self) -> None:
         view, bar, across = self._feed.view, self.verticalScrollBar(), self.horizontalScrollBar()
         assert view
         bar.setRange(0, max(view.extent.length - self._rows, 0))

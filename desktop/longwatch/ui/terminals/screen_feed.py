@@ -53,6 +53,7 @@ class ScreenFeed(QObject):
             self._tasks.start(self._link.call(rpc.TypeInTerminal(run=self._run, keys=keys, pasted=pasted)))
 
     async def read(self, start: Point | None = None, end: Point | None = None) -> str:
+        """Fetch the terminal's output between two points as plain text."""
         return (await self._link.call(rpc.ReadTerminal(run=self._run, start=start, end=end))).text
 
     async def _fetch_views_forever(self) -> None:
@@ -80,11 +81,12 @@ class ScreenFeed(QObject):
         return await self._link.call(rpc.ViewTerminal(run=self._run, height=rows, top=self.top))
 
     async def _await_change(self, version: int) -> None:
-        with contextlib.suppress(UserError):  # The next view will meet that too.
+        with contextlib.suppress(UserError):  # The next fetch hits the same error and handles it.
             while not await self._link.call(rpc.AwaitTerminal(run=self._run, version=version)):
                 pass
         self._needs_fetch.set()
 
 
 def cursor_key(letter: str, *, application: bool) -> str:
+    """Return the escape sequence that a cursor key sends."""
     return f"\x1bO{letter}" if application else f"\x1b[{letter}"

@@ -37,6 +37,7 @@ class BackgroundActions:
         self._quick: QuickAsk | None = None
 
     def quick_ask(self, *, about_clipboard: bool = False) -> None:
+        """Open the Quick ask popup, or paste into a new chat if asked about a copied picture or file."""
         from longwatch.ui.tray.quick_ask import QuickAsk
 
         frame = self._frame
@@ -65,6 +66,7 @@ class BackgroundActions:
             self._navigator.review_prompt(name)
 
     def send(self, request: Request[Any]) -> None:
+        """Send a request to the runtime without waiting for its answer."""
         self._tasks.start(self._state.link.call(request))
 
     def suspend_all(self) -> None:

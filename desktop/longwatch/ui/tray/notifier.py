@@ -59,12 +59,12 @@ class DesktopNotifier(QObject):
         """Kept so as to announce an end once: an ended run is reported again when its workers spend more."""
         self._on_balloon_click: Callable[[], object] = frame.come_forward
         tray.messageClicked.connect(self._balloon_clicked)
-        self._state.run_ended.connect(self._run_ended)
-        self._state.runs_changed.connect(self._runs_changed)
-        self._state.prompt_opened.connect(self._prompt_opened)
+        self._state.run_ended.connect(self._announce_ended_run)
+        self._state.runs_changed.connect(self._announce_stuck_runs)
+        self._state.prompt_opened.connect(self._announce_prompt)
         self._state.prompt_closed.connect(lambda prompt: self._withdraw(prompt.id))
         self._state.restart_ended.connect(self._restart_ended)
-        toasts.added.connect(self._plugin_notified)
+        toasts.added.connect(self._announce_plugin_notice)
         frame.activated.connect(self._withdraw_all)
 
     def announce(self, subject: str, title: str, text: str, on_click: Callable[[], object]) -> None:
@@ -108,13 +108,13 @@ class DesktopNotifier(QObject):
         for subject in list(self._shown):
             self._withdraw(subject)
 
-    def _run_ended(self, run: Run) -> None:
+    def _announce_ended_run(self, run: Run) -> None:
         is_news = run.id in self._unended_runs and not run.parent and run.status is not Status.STOPPED
         if is_news and run.kind not in ("command", "terminal"):
             outcome = run.result if run.status is Status.COMPLETED else run.detail
             self._announce_run(run, mark_of(run).meaning, outcome or run.detail)
 
-    def _runs_changed(self) -> None:
+    def _announce_stuck_runs(self) -> None:
         runs, self._unended_runs = self._state.runs, _unended_run_ids(self._state)
         stuck = {run.id for run in runs.values() if run.status is Status.SUSPENDED and run.reason in _STUCK}
         for run in (runs[name] for name in stuck - self._stuck):
@@ -125,7 +125,7 @@ class DesktopNotifier(QObject):
     def _announce_run(self, run: Run, news: str, text: str) -> None:
         self.announce(run.chat, f"{news}: {run.title}", text, partial(self._show_chat, run.chat))
 
-    def _prompt_opened(self, prompt: Prompt) -> None:
+    def _announce_prompt(self, prompt: Prompt) -> None:
         if not self._dialogs.is_showing(prompt.id):
             facts = card_content(self._state, prompt, 0)
             title, text = f"Needs you: {facts.title}", f"{facts.detail} {facts.request_text}"
@@ -137,7 +137,7 @@ class DesktopNotifier(QObject):
             show_chat = partial(self._show_chat, restart.chat)
             self.announce(restart.id, "The restart failed", restart.detail, show_chat)
 
-    def _plugin_notified(self, notice: Notification) -> None:
+    def _announce_plugin_notice(self, notice: Notification) -> None:
         self.announce(notice.plugin, notice.plugin, notice.text, partial(self._show_chat, notice.chat))
 
     def _show_chat(self, chat: str | None) -> None:

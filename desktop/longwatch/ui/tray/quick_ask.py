@@ -45,9 +45,9 @@ class QuickAsk(QDialog):
 
     def present(self, about: str, *, about_clipboard: bool) -> None:
         self._about.setText(about)
-        self._drop_clipboard()
+        self._detach_clipboard()
         if about_clipboard:
-            self._take_clipboard()
+            self._attach_clipboard()
         if self.isHidden():
             screen = (QGuiApplication.screenAt(QCursor.pos()) or self.screen()).availableGeometry()
             self.move(screen.topLeft() + QPoint((screen.width() - _WIDTH) // 2, screen.height() // 4))
@@ -58,14 +58,14 @@ class QuickAsk(QDialog):
     def changeEvent(self, event: QEvent) -> None:
         # On Wayland only the active window may read the clipboard.
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow() and self._awaits_clipboard:
-            self._take_clipboard()
+            self._attach_clipboard()
             self._awaits_clipboard = False
         super().changeEvent(event)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.windowHandle().startSystemMove()
 
-    def _take_clipboard(self) -> None:
+    def _attach_clipboard(self) -> None:
         text = QGuiApplication.clipboard().text()
         size = wording.count(len(text), "character")
         self._awaits_clipboard = not text
@@ -80,7 +80,7 @@ class QuickAsk(QDialog):
         self._clipboard.show()
         self._save_draft()
 
-    def _drop_clipboard(self) -> None:
+    def _detach_clipboard(self) -> None:
         self._copied, self._awaits_clipboard = "", False
         self._editor.show_hint("Ask for anything")
         self._editor.setFocus()
@@ -100,7 +100,7 @@ class QuickAsk(QDialog):
             self.accept()
 
     def _lay_out(self, theme: Theme) -> None:
-        drop = icon_button(icon(theme, "x"), "Leave the clipboard out", self._drop_clipboard)
+        drop = icon_button(icon(theme, "x"), "Leave the clipboard out", self._detach_clipboard)
         copied = (Glyph(theme, "copy"), Stretch(self._excerpt), drop)
         self._clipboard.setLayout(beside(*copied, margins=(2 * GRID, GRID // 2, GRID // 2, GRID // 2)))
         close = button("Close", self.reject, "quiet")

@@ -128,10 +128,10 @@ class TrayIcon(QObject):
         self._tray_check_timer = QTimer(self, interval=_POLL_MS)
         self._tray_check_timer.timeout.connect(self._check_tray_exists)
         watcher = QFileSystemWatcher(self)
-        watcher.directoryChanged.connect(self._read_launch_requests)
+        watcher.directoryChanged.connect(self._handle_launch_requests)
         if not watcher.addPath(str(launch_requests_folder(paths))):  # The system's watches can be used up.
             polling = QTimer(self, interval=_POLL_MS)
-            polling.timeout.connect(self._read_launch_requests)
+            polling.timeout.connect(self._handle_launch_requests)
             polling.start()
         self._refresh()
         self._icon.show()
@@ -142,14 +142,14 @@ class TrayIcon(QObject):
             self._tray_check_timer.start()
         elif wish.show == "quick" or wish.files:
             self._handle_launch_request(wish)
-        self._read_launch_requests()
+        self._handle_launch_requests()
 
     async def close(self) -> None:
         self._icon.hide()
         await self._notifier.close()
 
-    def _read_launch_requests(self) -> None:
-        if not self._frame.closed.is_set():  # Or else the launch gets the lock, in a moment.
+    def _handle_launch_requests(self) -> None:
+        if not self._frame.closed.is_set():  # If closing, leave them: the new process gets the lock soon.
             for wish in take_launch_requests(self._paths):
                 self._handle_launch_request(wish)
 
@@ -163,6 +163,7 @@ class TrayIcon(QObject):
             self._intake.attach([Path(path) for path in wish.files])
 
     def _stay_in_tray(self) -> bool:
+        """Return whether a tray exists to keep the closed window in. The first time, tell the user so."""
         if not QSystemTrayIcon.isSystemTrayAvailable():
             return False
         self._tray_check_timer.start()
