@@ -51,6 +51,7 @@ class AttachmentStrip(QWidget):
         drafts.progressed.connect(self._update_chip)
 
     def check_model(self) -> None:
+        """Update the warnings that the chat's model cannot see these files, or that they are too long."""
         self._model_check.cancel()
         if self._chips:
             self._model_check.start(self._fetch_model_warnings())

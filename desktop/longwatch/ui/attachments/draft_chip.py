@@ -35,6 +35,7 @@ class FileName(Line):
         """How many of its first characters another name has too."""
 
     def shown(self) -> str:
+        """The name elided to fit, keeping in sight the word that tells it from similar names."""
         name, usual = self.text(), super().shown()
         head, _, tail = usual.partition("…")
         word = _START_OF_A_WORD.search(name[: self.shared])

@@ -55,6 +55,7 @@ def can_attach(data: QMimeData) -> bool:
 
 
 def sources_in(data: QMimeData) -> list[Source]:
+    """The files, URLs or image to attach from dropped or pasted data."""
     if any(url.isLocalFile() for url in data.urls()):
         return [
             Path(url.toLocalFile()) if url.isLocalFile() else RemoteUrl(url.toDisplayString())
@@ -113,6 +114,7 @@ class DraftFiles(QObject):
         return f"{plugin.title} takes no attachments." if plugin and not plugin.type.attachments else ""
 
     def add(self, sources: Sequence[Source]) -> None:
+        """Start uploading files for the current tab's draft, and report those that it cannot take."""
         tab, refusal = self._tabs.current, self.refusal()
         room = 0 if refusal else max(MESSAGE_ATTACHMENTS - len(tab.files), 0)
         for source in sources[:room]:
@@ -186,7 +188,7 @@ class DraftFiles(QObject):
                 upload.attachment = await attach(self._link, source, advance)
         except UserError as error:
             named = str(error).startswith(file.name)
-            self._drop_failed(tab, file, str(error) if named else f"{file.name} was not attached. {error}")
+            self._reject_file(tab, file, str(error) if named else f"{file.name} was not attached. {error}")
         else:
             file.staged = upload.attachment.id
             self.changed.emit()
@@ -206,14 +208,14 @@ class DraftFiles(QObject):
         except UserError as error:
             self._uploads.pop(file, None)
             if self._link.state is LinkState.CONNECTED and not isinstance(error, Disconnected):
-                self._drop_failed(tab, file, f"{file.name} is no longer kept. Attach it again.")
+                self._reject_file(tab, file, f"{file.name} is no longer kept. Attach it again.")
         self.changed.emit()
 
     async def _delete_upload(self, staged: str) -> None:
         with contextlib.suppress(UserError):  # The runtime sweeps up what is never sent.
             await self._link.call(RemoveAttachment(id=staged))
 
-    def _drop_failed(self, tab: Tab, file: DraftFile, problem: str) -> None:
+    def _reject_file(self, tab: Tab, file: DraftFile, problem: str) -> None:
         self._uploads.pop(file, None)
         tab.drop(file)
         self._report_problem(tab, problem)

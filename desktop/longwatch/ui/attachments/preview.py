@@ -41,6 +41,7 @@ _IF_LONG: Final = "A model with no room for all of it gets only its start, and a
 
 
 def describe_size(attachment: Attachment) -> str:
+    """The attachment's size in tokens, with any image and file counts, or "not attached"."""
     if attachment.error is not None:
         return "not attached"
     if attachment.kind:

@@ -72,6 +72,7 @@ class Composer(QWidget):
         self._whole.insertWidget(0, waiting)
 
     def show_tab(self) -> None:
+        """Load the current tab's draft into the editor."""
         if self.editor.text() != self._memory.current.draft:
             self.editor.set_text(self._memory.current.draft)
         self.refresh()
@@ -86,6 +87,7 @@ class Composer(QWidget):
         self.refresh()
 
     def submit(self, delivery: str = "steer") -> None:
+        """Move the draft and its files to the tab's outbox, and signal that they are to be sent."""
         tab = self._memory.current
         if not tab.written:
             return

@@ -220,11 +220,11 @@ class Completion(QObject):
         for changed in (state.servers_changed, commands.changed):
             changed.connect(self._suggest_again)
         self.list.clicked.connect(self._accept_suggestion)
-        self._editor.textChanged.connect(self._text_edited)
+        self._editor.textChanged.connect(self._suggest_for_edit)
         self._editor.cursorPositionChanged.connect(self._cursor_moved)
         self._editor.installEventFilter(self)
         composer.installEventFilter(self)
-        self._text_edited()
+        self._suggest_for_edit()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.FocusOut:
@@ -268,9 +268,9 @@ class Completion(QObject):
     def _cursor_moved(self) -> None:
         """Update an open list for the new cursor position. Only typing opens the list."""
         if self._typed:
-            self._text_edited()
+            self._suggest_for_edit()
 
-    def _text_edited(self) -> None:
+    def _suggest_for_edit(self) -> None:
         in_command = self._editor.document().characterAt(0) == "/"
         # A long draft is not copied at each key.
         wanted = in_command or _ends_in_mention(self._editor.before_cursor(whole=False))
@@ -280,7 +280,7 @@ class Completion(QObject):
         if self._typed != before:
             self._update_suggestions(self.list.suggestions.narrowed(before, self._typed))
 
-    def _needs_runtime(self) -> bool:
+    def _must_ask_runtime(self) -> bool:
         if _in_arguments(self._typed, self._commands.all):
             return True
         plugin = self._options.chat_plugin()
@@ -292,7 +292,7 @@ class Completion(QObject):
 
     def _update_suggestions(self, meanwhile: Suggestions) -> None:
         self._cancel_fetch()
-        if self._needs_runtime():
+        if self._must_ask_runtime():
             self.list.present(meanwhile)
             self._fetching.start(self._fetch_suggestions(self._typed))
         else:

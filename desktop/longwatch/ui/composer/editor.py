@@ -66,8 +66,8 @@ class Editor(QPlainTextEdit):
     def show_hint(self, hint: str) -> None:
         if hint != self.placeholderText():
             self.setPlaceholderText(hint)
-            # Qt repaints only for the first hint, and else just around the caret. Not before it shows, since
-            # PySide builds every widget class for the first one that it has not seen: 20 ms of the start.
+            # Qt repaints only for the first hint, and else just around the caret. Skip this while hidden:
+            # the first viewport() call makes PySide build every widget class, adding 20 ms to start-up.
             if self.isVisible():
                 self.viewport().update()
 

@@ -49,7 +49,7 @@ class ModelPicker(QFrame):
         self._list.itemClicked.connect(self._choose_model)
         self._filter.setFocus()
         self._fill_list()
-        tasks = Tasks(self, self._add_note)
+        tasks = Tasks(self, self._add_label_row)
         for provider in providers:
             tasks.start(self._load_models(provider))
 
@@ -80,9 +80,9 @@ class ModelPicker(QFrame):
             offered = () if isinstance(found, str) else found
             models = [each for each in offered if all(word in each.id.lower() for word in words)]
             if models or isinstance(found, str):
-                self._add_note(provider + " · outside agent" * (provider in self._agents), heading=True)
+                self._add_label_row(provider + " · outside agent" * (provider in self._agents), heading=True)
             if isinstance(found, str):
-                self._add_note(found)
+                self._add_label_row(found)
             for model in models:
                 name = model.id.partition("/")[2]
                 items[model.id] = self._add_model(model.id, name if model.tools else f"{name} (no tools)")
@@ -90,7 +90,7 @@ class ModelPicker(QFrame):
         if provider in self._found and name and typed not in items:
             items[typed] = self._add_model(typed, f"Use {typed}")
         elif not self._list.count():
-            self._add_note("No model matches." if self._found else "No provider is set up yet.")
+            self._add_label_row("No model matches." if self._found else "No provider is set up yet.")
         if best := items.get(keep or typed or self._current or "") or next(iter(items.values()), None):
             self._list.setCurrentItem(best)
 
@@ -103,7 +103,7 @@ class ModelPicker(QFrame):
             item.setFont(font)
         return item
 
-    def _add_note(self, text: str, *, heading: bool = False) -> None:
+    def _add_label_row(self, text: str, *, heading: bool = False) -> None:
         item = QListWidgetItem(one_line(text, 400), self._list)
         item.setFlags(Qt.ItemFlag.NoItemFlags)
         font = self.font()

@@ -124,6 +124,7 @@ class ContextMeter(QWidget):
         self.update()
 
     def fit(self, *, tight: bool) -> None:
+        """Show the amount, without the word "context" if space is tight."""
         self._label.setText(self._amount if tight else f"context {self._amount}")
         self._row.invalidate()
 
@@ -221,7 +222,7 @@ class OptionChips(QWidget):
             switch = menu.addAction("Work in a worktree")
             switch.setCheckable(True)
             switch.setChecked(bool(shown.isolated))
-            switch.triggered.connect(lambda on: self._apply_option(ChatOptions(isolated=on)))
+            switch.triggered.connect(lambda on: self._save_option(ChatOptions(isolated=on)))
         if chat and chat.worktree:
             menu.addAction(
                 "Copy the worktree’s path", partial(QGuiApplication.clipboard().setText, chat.folder)
@@ -233,7 +234,7 @@ class OptionChips(QWidget):
 
     def show_model_picker(self) -> None:
         models = ModelPicker(self._theme, self._state, self._options.shown().model, self)
-        models.chosen.connect(lambda model: self._apply_option(ChatOptions(model=model)))
+        models.chosen.connect(lambda model: self._save_option(ChatOptions(model=model)))
         models.manage_wanted.connect(lambda: self._navigator.open_settings("models"))
         self._model.open_above(models)
 
@@ -302,9 +303,9 @@ class OptionChips(QWidget):
 
         start = self._options.shown().folder
         if folder := await pick_folder(self._theme, self._state.link, self.window(), start):
-            self._apply_option(ChatOptions(folder=folder))
+            self._save_option(ChatOptions(folder=folder))
 
-    def _apply_option(self, choice: ChatOptions) -> None:
+    def _save_option(self, choice: ChatOptions) -> None:
         self._options.remember(choice)
         if chat := self._options.chat:
             self._tasks.start(self._state.link.call(UpdateChat(chat=chat.id, options=choice)))
@@ -315,6 +316,6 @@ class OptionChips(QWidget):
         action = menu.addAction(text)
         action.setCheckable(True)
         action.setChecked(current)
-        action.triggered.connect(lambda: self._apply_option(choice))
+        action.triggered.connect(lambda: self._save_option(choice))
         if current:
             menu.setActiveAction(action)

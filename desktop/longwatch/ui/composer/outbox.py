@@ -51,10 +51,11 @@ class Outbox(QObject):
         for signal in (tabs.changed, state.runs_changed, state.plugins_changed, options.models.changed):
             signal.connect(self._update_composer)
         for signal in (state.link_changed, state.settings_changed, state.plugins_changed, options.changed):
-            signal.connect(self._drop_stale_refusals)
+            signal.connect(self._clear_errors_if_unblocked)
         self._start_sending(Delivery.STEER)  # What was sent before the window was complete.
 
     def stop(self) -> None:
+        """Ask the runtime to stop the current chat's run."""
         self._send_run_request(StopRun)
 
     def suspend(self) -> None:
@@ -63,7 +64,7 @@ class Outbox(QObject):
     def resume(self) -> None:
         self._send_run_request(ResumeRun)
 
-    def _drop_stale_refusals(self) -> None:
+    def _clear_errors_if_unblocked(self) -> None:
         if self._blocked and not self._is_blocked():
             for tab, refusal in self._blocked.items():
                 if tab.error == refusal:
@@ -77,6 +78,7 @@ class Outbox(QObject):
             await asyncio.wait(self._sending.values(), timeout=_LAST_SEND_SECONDS)
 
     def _is_blocked(self) -> bool:
+        """Whether nothing can be sent: the runtime is down, or the model or chat plugin is missing."""
         absent = bool((plugin := self._options.chat_plugin()) and plugin.absence)
         return self._state.link_state is LinkState.DOWN or self._options.needs_setup or absent
 
@@ -125,14 +127,14 @@ class Outbox(QObject):
             deliveries = self._deliveries.setdefault(tab, [])
             deliveries += [Delivery(delivery)] * (len(tab.outbox) - len(deliveries))
             if tab not in self._sending:
-                self._sending[tab] = self._tasks.start(self._empty_outbox(tab))
+                self._sending[tab] = self._tasks.start(self._send_all_messages(tab))
 
-    async def _empty_outbox(self, tab: Tab) -> None:
+    async def _send_all_messages(self, tab: Tab) -> None:
         try:
             if self._state.settings is None:
                 await self._state.link.call(Hello())  # The options depend on the settings.
             while tab.outbox:
-                await self._send_first_message(tab)
+                await self._send_next_message(tab)
         except UserError as error:
             tab.error = str(error)
             if self._is_blocked():
@@ -142,7 +144,7 @@ class Outbox(QObject):
             tab.return_outbox_to_draft()
         self._tabs.changed.emit()
 
-    async def _send_first_message(self, tab: Tab) -> None:
+    async def _send_next_message(self, tab: Tab) -> None:
         message, delivery = tab.outbox[0], self._deliveries[tab][0]
         text = message.text
         is_command = text.startswith("/") or parse_terminal_command(text)

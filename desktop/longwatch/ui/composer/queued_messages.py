@@ -95,7 +95,7 @@ class QueuedMessageRow(QFrame):
         self._too_late = label(
             "The original no longer waits. Send this as a new message?", "attention", wrap=True
         )
-        self._save = tab_button("Save", self._submit, "primary")
+        self._save = tab_button("Save", self._submit_edit, "primary")
         self._form = QWidget()
         foot = controls.row(spacing=GRID)
         foot.addWidget(self._too_late, 1)
@@ -165,7 +165,7 @@ class QueuedMessageRow(QFrame):
     def _cancel_message(self) -> None:
         self._tasks.start(self._link.call(CancelQueued(chat=self.chat, message=self.message.id)))
 
-    def _submit(self) -> None:
+    def _submit_edit(self) -> None:
         if not self._saving:
             self._saving = True
             self._tasks.start(self._save_or_send(self._editor.text()))
@@ -175,7 +175,7 @@ class QueuedMessageRow(QFrame):
             if self.is_queued:
                 await self._link.call(EditQueued(chat=self.chat, message=self.message.id, text=text))
             else:
-                # It may be another's words, and was written as a message.
+                # Someone else may have written this text; a leading space stops it running as a command.
                 as_message = f" {text}" if parse_terminal_command(text) else text
                 await self._link.call(Send(chat=self.chat, text=as_message))
         finally:

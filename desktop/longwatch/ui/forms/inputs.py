@@ -58,7 +58,7 @@ def input_for(theme: Theme, field: FormField) -> FieldInput:
             if field.format == "password":
                 line.setEchoMode(QLineEdit.EchoMode.Password)
             elif field.format in ("date", "date-time"):
-                _add_calendar(theme, line, with_time=field.format == "date-time")
+                _add_date_picker(theme, line, with_time=field.format == "date-time")
             return FieldInput(line, lambda: _parse_text(field, line.text()), line.textChanged)
 
 
@@ -95,7 +95,7 @@ def _choice_input(field: FormField) -> FieldInput:
     return FieldInput(choice, lambda: choice.value, choice.currentIndexChanged)
 
 
-def _add_calendar(theme: Theme, line: QLineEdit, *, with_time: bool) -> None:
+def _add_date_picker(theme: Theme, line: QLineEdit, *, with_time: bool) -> None:
     def pick(day: QDate) -> None:
         midnight = day.startOfDay()
         zoned = midnight.toOffsetFromUtc(midnight.offsetFromUtc()).toString(Qt.DateFormat.ISODate)
@@ -186,5 +186,6 @@ class _CheckBoxes(QWidget):
 
 
 def is_submit(event: QKeyEvent) -> bool:
+    """Whether the key is Enter without Shift."""
     enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
     return enter and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier

@@ -65,31 +65,32 @@ class FieldRow(QWidget):
             heading.addWidget(label("Required", "muted"), 0, Qt.AlignmentFlag.AlignBottom)
         self.setLayout(stack(heading, control, self.fault, self._hint, gap=GRID))
         control.setAccessibleName(field.title)
-        self._show_fault("")
-        self.input.changed.connect(self._value_edited)
+        self._show_error("")
+        self.input.changed.connect(self._mark_edited)
 
     def validate(self) -> JsonValue:
+        """Return the checked value, or show what is wrong with it and return None."""
         try:
             value = self.field.checked(self.input.value())
         except UserError as error:
-            self._show_fault(str(error))
+            self._show_error(str(error))
             return None
-        self._show_fault("")
+        self._show_error("")
         return value
 
     def take_focus(self) -> None:
         tab_stops(self.input.widget)[0].setFocus(Qt.FocusReason.TabFocusReason)
 
-    def _value_edited(self) -> None:
+    def _mark_edited(self) -> None:
         # A long message may have pushed the first field out of sight.
         if not self.edited and self.input.widget.hasFocus():
             reveal(self)
         self.edited = True
-        # Nobody is told off for a value that they are still typing, but a fault goes once it is mended.
+        # Show no new error while the user types, but clear one as soon as the value is valid.
         if self.fault.plain:
             self.validate()
 
-    def _show_fault(self, fault: str) -> None:
+    def _show_error(self, fault: str) -> None:
         self.fault.put(fault)
         restyle(self.input.widget, "faulty" if fault else "")
         parts = (fault, "Required." if self.field.required else "", self._hint.plain)

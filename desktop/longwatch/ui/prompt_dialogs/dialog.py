@@ -105,6 +105,7 @@ class PromptDialog(QDialog):
         state.prompts_changed.connect(self._update_paused_runs)
 
     def present(self, over: QWidget, *, automatic: bool) -> None:
+        """Open the dialog over a window. Its buttons wait a moment, so a stray key cannot answer."""
         self._automatic = automatic
         self.reparent_to(over)
         if not self.testAttribute(Qt.WidgetAttribute.WA_Resized):
@@ -129,7 +130,7 @@ class PromptDialog(QDialog):
         if self._activity.busy or self._answers.isHidden():
             return
         if self._is_edited:
-            self._show_closed(closed_reason(closed))
+            self._end_with_error(closed_reason(closed))
         else:
             self.reject()
 
@@ -197,7 +198,7 @@ class PromptDialog(QDialog):
             return
         if self._form:
             self._form.take_focus()
-        elif self._is_question and not self.prompt.call:  # About a call, it is as good as an approval.
+        elif self._is_question and not self.prompt.call:  # Enter must not approve a tool call.
             self._answers.findChildren(QPushButton)[-1].setFocus()
 
     def _submit(self) -> None:
@@ -215,23 +216,24 @@ class PromptDialog(QDialog):
             self._activity.run("Dismissing it…", self._send_request(Dismiss(prompt=self.prompt.id)))
 
     async def _send_request(self, request: Answer | Dismiss) -> None:
+        """Send an answer or dismissal, open any URL in the reply, and close the dialog."""
         try:
             answered = await self._link.call(request)
         except UserError:
             if not self._closed:
                 raise
-            self._show_closed(closed_reason(self._closed))
+            self._end_with_error(closed_reason(self._closed))
             return
         if answered.url_to_open:
             await self._link.forward_port_of(answered.url_to_open)
         if answered.url_to_open and not QDesktopServices.openUrl(QUrl(answered.url_to_open)):
-            self._show_closed("No browser could be opened. Copy the address and open it yourself.")
+            self._end_with_error("No browser could be opened. Copy the address and open it yourself.")
             self._copy.show()
             self._copy.setFocus()
         else:
             self.accept()
 
-    def _show_closed(self, reason: str) -> None:
+    def _end_with_error(self, reason: str) -> None:
         self._activity.fail(reason)
         self._ended.emit()
         self._later.setText("Close")

@@ -36,10 +36,10 @@ class DialogQueue(QObject):
         self._follow_up_timer = QTimer(self, singleShot=True, interval=_FOLLOW_UP_MS)
         frame.composer.editor.textChanged.connect(self._follow_up_timer.stop)
         state.action_called.connect(self._expect_follow_up)
-        state.run_began.connect(self._note_command)
-        state.run_ended.connect(self._forget_command)
-        state.prompt_opened.connect(self._prompt_opened)
-        state.prompt_closed.connect(self._prompt_closed)
+        state.run_began.connect(self._remember_command_tab)
+        state.run_ended.connect(self._forget_command_tab)
+        state.prompt_opened.connect(self._enqueue_if_expected)
+        state.prompt_closed.connect(self._withdraw_dialog)
         application = QApplication.instance()
         assert isinstance(application, QApplication)
         application.focusWindowChanged.connect(self._open_next, Qt.ConnectionType.QueuedConnection)
@@ -60,7 +60,7 @@ class DialogQueue(QObject):
         if name not in self._dialogs:
             kind = WorktreeDialog if prompt.about_worktree else PromptDialog
             dialog = self._dialogs[name] = kind(self._frame.theme, self._state, prompt, self._frame)
-            dialog.finished.connect(self._dialog_finished)
+            dialog.finished.connect(self._advance_queue)
             dialog.interrupted.connect(self._close_and_forward_key)
         self._queue = [each for each in self._queue if each != name]
         self._shown = self._dialogs[name]
@@ -69,24 +69,24 @@ class DialogQueue(QObject):
     def is_showing(self, name: str) -> bool:
         return self._shown is not None and self._shown.prompt.id == name
 
-    def _prompt_opened(self, prompt: Prompt) -> None:
+    def _enqueue_if_expected(self, prompt: Prompt) -> None:
         if self._is_expected(prompt):
             self._queue.append(prompt.id)
             self._open_next()
 
-    def _prompt_closed(self, prompt: Prompt) -> None:
+    def _withdraw_dialog(self, prompt: Prompt) -> None:
         if dialog := self._dialogs.pop(prompt.id, None):
             if dialog is self._shown:
                 dialog.withdraw(prompt)
             else:
                 dialog.deleteLater()
 
-    def _note_command(self, run: Run) -> None:
+    def _remember_command_tab(self, run: Run) -> None:
         tab = self._tabs.current
         if run.routine and tab.outbox and tab.outbox[0].text.split()[:1] == [f"/{run.routine.name}"]:
             self._typed_in[run.id] = tab
 
-    def _forget_command(self, run: Run) -> None:
+    def _forget_command_tab(self, run: Run) -> None:
         self._typed_in.pop(run.id, None)
 
     def _expect_follow_up(self, plugin: str, run: str | None = None) -> None:
@@ -126,7 +126,7 @@ class DialogQueue(QObject):
     def _would_interrupt(self, prompt: Prompt) -> bool:
         if QApplication.activePopupWidget():
             return True
-        if QApplication.activeModalWidget():  # Calls by hand are made from Settings.
+        if QApplication.activeModalWidget():  # A manual tool call, made from Settings, has no chat.
             return prompt.chat is not None
         focus = self._frame.focusWidget()
         return _has_typed_text(focus) or self._frame.terminal.isAncestorOf(focus)
@@ -138,14 +138,14 @@ class DialogQueue(QObject):
         self._shown.reject()
         QApplication.sendEvent(beneath.focusWidget() or beneath, key)
 
-    def _dialog_finished(self, answered: int) -> None:
+    def _advance_queue(self, answered: int) -> None:
         if (dialog := self._shown) and dialog is self.sender():
             self._shown = None
             if answered:
                 self._expect_follow_up(dialog.prompt.origin, dialog.prompt.run)
             else:
                 self._follow_up_timer.stop()
-            # What it was over may be deleted before it opens again.
+            # Its parent window may be deleted before the dialog opens again.
             dialog.reparent_to(self._frame)
             if dialog.prompt.id not in self._dialogs:
                 dialog.deleteLater()

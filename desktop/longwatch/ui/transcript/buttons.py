@@ -51,6 +51,7 @@ class ButtonRow(QBoxLayout):
         self.addStretch()
 
     def fit(self, width: int) -> None:
+        """Wrap the buttons' texts, and stack the buttons if they do not fit side by side."""
         if width != self._width:
             self._width = width
             for button, text in self._buttons.items():

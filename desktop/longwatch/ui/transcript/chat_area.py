@@ -106,7 +106,7 @@ class ChatArea(QObject):
         state.runs_changed.connect(self._forward_runs)
         state.files_changed.connect(self._forward_file_changes)
         state.output_received.connect(self._forward_output)
-        frame.memory.saving.connect(self._record_positions)
+        frame.memory.saving.connect(self._record_scroll_positions)
 
     @property
     def transcript(self) -> Transcript | None:
@@ -156,7 +156,8 @@ class ChatArea(QObject):
             self.transcript.start_finding()
 
     def refresh(self) -> None:
-        self._record_positions()
+        """Show the current tab's page, and discard the transcripts of closed tabs."""
+        self._record_scroll_positions()
         for chat in self._transcripts.keys() - {tab.chat for tab in self._tabs.all}:
             _, transcript = self._transcripts.pop(chat)
             transcript.conversation.release()
@@ -231,7 +232,7 @@ class ChatArea(QObject):
         if self.transcript and list(self.transcript.position() or ()) != self._tabs.current.position:
             self._frame.memory.changed()
 
-    def _record_positions(self) -> None:
+    def _record_scroll_positions(self) -> None:
         for chat, (tab, transcript) in self._transcripts.items():
             if tab.chat == chat:
                 tab.position = list(transcript.position() or ())

@@ -59,27 +59,28 @@ class Conversation(QObject):
     def apply_entry(self, entry: Entry) -> None:
         self.model.apply_entry(entry)
         self._fetch_run_if_stale()
-        self._emit_changed()
+        self._emit_if_following()
 
     def apply_run(self, run: Run) -> None:
         before = self.model.progress.run
         if self.model.apply_run(run):
-            self._emit_changed()
+            self._emit_if_following()
         if (run.progress or (before and before.progress)) and self._following:
             self.progressed.emit()
 
     def apply_output(self, call: str, text: str) -> None:
         self.model.apply_output(call, text)
-        self._emit_changed()
+        self._emit_if_following()
 
     def apply_delta(self, delta: Delta) -> None:
         self.model.apply_delta(delta)
-        self._emit_changed()
+        self._emit_if_following()
 
     def drop_deltas(self) -> None:
+        """Discard the reply that was being streamed."""
         self.model.drop_deltas()
-        self._fetch_run_if_stale()  # The last look may have been lost with the connection.
-        self._emit_changed()
+        self._fetch_run_if_stale()  # The last fetch may have failed when the connection dropped.
+        self._emit_if_following()
 
     def crew_of(self, run: str) -> CrewTracker:
         """The watcher of a run's workers, which the cards of that run's calls share."""
@@ -97,6 +98,7 @@ class Conversation(QObject):
             self._unfollowing = asyncio.ensure_future(self.link.unfollow(self.chat))
 
     async def last_message(self) -> str | None:
+        """The text that the user last typed in this chat, loading older pages to find it."""
         await self.load_older_until(lambda: self.model.message_before(sys.maxsize, typed=True))
         number = self.model.message_before(sys.maxsize, typed=True)
         return None if number is None else self.model.messages[number].text
@@ -127,7 +129,6 @@ class Conversation(QObject):
         self._start_run(partial(self._retry, number))
 
     def start_or_resume(self, request: Request[Any]) -> None:
-        """Send a request that starts or resumes a run."""
         self._start_run(partial(self.link.call, request))
 
     async def fork(self, number: int, text: str) -> None:
@@ -140,6 +141,7 @@ class Conversation(QObject):
         self.changed.emit()
 
     def show_message(self, number: int) -> None:
+        """Show a message as it was sent, in place of its editor."""
         self.model.show_message(number)
         self.changed.emit()
 
@@ -152,7 +154,7 @@ class Conversation(QObject):
         if self._starting is None or self._starting.done():
             self._starting = self.tasks.start(ask())
 
-    def _emit_changed(self) -> None:
+    def _emit_if_following(self) -> None:
         # Notices can still come between `release` and the link's letting go, when the widget may be gone.
         if self._following:
             self.changed.emit()
@@ -167,7 +169,7 @@ class Conversation(QObject):
         with contextlib.suppress(UserError):  # The chat or the runtime has gone, which the window says.
             while progress.run_id and progress.stale:
                 run = await self.link.call(GetRun(run=progress.run_id))
-                if progress.stale:  # Or else the window has passed on news meanwhile, which may be newer.
+                if progress.stale:  # Otherwise an update, perhaps a newer one, arrived during the call.
                     self.apply_run(run)
 
     async def _retry(self, number: int) -> None:

@@ -95,6 +95,7 @@ class Thumbnail(QAbstractButton):
             self.update()
 
     async def _open(self) -> None:
+        """Fetch the whole image and show it in a dialog."""
         content = await self._link.read_blob(self._blob)
         if not (image := await decode_image(content)):
             raise UserError(f"This image ({wording.one_line(self._blob.media_type, 30)}) cannot be shown.")
@@ -184,7 +185,7 @@ class FileChip(ResultChip):
         self._tasks = Tasks(self, self.failed.emit, lambda: self.detail.setText(detail))
         if isinstance(file, File):
             self.setToolTip(tooltip(reveal_invisible(wording.one_line(file.link or "", 500))))
-        for sign, verb, use in (("external-link", "Open", self._open), ("download", "Save", self._save)):
+        for sign, verb, use in (("external-link", "Open", self._open), ("download", "Save", self._save_as)):
             on_click = partial(self._fetch_then, use)
             self.line.addWidget(SmallButton(theme, sign, f"{verb} {self.title}", on_click))
 
@@ -227,6 +228,7 @@ class FileChip(ResultChip):
         raise UserError(f"{self.title} has {len(contents):,} parts. Open or save them one by one.")
 
     async def _open(self, name: str, whole: bytes) -> None:
+        """Open the content in the default app if its type is safe, or else in a viewer of ours."""
         if ending := safe_extension(whole):
             await open_in_default_app(name, whole, ending)
         elif image := await decode_image(whole):
@@ -239,7 +241,7 @@ class FileChip(ResultChip):
                 "Save it instead."
             )
 
-    async def _save(self, name: str, whole: bytes) -> None:
+    async def _save_as(self, name: str, whole: bytes) -> None:
         # The chip goes when it scrolls out of sight, and a run may scroll it while the user chooses.
         lasting_tasks = self._lasting_tasks
         choose_save_path(self.window(), name, lambda path: lasting_tasks.start(save_file(path, whole)))

@@ -68,6 +68,7 @@ class ChatFinder(QObject):
             self._texts.clear()
 
     def move_by(self, by: int) -> None:
+        """Go that many matches forward or back, wrapping round."""
         if self.matches:
             self._go_to_match(self.matches[(self.current_index + by) % len(self.matches)])
 

@@ -224,6 +224,7 @@ class BlockSplitter:
         self._lines += (line,)
 
     def _end_slice(self, joint: str) -> None:
+        """Emit the lines so far as an unfinished block, so that a long block spans several rows."""
         assert self._block
         done = self._block._replace(source="\n".join(self._lines), unfinished=True)
         self.closed.append(done)

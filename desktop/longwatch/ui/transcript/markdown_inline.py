@@ -15,6 +15,7 @@ _BARE_URL: Final = re.compile(r"""(https?://(?:[^\s<>()]|\([^\s<>()]*\))+(?<![.,
 
 
 def may_open(link: str) -> bool:
+    """Whether a click may open the link: only http, https and mailto."""
     return link.lower().startswith(("http://", "https://", "mailto:"))
 
 

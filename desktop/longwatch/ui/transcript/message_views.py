@@ -89,6 +89,7 @@ class AttachmentsView(RowView[AttachmentsRow]):
 
 
 def usage_line(reply: Reply) -> str:
+    """The reply's model, tokens and cost, on one line."""
     usage = reply.usage
     amounts = [wording.tokens(usage.tokens), wording.cost(usage.cost)] if usage.tokens else []
     return " · ".join([reply.model, *amounts])

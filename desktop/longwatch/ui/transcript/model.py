@@ -208,6 +208,7 @@ class TranscriptModel:
         return changed
 
     def apply_output(self, call: str, text: str) -> None:
+        """Show the live output of a running tool call."""
         if call in self._running and call not in self._hidden_calls:
             self._update_call_row(call, output=text)
 
@@ -217,6 +218,7 @@ class TranscriptModel:
         self._tail_current = False
 
     def drop_deltas(self) -> None:
+        """Discard the reply that was being streamed."""
         self._remove_tail_rows()
         self._streaming = StreamingReply(self._rows)
 
@@ -231,11 +233,13 @@ class TranscriptModel:
             self._remove_tail_rows()
 
     def edit_message(self, number: int) -> None:
+        """Replace a message's rows with an editor for it."""
         own = [row for row in self._attached.get(number, []) if row.key.place == number]
         editor = EditorRow(RowKey(number), self.messages[number].text, bool(own))
         self._rows.replace_between(RowKey(number), RowKey(number + 1), [editor, *own])
 
     def show_message(self, number: int) -> None:
+        """Build a message's usual rows, in place of any editor."""
         message, attached = self.messages[number], self._attached.get(number, [])
         if isinstance(message, UserMessage) and message.author == "longwatch":
             rows = [*self._fold_rows(number), *attached]
@@ -314,7 +318,7 @@ class TranscriptModel:
             self._update_call_row(prompt.call, stage="asking" if waits else "running")
 
     def _add_status_change(self, entry: Entry, event: RunMoved) -> None:
-        if self._latest_notice and event.status is Status.INTERRUPTED:  # Its suspension led nowhere.
+        if self._latest_notice and event.status is Status.INTERRUPTED:  # Drop its suspension notice.
             self._rows.replace_between(self._latest_notice, RowKey(self._latest_notice.event + 1), [])
             self._latest_notice = None
         self._expire_latest_notice()

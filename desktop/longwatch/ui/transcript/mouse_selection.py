@@ -92,6 +92,7 @@ class MouseSelector(QObject):
         return min(y, 0) + max(y - self._scroller.height(), 0)
 
     def _end_click(self) -> None:
+        """On release, copy to the primary selection, or open the link that was clicked."""
         pressed_at, self._pressed_at, self._scroller.drag_view = self._pressed_at, None, None
         self._auto_scroll_timer.stop()
         clipboard = QGuiApplication.clipboard()

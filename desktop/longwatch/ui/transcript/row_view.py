@@ -47,6 +47,7 @@ class RowContext(QObject):
         """The number of the event under the pointer."""
 
     def undo_since(self, message: int) -> None:
+        """Open the Changes view, to undo the file changes made since that message."""
         self.navigator.open_changes("undo", Scope(chat=self.conversation.chat, since=message))
 
     def set_hovered(self, event: int | None) -> None:
@@ -69,6 +70,7 @@ class RowView(QWidget, Generic[R]):
         return False
 
     def measure(self, width: int) -> int:
+        """Return the row's height at that width. Subclasses also lay out their content here."""
         layout = self.layout()
         assert layout
         if layout.hasHeightForWidth():

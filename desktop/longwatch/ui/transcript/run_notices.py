@@ -60,6 +60,7 @@ _VERDICTS: Final[Mapping[str, Mark]] = {
 
 
 def notice_look(row: NoticeRow, seconds_left: int) -> Mark:
+    """The icon, colour and text of a notice."""
     match event := row.event:
         case Note():
             return TONES[event.level]._replace(meaning=event.text)

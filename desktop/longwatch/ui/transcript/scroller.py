@@ -67,6 +67,7 @@ class Scroller(QWidget):
             )
 
     def restyle(self) -> None:
+        """Rebuild the row widgets, except those that hold the user's input."""
         for key in [key for key, view in self._views.items() if not view.holds_input]:
             self._discard_view(key)
         self.lay_out()
@@ -87,7 +88,7 @@ class Scroller(QWidget):
     def scroll_to_row(self, place: float) -> None:
         if rows := self._model.rows:
             row = rows[min(int(place), len(rows) - 1)]
-            self.scroll_to(row.key, round(place % 1 * self._measure_row(row)))
+            self.scroll_to(row.key, round(place % 1 * self._build_and_measure(row)))
 
     def scroll_to_end(self) -> None:
         self.following = True
@@ -158,13 +159,13 @@ class Scroller(QWidget):
 
         def fill_down() -> None:
             while first + len(heights) < len(rows) and top + sum(heights) < self.height() + _OVERSCAN:
-                heights.append(self._measure_row(rows[first + len(heights)]))
+                heights.append(self._build_and_measure(rows[first + len(heights)]))
 
         fill_down()
         top = max(top, floor - sum(heights))
         while first > 0 and top > -_OVERSCAN:
             first -= 1
-            heights.insert(0, self._measure_row(rows[first]))
+            heights.insert(0, self._build_and_measure(rows[first]))
             top -= heights[0]
         if first == 0 and top > _TOP_MARGIN:
             top = _TOP_MARGIN
@@ -196,7 +197,7 @@ class Scroller(QWidget):
             else:
                 self._discard_view(key)
 
-    def _measure_row(self, row: TranscriptRow) -> int:
+    def _build_and_measure(self, row: TranscriptRow) -> int:
         view = self._views.get(row.key)
         outdated = view is not None and view.row is not row and view.row != row
         if view and outdated and not (type(view.row) is type(row) and view.update_row(row)):

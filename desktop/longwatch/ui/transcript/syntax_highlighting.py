@@ -75,7 +75,7 @@ def highlight(code: str, language: str, lead: str = "") -> list[StyledSpan]:
     place = -len(lead)
     for _, token, text in lexer.get_tokens_unprocessed(f"{lead}{code}\n{closer}\n"):
         if piece := code[max(place, 0) : max(place + len(text), 0)]:
-            looks = _token_looks(token)
+            looks = _token_colours(token)
             if spans and (spans[-1].looks == looks or piece.isspace()):
                 spans[-1] = StyledSpan(spans[-1].text + piece, spans[-1].looks)
             else:
@@ -98,5 +98,5 @@ def _find_lexer(language: str) -> "Lexer | None":
 
 
 @lru_cache(maxsize=512)
-def _token_looks(token: object) -> frozenset[str]:
+def _token_colours(token: object) -> frozenset[str]:
     return frozenset([colour for prefix, colour in _COLOURS if str(token).startswith(prefix)][:1])

@@ -32,7 +32,7 @@ class TerminalCard(RowView[TerminalRow]):
             line.addWidget(part)
         self._mark.hide()
         self._watch = TerminalRunWatch(self, context.conversation.link, row.run)
-        self._watch.changed.connect(self._show_run)
+        self._watch.changed.connect(self._show_status)
         context.conversation.runs_changed.connect(self._watch.update_from)
         self._watch.update_from({})
 
@@ -40,7 +40,7 @@ class TerminalCard(RowView[TerminalRow]):
         if run := self._watch.run:
             self.context.navigator.show_terminal(run)
 
-    def _show_run(self) -> None:
+    def _show_status(self) -> None:
         run = self._watch.run
         assert run
         sign = terminal_mark(run)

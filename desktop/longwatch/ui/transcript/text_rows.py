@@ -78,6 +78,7 @@ def command_rows(number: int, command: CommandRan, *, unfolded: bool) -> list[Tr
 
 
 def fold_rows(number: int, source: Compacted | UserMessage | Reply, *, unfolded: bool) -> list[TranscriptRow]:
+    """The rows of a collapsible section: a summary, reasoning, or what Longwatch told the model."""
     match source:
         case Compacted():
             title, text = "Older history was summarised for the model", source.summary

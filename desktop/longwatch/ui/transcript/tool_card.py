@@ -155,7 +155,7 @@ class ToolCard(RowView[CallRow]):
     def update_row(self, row: CallRow) -> bool:
         only_output = row.output != self.row.output and row == replace(self.row, output=row.output)
         self.row = row
-        self._show_output()
+        self._show_live_output()
         if only_output:
             return True
         diff = row.result.diff if row.result else None
@@ -181,7 +181,7 @@ class ToolCard(RowView[CallRow]):
             self._shelf.show()
         return True
 
-    def _show_output(self) -> None:
+    def _show_live_output(self) -> None:
         text = "" if self.row.result else printable(self.row.output).expandtabs()
         if text and not self._output:
             self._output = label(look="code")
@@ -243,13 +243,13 @@ class ToolCard(RowView[CallRow]):
         whole = text.encode(errors="replace") if len(text) > TOOL_RESULT_BYTES else None
         if source := whole or (None if result.error else result.whole):
             size = wording.size(len(source) if isinstance(source, bytes) else source.size)
-            heading.addWidget(button(f"Show all ({size})", lambda: self._show_all(source)))
+            heading.addWidget(button(f"Show all ({size})", lambda: self._open_full_result(source)))
         layout.addLayout(heading)
         if text or not (result.images or result.files):
             layout.addWidget(TextBox(printable(text[:TOOL_RESULT_BYTES]).rstrip() or "no output", "Result"))
         if result.error and result.error != result.text:
             layout.addWidget(label(_SHORTENED, "muted", wrap=True))
 
-    def _show_all(self, whole: Blob | bytes) -> None:
+    def _open_full_result(self, whole: Blob | bytes) -> None:
         title = str(headline(self.row.ran))
         OutputDialog(self.window(), self.context.conversation.link, whole, title).open()

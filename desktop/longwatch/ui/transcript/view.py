@@ -108,7 +108,7 @@ class Transcript(QWidget):
         self._context.unfolding.connect(self.scroller.stop_following)
         self._context.focus_given.connect(self.scroller.reveal_focus, Qt.ConnectionType.QueuedConnection)
         self.scroller.laid_out.connect(self._sync_scroll_bar)
-        self._bar.actionTriggered.connect(self._follow_scroll_bar)
+        self._bar.actionTriggered.connect(self._scroll_to_slider)
         self._bar.sliderReleased.connect(self.scroller.refresh)
         theme.changed.connect(self.scroller.restyle)
 
@@ -248,6 +248,7 @@ class Transcript(QWidget):
                 view.card.setFocus()
 
     def _sync_scroll_bar(self) -> None:
+        """Update the scroll bar and the jump button, and load older events when near the top."""
         self._to_end.setVisible(not self.scroller.following)
         if self._bar.isSliderDown():
             return
@@ -260,7 +261,7 @@ class Transcript(QWidget):
         if start < _READ_AHEAD_ROWS:
             self.conversation.load_older_page()
 
-    def _follow_scroll_bar(self) -> None:
+    def _scroll_to_slider(self) -> None:
         if self._bar.sliderPosition() >= self._bar.maximum():
             self.scroll_to_end()
         else:
