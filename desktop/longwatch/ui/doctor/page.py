@@ -42,17 +42,17 @@ class DoctorPage(TitledPage):
             self._start_check()
 
     def _start_check(self) -> None:
-        self.activity.replace("Checking…", self._check())
+        self.activity.replace("Checking…", self._run_checks())
 
-    async def _check(self, done: str = "") -> None:
+    async def _run_checks(self, done: str = "") -> None:
         self._show_findings(await self._link.call(Diagnose()))
         if done:
             self.activity.succeed(done)
 
-    async def _fix(self, found: Diagnosis) -> None:
+    async def _fix_and_recheck(self, found: Diagnosis) -> None:
         done = await self._link.call(Fix(id=found.id))
         self._again.setFocus()  # The button that had it is about to go.
-        self.activity.replace("Checking…", self._check(done))
+        self.activity.replace("Checking…", self._run_checks(done))
 
     def _show_findings(self, found: tuple[Diagnosis, ...]) -> None:
         self._found = found
@@ -73,7 +73,9 @@ class DoctorPage(TitledPage):
         card = Card(self._theme, sign, f"{found.area.capitalize()} · {found.status}", found.advice, colour)
         card.lines.insertWidget(1, WrappedText(found.text, selectable=True))
         if found.fix:
-            fix = button(found.fix, lambda: card.activity.run_if_idle("Fixing…", self._fix(found)))
+            fix = button(
+                found.fix, lambda: card.activity.run_if_idle("Fixing…", self._fix_and_recheck(found))
+            )
             fix.setAccessibleDescription(found.text)
             card.add_buttons(fix)
         return card

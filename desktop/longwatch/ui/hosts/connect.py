@@ -91,7 +91,7 @@ class HostDialog(QDialog):
         if places:
             layout.addWidget(section("Recent", stack(*places, gap=0)))
         layout.addStretch()
-        layout.addLayout(beside(None, button("Cancel", self._cancel), connect))
+        layout.addLayout(beside(None, button("Cancel", self._discard_and_close), connect))
         self.setLayout(layout)
         self.setFixedWidth(_WIDTH)
         set_tab_order(in_reading_order(layout))
@@ -118,7 +118,7 @@ class HostDialog(QDialog):
             line.addWidget(icon_button(icon(self._theme, "x"), f"Forget {name}", forget))
         return place
 
-    def _cancel(self) -> None:
+    def _discard_and_close(self) -> None:
         self._draft.forget()
         self.reject()
 
@@ -133,7 +133,7 @@ class HostDialog(QDialog):
 
     async def _accept_if_reachable(self, target: str) -> None:
         host = RemoteHost(target)
-        with contextlib.suppress(LoginRequired):  # Its own window asks, and so can reconnect later.
+        with contextlib.suppress(LoginRequired):  # The host's new window asks for the login.
             if streams := await open_streams(host):
                 streams[1].close()
         self.chosen = host
@@ -150,15 +150,16 @@ class HostSwitch(QObject):
         state.link_changed.connect(self._remember_connected_host)
 
     def choose(self) -> None:
-        self._tasks.start(self._show_dialog())
+        self._tasks.start(self._ask_and_open_host())
 
     def open(self, host: RemoteHost | None) -> None:
+        """Launch a window for `host` (None is this computer). If already on it, start its runtime."""
         if host != self._state.link.host:
             launch_window(self._state.paths, [f"--host={host.target}"] if host else [])
         elif host:
             self._state.link.start_runtime()
 
-    async def _show_dialog(self) -> None:
+    async def _ask_and_open_host(self) -> None:
         dialog = HostDialog(self._frame, self._recent, self._state.link.host, self._state.form_drafts)
         if await run_dialog(dialog):
             self.open(dialog.chosen)

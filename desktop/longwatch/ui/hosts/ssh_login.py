@@ -6,6 +6,7 @@ from longwatch.ui.shell.frame import Frame
 
 
 async def ask_for_ssh(frame: Frame, question: SshQuestion) -> str | None:
+    """Ask the user for ssh's password, or to trust a host key. Return None if they decline."""
     frame.come_forward()
     if question.kind == "secret":
         return await ask_secret(frame, "Log in by SSH", question.text, "Log in")

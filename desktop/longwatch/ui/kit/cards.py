@@ -45,6 +45,7 @@ class Card(QFrame):
             self._buttons.addWidget(each)
 
     def add_request_button(self, text: str, doing: str, link: Link, request: Request[Any]) -> None:
+        """Add a button that sends `request` to the runtime, and shows `doing` while it waits."""
         self.add_buttons(button(text, lambda: self.activity.run(doing, link.call(request))))
 
     def add_line(self, text: str = "", look: LabelLook = "muted", *, selectable: bool = False) -> WrappedText:

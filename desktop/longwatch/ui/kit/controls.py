@@ -137,7 +137,7 @@ def isolated(text: str) -> str:
 
 def tooltip(text: str) -> str:
     """Escape text for a tooltip, where Qt would render anything that looks like HTML."""
-    # Given leave to wrap, Qt wraps even a few words.
+    # With word wrap on, Qt wraps even a few words.
     spacing = "pre-wrap" if any(len(line) > _TOOLTIP_COLUMNS for line in text.splitlines()) else "pre"
     return f"<p style='white-space: {spacing}'>{html.escape(text)}</p>" if text else ""
 

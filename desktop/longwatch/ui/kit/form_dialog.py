@@ -38,7 +38,7 @@ class FormDialog(QDialog):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.Show, QEvent.Type.LayoutRequest) and (beneath := self.parentWidget()):
             height = min(self._page.whole_height(), beneath.height() - 2 * GUTTER)
-            if height != self._fitted:  # Until then, a height that the user chose stays.
+            if height != self._fitted:  # A height set by the user stays until the content resizes.
                 self._fitted = height
                 self.resize(self.width(), height)
                 below = self.frameGeometry().bottom() - self.screen().availableGeometry().bottom()

@@ -119,12 +119,12 @@ class FormDraft(QObject):
 def _fields_by_key(form: QWidget) -> Iterator[tuple[_FieldKey, QWidget]]:
     seen = Counter[str]()
     for field in _fields_in(form):
-        name = "" if field is form else field.accessibleName() or _caption(field)
+        name = "" if field is form else field.accessibleName() or _button_text(field)
         yield (name, seen[name]), field
         seen[name] += 1
 
 
-def _caption(field: QWidget) -> str:
+def _button_text(field: QWidget) -> str:
     return field.text() if isinstance(field, QCheckBox | QRadioButton) else ""
 
 

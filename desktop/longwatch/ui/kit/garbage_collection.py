@@ -10,7 +10,7 @@ from typing import Final
 from PySide6.QtWidgets import QApplication
 
 # How many allocations start a young collection, and how many of those start each older one.
-# Keys wait during a collection, so the two younger ones are kept well under a frame.
+# A collection blocks input, so the two younger ones are kept well under a frame.
 _THRESHOLDS: Final = (2000, 4, 100)
 
 

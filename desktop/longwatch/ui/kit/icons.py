@@ -15,7 +15,7 @@ from longwatch.ui.kit.theme import ICON, Theme
 def paint_icon(painter: QPainter, area: QRect | QRectF, name: str, colour: str) -> None:
     ratio = painter.device().devicePixelRatio()
     size = round(area.width() * ratio), round(area.height() * ratio)
-    painter.drawPixmap(area.topLeft(), _pixmap(name, colour, *size, ratio))
+    painter.drawPixmap(area.topLeft(), _render_icon(name, colour, *size, ratio))
 
 
 def icon(theme: Theme, name: str, token: str = "muted") -> QIcon:
@@ -31,7 +31,7 @@ def application_icon(mark: Callable[[QPainter], None] = lambda _: None) -> QIcon
         pixmap.fill(Qt.GlobalColor.transparent)
         with QPainter(pixmap) as painter:
             painter.setWindow(0, 0, 64, 64)
-            _renderer("longwatch", "white").render(painter, QRectF(painter.window()))
+            _load_tinted_svg("longwatch", "white").render(painter, QRectF(painter.window()))
             mark(painter)
         drawn.addPixmap(pixmap)
     return drawn
@@ -57,13 +57,13 @@ class Glyph(QWidget):
 
 
 @lru_cache(maxsize=256)
-def _renderer(name: str, colour: str) -> QSvgRenderer:
+def _load_tinted_svg(name: str, colour: str) -> QSvgRenderer:
     drawing = (RESOURCES / "icons" / f"{name}.svg").read_bytes()
     return QSvgRenderer(drawing.replace(b"currentColor", colour.encode()))
 
 
 @lru_cache(maxsize=512)
-def _pixmap(
+def _render_icon(
     name: str, colour: str, width: int, height: int, ratio: float = 1.0, opacity: float = 1.0
 ) -> QPixmap:
     if min(width, height) <= 0:
@@ -72,7 +72,7 @@ def _pixmap(
     pixmap.fill(Qt.GlobalColor.transparent)
     with QPainter(pixmap) as painter:
         painter.setOpacity(opacity)
-        _renderer(name, colour).render(painter, QRectF(pixmap.rect()))
+        _load_tinted_svg(name, colour).render(painter, QRectF(pixmap.rect()))
     pixmap.setDevicePixelRatio(ratio)
     return pixmap
 
@@ -97,4 +97,4 @@ class _ThemedIconEngine(QIconEngine):
 
     def pixmap(self, size: QSize, mode: QIcon.Mode, state: QIcon.State) -> QPixmap:
         colour = vars(self._theme.colours)[self._token]
-        return _pixmap(self._name, colour, size.width(), size.height(), opacity=_opacity(mode))
+        return _render_icon(self._name, colour, size.width(), size.height(), opacity=_opacity(mode))

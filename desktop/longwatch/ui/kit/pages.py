@@ -193,14 +193,14 @@ class TitledPage(QWidget):
                 fold.unfold()
         if not self._notice:
             words = WrappedText("Your unsaved changes were kept.", "muted")
-            again = button("Start over", self._start_over, "quiet")
+            again = button("Start over", self._revert_draft, "quiet")
             line = beside(Stretch(words), again, margins=(3 * GRID, GRID // 2, GRID, GRID // 2))
             self._notice = framed("forecast", line)
             self.body.insertWidget(1, self._notice)
         self._notice.show()
         self.restored.emit()
 
-    def _start_over(self) -> None:
+    def _revert_draft(self) -> None:
         assert self._draft
         assert self._notice
         self._draft.revert()

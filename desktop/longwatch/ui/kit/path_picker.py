@@ -78,13 +78,13 @@ class PathPicker(QDialog):
         self._empty = WrappedText.over(self._list)
         self._activity = RequestStatus(theme)
         self._up = icon_button(icon(theme, "arrow-up"), "Up one folder", self._go_up)
-        self._choose = button("Choose", self._confirm, "primary")
+        self._choose = button("Choose", self._choose_current_path, "primary")
         self._lay_out(icon_button(icon(theme, "house"), "Home folder", lambda: self._go_to("~")))
         self._list.doubleClicked.connect(self._open_row)
         self._list.selectionModel().selectionChanged.connect(self._update_choose_button)
         self._path.textEdited.connect(self._forget_selection)
         self._hidden.toggled.connect(self._show_listing)
-        QShortcut(QKeySequence("Ctrl+L"), self, self._edit_path)
+        QShortcut(QKeySequence("Ctrl+L"), self, self._focus_path_field)
         QShortcut(QKeySequence("Ctrl+H"), self, self._hidden.toggle)
         QShortcut(QKeySequence("Alt+Up"), self, self._go_up)
         self._activity.run("Reading the folder…", self._open_start_folder(start or "~"))
@@ -96,13 +96,13 @@ class PathPicker(QDialog):
         elif event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             super().keyPressEvent(event)
         elif event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-            self._confirm()
+            self._choose_current_path()
         elif isinstance(focus, QPushButton | QToolButton):
             focus.click()
         elif self._selected_path() or (focus is self._list and self._paths):
             self._open_row(self._list.currentIndex())
         elif self._listing and self._typed_path() == self._listing.path:
-            self._confirm()
+            self._choose_current_path()
         else:
             self._go_to(self._typed_path())
 
@@ -194,7 +194,7 @@ class PathPicker(QDialog):
         if self._listing and self._listing.parent:
             self._go_to(self._listing.parent)
 
-    def _confirm(self) -> None:
+    def _choose_current_path(self) -> None:
         self._go_to(self._selected_path() or self._typed_path(), choose=True)
 
     def _accept_path(self, path: str) -> None:
@@ -216,7 +216,7 @@ class PathPicker(QDialog):
             return str(remote(self._listing.path) / text)
         return text or "~"
 
-    def _edit_path(self) -> None:
+    def _focus_path_field(self) -> None:
         self._path.setFocus()
         self._path.selectAll()
 

@@ -39,7 +39,7 @@ class Refetch:
     async def _fetch_while_stale(self) -> None:
         while self._stale:
             self._stale, began = False, time.monotonic()
-            with contextlib.suppress(UserError):  # A lost runtime or a deleted chat, which both show.
+            with contextlib.suppress(UserError):  # A lost runtime or deleted chat is shown elsewhere.
                 await self._fetch()
             earned = _PAUSE_FACTOR * (time.monotonic() - began)
             await asyncio.sleep(min(max(earned, _PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))

@@ -46,7 +46,7 @@ class Tasks:
         if error and not isinstance(error, UserError):
             log.error("A task of the window failed", exc_info=error)
             error = UserError(f"Something went wrong in the window: {error!r}")
-        # The owner can go between the end of a task and the news of it.
+        # The owner may be destroyed after a task ends and before this callback runs.
         if task not in self._running:
             return
         self._running.remove(task)

@@ -66,6 +66,7 @@ class Theme(QObject):
         self._apply_colours()
 
     def choose(self, appearance: Appearance) -> None:
+        """Switch the whole application to the light, dark or system appearance."""
         self.appearance = appearance
         self._apply_colours()
 

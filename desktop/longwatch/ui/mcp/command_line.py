@@ -30,6 +30,7 @@ def read_words(line: str, home: str) -> list[str]:
 
 
 def read_command(line: str, home: str) -> list[str]:
+    """Split a typed command into its program and arguments, or raise `UserError`."""
     words = read_words(line, home)
     if not words or not words[0]:
         raise UserError("Give the command that starts the server, such as uvx mcp-server-git.")

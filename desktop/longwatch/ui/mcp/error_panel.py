@@ -59,7 +59,7 @@ class _ErrorDetails(QFrame):
         self._secrets: dict[str, tuple[QWidget, QLineEdit]] = {}
         self._fields = stack()
         self._sign_in = button("Sign in", self._signing_in.start, "primary")
-        self._save = button("Save and connect", self._submit, "primary")
+        self._save = button("Save and connect", self._start_saving_secrets, "primary")
         self._unlock = button("Unlock", self._unlock_keyring, "primary")
         self._restart = button("Restart", self._restart_server)
         edit = page.page_button("Edit", lambda: ServerForm(theme, server.state, server))
@@ -109,12 +109,12 @@ class _ErrorDetails(QFrame):
             if name not in self._secrets:
                 field = named(QLineEdit(echoMode=QLineEdit.EchoMode.Password), name)
                 FormDraft(field, self._server.state.form_drafts, ("secret", name))
-                field.returnPressed.connect(self._submit)
+                field.returnPressed.connect(self._start_saving_secrets)
                 row = boxed(stack(WrappedText(name, "code"), field, gap=GRID))
                 self._fields.addWidget(row)
                 self._secrets[name] = row, field
 
-    def _submit(self) -> None:
+    def _start_saving_secrets(self) -> None:
         self._activity.run_if_idle("Saving…", self._save_secrets())
 
     async def _save_secrets(self) -> None:

@@ -35,35 +35,35 @@ class FolderTrustBanner(QFrame):
         self._offered: list[Candidate] = []
         self._text = Line()
         look = tab_button("Review…", lambda: review(self._folder))
-        dismiss = tab_button("Dismiss", self._dismiss, "quiet")
+        dismiss = tab_button("Dismiss", self._dismiss_and_remember, "quiet")
         look.setAccessibleName("Review this folder's MCP servers")
         dismiss.setAccessibleName("Dismiss this folder's MCP servers")
         parts = (Glyph(frame.theme, "plug"), Stretch(self._text), look, dismiss)
         self.setLayout(beside(*parts, margins=(4 * GRID, GRID, 3 * GRID, GRID)))
         self.hide()
-        frame.activated.connect(self._check_folder)  # The file may have been edited meanwhile.
-        state.settings_changed.connect(self._check_folder)
-        state.link_changed.connect(self._check_folder)
+        frame.activated.connect(self._look_for_folder_servers)  # The file may have been edited meanwhile.
+        state.settings_changed.connect(self._look_for_folder_servers)
+        state.link_changed.connect(self._look_for_folder_servers)
 
     def follow_folder(self) -> None:
         """Check for servers again, if the current tab's folder has changed."""
         if (self._options.shown().folder or "") != self._folder:
-            self._check_folder()
+            self._look_for_folder_servers()
 
-    def _check_folder(self) -> None:
+    def _look_for_folder_servers(self) -> None:
         self._tasks.cancel()
         if (folder := self._options.shown().folder or "") != self._folder:
             self._folder = folder
-            self._show_servers([])
+            self._offer_servers([])
         if folder and self._state.link_state is LinkState.CONNECTED:
             self._tasks.start(self._fetch_servers(folder))
 
     async def _fetch_servers(self, folder: str) -> None:
         with contextlib.suppress(UserError):  # A folder that has gone is reported when a message is sent.
             sources = await self._state.link.call(PreviewImport(where=Where(folder=folder)))
-            self._show_servers([each for source in sources for each in source.servers if each.is_importable])
+            self._offer_servers([each for source in sources for each in source.servers if each.is_importable])
 
-    def _show_servers(self, servers: list[Candidate]) -> None:
+    def _offer_servers(self, servers: list[Candidate]) -> None:
         dismissed = self._frame.memory.habits.dismissed_servers
         self._offered = offered = [each for each in servers if each.id not in dismissed]
         changed = "changed " if all(each.status == "changed" for each in offered) else ""
@@ -73,9 +73,9 @@ class FolderTrustBanner(QFrame):
             self._frame.composer.setFocus()
         self.setVisible(bool(offered))
 
-    def _dismiss(self) -> None:
+    def _dismiss_and_remember(self) -> None:
         habits = self._frame.memory.habits
         dismissed = [*habits.dismissed_servers, *(each.id for each in self._offered)]
         habits.dismissed_servers = dismissed[-_REMEMBERED:]
         self._frame.memory.changed()
-        self._show_servers([])
+        self._offer_servers([])

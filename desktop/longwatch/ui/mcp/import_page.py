@@ -61,6 +61,7 @@ class ChoiceCard(CandidateCard):
 
 
 def fault_card(theme: Theme, entry: BadEntry) -> Card:
+    """Return a "Skipped" card that says why a config entry cannot be imported."""
     card = Card(theme, "triangle-alert", entry.name, entry.reason, "attention")
     card.set_badge("Skipped")
     return card
@@ -101,7 +102,7 @@ class ImportReport(TitledPage):
     finished = Signal()
 
     def __init__(self, theme: Theme, state: State, sources: Sequence[Source]) -> None:
-        done = [source.but(servers=tuple(_imported(source))) for source in sources]
+        done = [source.but(servers=tuple(_imported_servers(source))) for source in sources]
         title = f"Imported {wording.count(sum(len(source.servers) for source in done), 'server')}"
         super().__init__(theme, title, back=True)
         self._theme, self._state = theme, state
@@ -110,7 +111,9 @@ class ImportReport(TitledPage):
         listing = SourceList(theme, state, self._make_card)
         listing.put([source for source in done if source.servers])
         self.fill(listing)
-        finish = button("Done", lambda: self.activity.run_if_idle("Saving…", self._finish()), "primary")
+        finish = button(
+            "Done", lambda: self.activity.run_if_idle("Saving…", self._save_secrets_and_finish()), "primary"
+        )
         self.add_footer_buttons(finish)
         self.first_field = next((field for card in self._cards for field in card.fields.values()), finish)
         state.servers_changed.connect(self._refresh)
@@ -137,7 +140,7 @@ class ImportReport(TitledPage):
             card.refresh(now)
         self.lead.put(_summary(ours), "attention" if any(each.error for each in ours) else "muted")
 
-    async def _finish(self) -> None:
+    async def _save_secrets_and_finish(self) -> None:
         for card in self._cards:
             await card.save()
         self.finished.emit()
@@ -157,7 +160,7 @@ class _ImportedCard(CandidateCard):
         field = self.fields[secret] = named(QLineEdit(placeholderText="Kept in the secret store"), name)
         field.setEchoMode(QLineEdit.EchoMode.Password)
         FormDraft(field, self._state.form_drafts, ("secret", secret))
-        save = named(button("Save", self._save_typed), f"Save {name}")
+        save = named(button("Save", self._start_saving_secrets), f"Save {name}")
         question = stack(WrappedText(title), beside(field, save), gap=GRID, margins=(0, 2 * GRID, 0, 0))
         self.lines.addLayout(question)
 
@@ -186,11 +189,11 @@ class _ImportedCard(CandidateCard):
         """Enter in a field saves it and stays, so that the user sees whether the value works."""
         typed = any(field.hasFocus() and field.text() for field in self.fields.values())
         if typed and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self._save_typed()
+            self._start_saving_secrets()
         else:
             super().keyPressEvent(event)
 
-    def _save_typed(self) -> None:
+    def _start_saving_secrets(self) -> None:
         self.activity.run("Saving…", self.save())
 
 
@@ -205,7 +208,7 @@ def _summary(servers: Sequence[ServerState]) -> str:
     return text.strip()
 
 
-def _imported(source: Source) -> list[Candidate]:
+def _imported_servers(source: Source) -> list[Candidate]:
     return [each for each in source.servers if each.status == "imported"]
 
 
@@ -237,9 +240,9 @@ class ImportPage(TitledPage):
         self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
         self._list = SourceList(theme, state, self._make_card)
         self._empty = WrappedText.placeholder("")
-        self._installed = button("Show installed apps", self._show_installed, "quiet")
+        self._installed = button("Show installed apps", self._clear_pasted_text, "quiet")
         self._all = button("Select none", self._toggle_all, "quiet")
-        self._import = button("Import", self._submit, "primary")
+        self._import = button("Import", self._start_import, "primary")
         self._lay_out()
         self._text.textChanged.connect(self._on_text_changed)
         self._typing.timeout.connect(self._preview_typed)
@@ -249,14 +252,14 @@ class ImportPage(TitledPage):
 
     def showEvent(self, event: QShowEvent) -> None:
         """Preview again, also on the way back from the report, when some servers are no longer new."""
-        self._preview(self._where)
+        self._start_preview(self._where)
 
     def _lay_out(self) -> None:
         self._text.setPlaceholderText("Paste a config, a “claude mcp add” line, or a server's address")
         self._text.setProperty("setup", "code")
         self._text.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self._text.setFixedHeight(18 * GRID)
-        choose = button("Choose a file…", lambda: self._choosing.start(self._choose_file()))
+        choose = button("Choose a file…", lambda: self._choosing.start(self._pick_and_preview_file()))
         given = stack(self._text, beside(choose, self._installed, None))
         cancel = button("Cancel", self.left.emit)
         self.fill(given, self._reading, self._empty, self._list)
@@ -272,13 +275,13 @@ class ImportPage(TitledPage):
 
     def _preview_typed(self) -> None:
         text = self._text.toPlainText()
-        self._preview(Where(text=text) if text.strip() else self._start)
+        self._start_preview(Where(text=text) if text.strip() else self._start)
 
-    def _show_installed(self) -> None:
+    def _clear_pasted_text(self) -> None:
         self._text.clear()
         self._text.setFocus()
 
-    async def _choose_file(self) -> None:
+    async def _pick_and_preview_file(self) -> None:
         dialog = QFileDialog(self, "Choose a config", QDir.homePath())
         dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
         dialog.setFilter(dialog.filter() | QDir.Filter.Hidden)
@@ -286,9 +289,9 @@ class ImportPage(TitledPage):
             path = dialog.selectedFiles()[0]
             text = await asyncio.to_thread(read_text, Path(path))
             self._text.clear()
-            self._preview(Where(text=text, path=None if self._state.link.host else path))
+            self._start_preview(Where(text=text, path=None if self._state.link.host else path))
 
-    def _preview(self, where: Where) -> None:
+    def _start_preview(self, where: Where) -> None:
         async def look() -> None:
             try:
                 check_size(len(where.text or ""), "The text")
@@ -316,7 +319,7 @@ class ImportPage(TitledPage):
     def _make_card(self, candidate: Candidate) -> Card:
         if not candidate.is_importable:
             return CandidateCard(self._theme, candidate)
-        if self._start.folder:  # The page says once whose they are.
+        if self._start.folder:  # The page names the folder, so each card need not.
             candidate = candidate.but(server=candidate.server.but(folder=None))
         card = ChoiceCard(self._theme, candidate)
         card.box.setChecked(self._choices.get(candidate.id, not candidate.twin))
@@ -340,14 +343,14 @@ class ImportPage(TitledPage):
         for card in self._cards:
             card.box.setChecked(tick)
 
-    def _submit(self) -> None:
+    def _start_import(self) -> None:
         self.activity.run_if_idle("Importing…", self._import_chosen(self._where, self._chosen_ids()))
 
     async def _import_chosen(self, where: Where, chosen: tuple[str, ...]) -> None:
         try:
             sources = await self._state.link.call(ImportServers(where=where, only=chosen))
         except UserError:
-            self._preview(self._where)
+            self._start_preview(self._where)
             raise
         self.forget_draft()
         report = ImportReport(self._theme, self._state, sources)

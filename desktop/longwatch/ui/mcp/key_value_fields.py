@@ -27,6 +27,7 @@ class SecretField(QLineEdit):
         self.set_secret(True)
 
     def set_secret(self, secret: bool) -> None:
+        """Set whether the text is masked. Text that refers to a variable always shows."""
         self._secret = secret
         self._update_masking()
 

@@ -78,13 +78,13 @@ class _ResourcePage(TitledPage):
         attach = button("Attach to message", self._attach_to_message, "primary")
         if self._template_form:
             self.fill(address, self._template_form, self._result)
-            self._template_form.submitted.connect(self._preview)
-            self.add_footer_buttons(button("Preview", self._preview), attach)
+            self._template_form.submitted.connect(self._start_reading)
+            self.add_footer_buttons(button("Preview", self._start_reading), attach)
         else:
             self.fill(address, self._result)
             self.add_footer_buttons(attach)
             self.first_field = attach
-            self._preview()
+            self._start_reading()
 
     def _resolved_uri(self) -> str | None:
         if not self._template_form:
@@ -92,7 +92,7 @@ class _ResourcePage(TitledPage):
         values = self._template_form.values()
         return None if values is None else expand_template(self._resource.uri, values)
 
-    def _preview(self) -> None:
+    def _start_reading(self) -> None:
         if uri := self._resolved_uri():
             self._result.clear()
             self.activity.replace("Reading…", self._read_resource(uri))

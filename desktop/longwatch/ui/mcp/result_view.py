@@ -52,7 +52,7 @@ class ResultView(QWidget):
         self.clear()
         parts: list[QWidget] = []
         if text := without_file_lines(answer.text, [each.name for each in answer.files]):
-            parts.append(_text_box(self._theme, text, self._title))
+            parts.append(_copyable_text_box(self._theme, text, self._title))
         if answer.structured is not None:
             title = "Structured result"
             parts.append(section(title, json_box(self._theme, answer.structured, title)))
@@ -66,15 +66,15 @@ class ResultView(QWidget):
         self._shown = section(self._title, *(parts or [WrappedText("It is empty.", "muted")]), action=note)
         self._column.addWidget(self._shown)
         self.show()
-        for part in (self, note):  # As much of it as fits, from its top.
+        for part in (self, note):  # Scroll to the result, keeping its top in view.
             reveal(part)
 
 
 def json_box(theme: Theme, value: JsonValue, name: str) -> QFrame:
-    return _text_box(theme, to_json(value, indent=2).decode(), name)
+    return _copyable_text_box(theme, to_json(value, indent=2).decode(), name)
 
 
-def _text_box(theme: Theme, text: str, name: str) -> QFrame:
+def _copyable_text_box(theme: Theme, text: str, name: str) -> QFrame:
     shown = TextBox(printable(text[:_SHOWN_CHARACTERS]), name)
     copy = stack(CopyButton(theme, f"Copy: {name}", lambda: text), None)
     line = beside(Stretch(shown), copy, gap=GRID, margins=(3 * GRID, 2 * GRID, GRID, 2 * GRID))

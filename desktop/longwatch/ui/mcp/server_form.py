@@ -75,6 +75,7 @@ class AdvancedFields(Collapsible):
         form.add("Callback port", self._port)
 
     def show_rows(self, *, remote: bool) -> None:
+        """Show only the rows that apply to a remote server, or to a local one."""
         self._form.show_row(self._cwd, not remote)
         for field in (self._transport, self._client, self._secret, self._scopes, self._port):
             self._form.show_row(field, remote)

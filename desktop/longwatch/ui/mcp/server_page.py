@@ -156,11 +156,11 @@ class LogTab(QWidget):
         about = WrappedText("Its stderr and log messages, live.", "muted")
         copy = button("Copy", lambda: page.activity.copy(self._text.toPlainText()))
         self.setLayout(stack(beside(Stretch(about), self._text.latest, copy), self._text))
-        server.changed.connect(self._start_reading)
+        server.changed.connect(self._start_polling)
         server.state.link_changed.connect(self._read_from_start)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._start_reading()
+        self._start_polling()
 
     def hideEvent(self, event: QHideEvent) -> None:
         self._tasks.cancel()
@@ -169,9 +169,9 @@ class LogTab(QWidget):
         """Read the log anew, since a new runtime counts its positions from zero."""
         self._tasks.cancel()
         self._end = None
-        self._start_reading()
+        self._start_polling()
 
-    def _start_reading(self) -> None:
+    def _start_polling(self) -> None:
         if self.isVisible() and not self._tasks.busy and self._server.link.state is LinkState.CONNECTED:
             self._tasks.start(self._poll_log())
 

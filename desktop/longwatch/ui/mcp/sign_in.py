@@ -33,9 +33,9 @@ class SignInPanel(QWidget):
         self._waiting.hide()
         self.show()
         self._waits.cancel()
-        self._activity.replace("Asking where to sign in…", self._open_browser())
+        self._activity.replace("Asking where to sign in…", self._begin_browser_sign_in())
 
-    async def _open_browser(self) -> None:
+    async def _begin_browser_sign_in(self) -> None:
         self._address = await self._server.link.call(SignIn(name=self._server.name))
         await self._server.link.forward_port_of(self._address)
         self._waits.start(self._wait_for_sign_in())

@@ -43,7 +43,9 @@ class ModelCard(Card):
         self._link, self._name, self._id = link, name, f"{LOCAL}/{name}"
         self._limits = self.add_line(look="attention")
         self._use = button("Use", self._make_default)
-        self.add_buttons(self._use, icon_button(icon(theme, "trash-2"), f"Remove {name}", self._remove))
+        self.add_buttons(
+            self._use, icon_button(icon(theme, "trash-2"), f"Remove {name}", self._ask_to_remove)
+        )
         self.activity.run("Reading the model…", self._warn_if_no_tools())
 
     def refresh(self, settings: Settings) -> None:
@@ -59,7 +61,7 @@ class ModelCard(Card):
     def _make_default(self) -> None:
         self.activity.run("Saving…", self._link.call(SetDefaults(model=self._id)))
 
-    def _remove(self) -> None:
+    def _ask_to_remove(self) -> None:
         text = "If Longwatch downloaded its file, the file is deleted. A file of your own stays where it is."
         self.confirm_and_send(f"Remove {self._name}?", text, self._link, RemoveLocalModel(name=self._name))
 
@@ -91,7 +93,7 @@ class DownloadCard(Card):
             size = wording.size(suggestion.size)
             self.detail.put(f"{size} · fits in memory" if suggestion.fits else size)
             self._warning.put("" if suggestion.fits else "Needs more memory than is free now.", "attention")
-            self._label_toggle("Download")
+            self._set_toggle_text("Download")
 
     def _show_progress(self, download: Download) -> None:
         amount = " of ".join(wording.size(n) for n in (download.received, download.total) if n is not None)
@@ -101,12 +103,12 @@ class DownloadCard(Card):
         }.get(download.state, ("Failed", "Try again"))
         self.detail.put(f"{stage} · {amount}" if download.received or download.total else stage)
         self._warning.put(download.error or "", "bad")
-        self._label_toggle(action)
+        self._set_toggle_text(action)
         # Thousandths, since a bar counts in 32 bits. A maximum of 0 makes it move without an end.
         self._bar.setMaximum(0 if download.state == "running" and not download.total else 1000)
         self._bar.setValue(1000 * download.received // download.total if download.total else 0)
 
-    def _label_toggle(self, action: str) -> None:
+    def _set_toggle_text(self, action: str) -> None:
         self._toggle.setText(action)
         self._toggle.setAccessibleName(f"{action}: {self.title.plain}")
 
@@ -199,12 +201,14 @@ class AddLocalModelPage(TitledPage):
         self._address = QLineEdit(placeholderText="owner/name, or a file's address")
         self._address.setAccessibleName("Hugging Face repository or address")
         self._file = named(QLineEdit(placeholderText="model.gguf"), "File in the repository")
-        self._address.returnPressed.connect(self._download)
-        self._file.returnPressed.connect(self._download)
+        self._address.returnPressed.connect(self._start_hub_download)
+        self._file.returnPressed.connect(self._start_hub_download)
         self._own = Card(theme, "folder", "A file that you have", "Any GGUF file. It stays where it is.")
-        self._own.add_buttons(button("Choose…", lambda: self._own.tasks.start(self._add_own_file())))
+        self._own.add_buttons(button("Choose…", lambda: self._own.tasks.start(self._pick_and_add_gguf())))
         self._hub = Card(theme, "globe", "Any model on Hugging Face", "Name its repository and a GGUF file.")
-        fields = beside(Stretch(self._address, 3), Stretch(self._file, 2), button("Download", self._download))
+        fields = beside(
+            Stretch(self._address, 3), Stretch(self._file, 2), button("Download", self._start_hub_download)
+        )
         self._hub.body.insertLayout(1, fields)
         self._hub_draft = FormDraft(self._hub, state.form_drafts, "model to download")
         suggesting = RequestStatus(theme)
@@ -214,7 +218,7 @@ class AddLocalModelPage(TitledPage):
     async def _load_suggestions(self) -> None:
         self._models.suggest(await self._link.call(SuggestLocalModels()))
 
-    async def _add_own_file(self) -> None:
+    async def _pick_and_add_gguf(self) -> None:
         async def add(path: str) -> None:
             await self._link.call(AddLocalModel(path=path))
             self.scroll_to_top()
@@ -222,7 +226,7 @@ class AddLocalModelPage(TitledPage):
         if path := await pick_file(self._theme, self._link, self.window(), ".gguf"):
             self._own.activity.run("Reading the model…", add(path))
 
-    def _download(self) -> None:
+    def _start_hub_download(self) -> None:
         async def start() -> None:
             repository, file = parse_hub_address(self._address.text(), self._file.text())
             await self._link.call(StartDownload(repository=repository, file=file))

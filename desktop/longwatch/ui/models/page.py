@@ -32,21 +32,22 @@ class ProviderList(QWidget):
         make = partial(_ProviderCard, theme, state, page, self.open_form)
         self._cards = CardList[str, _ProviderCard](make, empty)
         self._key_lookup = RequestStatus(theme)
-        self._keyring = _KeyringCard(theme, state, self._fetch_keys)
+        self._keyring = _KeyringCard(theme, state, self._fetch_key_sources)
         self.setLayout(stack(self._keyring, self._cards, self._key_lookup))
-        state.keyring_changed.connect(self._fetch_keys)
-        state.settings_changed.connect(self._fetch_keys)
-        self._fetch_keys()
+        state.keyring_changed.connect(self._fetch_key_sources)
+        state.settings_changed.connect(self._fetch_key_sources)
+        self._fetch_key_sources()
 
     def open_form(self, editing: str | None = None) -> None:
         self._page.opened.emit(ProviderForm(self._theme, self._state, self._on_saved, editing))
 
     def _on_saved(self, name: str, models: Sequence[ModelInfo] | None) -> None:
-        self._fetch_keys()  # A new key changes no setting.
+        """Look up the keys again, and open the model list if there is no default model yet."""
+        self._fetch_key_sources()  # A new key changes no setting, so no signal announces it.
         if self._state.settings and not self._state.settings.config.model:
             self._page.opened.emit(ModelChoicePage(self._theme, self._state, name, models))
 
-    def _fetch_keys(self) -> None:
+    def _fetch_key_sources(self) -> None:
         async def load() -> None:
             self._keys = await self._state.link.call(GetKeys())
             self._refresh()
@@ -102,9 +103,9 @@ class _ProviderCard(Card):
         self._key = self.add_line()
         self.add_buttons(
             page.page_button("Use…", lambda: ModelChoicePage(theme, state, name)),
-            button("Test", lambda: self.activity.replace("Testing the connection…", self._test())),
+            button("Test", lambda: self.activity.replace("Testing the connection…", self._test_connection())),
             icon_button(icon(theme, "pencil"), f"Edit {name}", lambda: edit(name)),
-            icon_button(icon(theme, "trash-2"), f"Remove {name}", self._remove),
+            icon_button(icon(theme, "trash-2"), f"Remove {name}", self._ask_to_remove),
         )
 
     def refresh(self, provider: Provider, source: KeySource | None) -> None:
@@ -115,11 +116,11 @@ class _ProviderCard(Card):
         unset = provider.api_key_env and source != "environment"
         self._key.put(key_in_words(provider, source) if source else "", "attention" if unset else "muted")
 
-    async def _test(self) -> None:
+    async def _test_connection(self) -> None:
         models = await self._link.call(CheckProvider(name=self._name, provider=self._provider))
         self.activity.succeed(connection_summary(models))
 
-    def _remove(self) -> None:
+    def _ask_to_remove(self) -> None:
         text = "Its stored key is deleted too. Chats that use it will need another model."
         self.confirm_and_send(f"Remove {self._name}?", text, self._link, RemoveProvider(name=self._name))
 

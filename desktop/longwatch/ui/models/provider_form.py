@@ -34,6 +34,7 @@ _LIKE_A_KEY: Final = re.compile(r"(?=\w*[a-z])(?=\w*\d)\w*[^\W_]{20}")
 
 
 def key_in_words(provider: Provider, source: KeySource) -> str:
+    """Describe where a provider's API key is stored."""
     if source == "environment":
         return f"Key from the variable {provider.api_key_env}"
     where = {"keyring": "Key in the system's keyring", "file": "Key in a private file", "none": "No key"}
@@ -146,7 +147,7 @@ class ProviderForm(TitledPage):
         self._api = Dropdown(APIS)
         self._name = QLineEdit()
         self._context = QLineEdit(str(old.context_window or ""), placeholderText="Automatic")
-        self._more = button("More options", self._show_all, "quiet")
+        self._more = button("More options", self._show_all_rows, "quiet")
         self._anyway = button("Save anyway", lambda: self._submit(test=False, save=True))
         self._keyring_lookup = RequestStatus(theme)
         self._form = form = Form()
@@ -166,17 +167,17 @@ class ProviderForm(TitledPage):
         )
         self._anyway.hide()
         self._preset.activated.connect(self._apply_preset)
-        self.restored.connect(self._show_all)  # The key must not go to an address that is out of sight.
+        self.restored.connect(self._show_all_rows)  # The key must not go to an address that is out of sight.
         if editing:
             self._preset.select(None)
             self._api.select(old.api)
             self._address.setPlaceholderText("" if old.base_url else "The API's usual address")
-            self._show_all()
+            self._show_all_rows()
         else:
             self._apply_preset()
-        self._keyring_lookup.run("Looking for a keyring…", self._fetch_keys())
+        self._keyring_lookup.run("Looking for a keyring…", self._fetch_key_sources())
 
-    async def _fetch_keys(self) -> None:
+    async def _fetch_key_sources(self) -> None:
         keys = await self._state.link.call(GetKeys())
         with self.filling_in():
             self._key.set_key_state(keys, keys.sources.get(self._editing or "", "none"))
@@ -191,7 +192,7 @@ class ProviderForm(TitledPage):
         self._anyway.hide()
         self._show_rows(everything=False)
 
-    def _show_all(self) -> None:
+    def _show_all_rows(self) -> None:
         self._show_rows(everything=True)
 
     def _show_rows(self, *, everything: bool) -> None:
@@ -209,9 +210,9 @@ class ProviderForm(TitledPage):
             variable=next(iter(variables), ""),
         )
 
-    def _read_request(self) -> SaveProvider:
+    def _build_save_request(self) -> SaveProvider:
         address = self._address.text().strip()
-        # With no address the key would go to the API's maker, which only a saved provider may mean.
+        # With no address the key goes to the API's vendor. Allow that only if it was saved that way.
         if not address and (self._before.base_url or not self._editing):
             refuse(self._address, "Give the server's address, such as http://127.0.0.1:8080/v1.")
         try:
@@ -232,7 +233,7 @@ class ProviderForm(TitledPage):
         self.activity.replace(doing, self._test_and_save(test, save))
 
     async def _test_and_save(self, test: bool, save: bool) -> None:
-        request = self._read_request()
+        request = self._build_save_request()
         models = await self._test_connection(request) if test else None
         if save:
             await self._state.link.call(request)

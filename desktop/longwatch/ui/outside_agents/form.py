@@ -87,7 +87,7 @@ class AgentForm(TitledPage):
             with self.filling_in():
                 self._preset.select(next((each for each in found if each not in have), AGENT_PRESETS[0]))
                 self._fill_from_preset()
-        await self._show_program_lookup()
+        await self._look_up_program()
 
     def _on_preset_chosen(self) -> None:
         self._fill_from_preset()
@@ -106,9 +106,9 @@ class AgentForm(TitledPage):
 
     def _start_program_lookup(self) -> None:
         self.tasks.cancel()
-        self.tasks.start(self._show_program_lookup())
+        self.tasks.start(self._look_up_program())
 
-    async def _show_program_lookup(self) -> None:
+    async def _look_up_program(self) -> None:
         try:
             agent = self._agent_from_command(self._command.text())
         except UserError:
@@ -145,6 +145,7 @@ class AgentForm(TitledPage):
         return {*config.agents, *config.providers, LOCAL}
 
     async def _save(self) -> None:
+        """Save the agent, and make it the default model if there is none."""
         agent = read(self._command, self._agent_from_command)
         name = self._editing or new_name(self._name, self._taken_names())
         login = tuple(read(self._login, self._split_words))
@@ -160,6 +161,7 @@ class AgentForm(TitledPage):
 
 
 async def installed_presets(state: State) -> list[AgentPreset]:
+    """Ask the runtime which of the preset agents have their program installed."""
     programs = tuple(program_of(each.agent) for each in AGENT_PRESETS)
     found = await state.link.call(FindPrograms(programs=programs))
     return [each for each in AGENT_PRESETS if program_of(each.agent) in found]

@@ -51,7 +51,7 @@ class _AgentCard(Card):
         self.body.insertLayout(1, facts)
         self.add_buttons(
             page.page_button("Use…", lambda: ModelChoicePage(theme, state, name)),
-            button("Test", lambda: self.activity.replace("Starting it…", self._test())),
+            button("Test", lambda: self.activity.replace("Starting it…", self._test_connection())),
             icon_button(
                 icon(theme, "pencil"), f"Edit {name}", lambda: page.opened.emit(AgentForm(theme, state, name))
             ),
@@ -66,7 +66,7 @@ class _AgentCard(Card):
         text = "Its program and its own login stay. Chats that use it will need another model."
         self.confirm_and_send(f"Remove {self._name}?", text, self._state.link, RemoveAgent(name=self._name))
 
-    async def _test(self) -> None:
+    async def _test_connection(self) -> None:
         _, *models = await self._state.link.call(CheckAgent(name=self._name))
         offer = f"offers {wording.count(len(models), 'model')}" if models else "chooses its own model"
         self.activity.succeed(f"It answers, and {offer}.")

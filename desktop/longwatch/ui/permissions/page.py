@@ -50,10 +50,10 @@ class RuleForm(TitledPage):
         form.add("Folder", self._folder, "Only for chats in this folder.", within=browse)
         self.fill(form)
         self.add_cancel_and_save("Add rule", self._save)
-        self._subject.activated.connect(self._show_rows)
-        self._show_rows()
+        self._subject.activated.connect(self._show_subject_row)
+        self._show_subject_row()
 
-    def _show_rows(self) -> None:
+    def _show_subject_row(self) -> None:
         for field in (self._command, self._path, self._host):
             self._form.show_row(field, field is self._subject.value)
 
@@ -114,7 +114,7 @@ class PermissionsPage(TitledPage):
         members = WrappedText(
             "Someone to whom you give member access can work only in these folders.", "muted"
         )
-        share = button("Share a folder…", lambda: self.tasks.start(self._share_folder()))
+        share = button("Share a folder…", lambda: self.tasks.start(self._pick_and_share_folder()))
         self.fill(
             section("New chats start in", self._modes),
             section("Rules", self._rules, precedence, action=add),
@@ -149,7 +149,7 @@ class PermissionsPage(TitledPage):
         card.add_request_button("Stop sharing", "Saving…", self._state.link, unshare)
         return card
 
-    async def _share_folder(self) -> None:
+    async def _pick_and_share_folder(self) -> None:
         if not (folder := await pick_folder(self._theme, self._state.link, self.window(), None)):
             return
         title = f"Share {self._state.short_path(folder)}?"

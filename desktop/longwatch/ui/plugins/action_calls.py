@@ -28,6 +28,7 @@ from longwatch.ui.transcript.viewers import OutputDialog
 async def call_action(
     frame: Frame, state: State, toasts: Toasts, action: PluginAction, chat: str | None
 ) -> None:
+    """Run a plugin's action, after a form if it has fields, and show the outcome as a toast."""
     request = CallAction(action=action.name, chat=chat)
     try:
         if action.fields:

@@ -30,6 +30,7 @@ class BudgetFields(Form):
         self.add("Budget", self._cost, within=stack(columns, self._effect))
 
     def explain_effect(self, *, loop: bool) -> None:
+        """Show the hint that says what happens when a budget is reached."""
         self._effect.put(
             "The minutes end a loop. Any other budget suspends it until you raise it."
             if loop

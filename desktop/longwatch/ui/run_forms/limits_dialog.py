@@ -37,7 +37,7 @@ class _LimitsForm(TitledPage):
         why = WrappedText(f"{overrun.detail} The budget below lets it go on." if overrun else "", "attention")
         bounds = WrappedText(_WORKERS_BOUNDS if run.assignment else "", "muted")
         self.fill(stack(why, bounds, self._budget, self._tools, gap=4 * GRID))
-        self.add_cancel_and_save("Raise and resume" if self._raising else "Save", self._save)
+        self.add_cancel_and_save("Raise and resume" if self._raising else "Save", self._save_and_maybe_resume)
         self.first_field = self._budget.field_for(run.reason)
         state.runs_changed.connect(self._refresh)
         self._refresh()
@@ -46,7 +46,7 @@ class _LimitsForm(TitledPage):
         self._run = self._state.runs.get(self._run.id, self._run)
         self._budget.show_usage(self._run, self._state.link.now())
 
-    async def _save(self) -> None:
+    async def _save_and_maybe_resume(self) -> None:
         run, budget, tools = self._run, self._budget.read_budget(), self._tools.entries
         if self._raising and (overrun := run.but(budget=budget).overrun(run.updated_at)):
             field = self._budget.field_for(overrun.reason)

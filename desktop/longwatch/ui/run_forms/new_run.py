@@ -104,8 +104,8 @@ class OptionFields(Form):
         self._mode_hint = self.add("Permissions", self._mode)
         self._mode.select(options.mode or state.config.permissions.mode)
         self._mode.activated.connect(self._explain_mode)
-        self._list_folders(options.folder or None)
-        self._list_models(options.model)
+        self._fill_folder_dropdown(options.folder or None)
+        self._fill_model_dropdown(options.model)
         self._explain_mode()
 
     @property
@@ -116,14 +116,14 @@ class OptionFields(Form):
             folder=folder, model=self._model.value, mode=self._mode.value, isolated=isolated
         )
 
-    def _list_folders(self, chosen: str | None) -> None:
+    def _fill_folder_dropdown(self, chosen: str | None) -> None:
         recent = _first_unique(chosen, *(chat.own_folder for chat in self._chats if not chat.scratch))
         self._folder.set_options(
             {None: "Scratch folder", **{each: self._state.short_path(each) for each in recent}}
         )
         self._folder.select(chosen)
 
-    def _list_models(self, chosen: str | None) -> None:
+    def _fill_model_dropdown(self, chosen: str | None) -> None:
         recent = _first_unique(chosen, self._state.config.model, *(chat.model for chat in self._chats))
         self._model.set_options({None: "The default model", **{each: each for each in recent}})
         self._model.select(chosen)
@@ -135,11 +135,11 @@ class OptionFields(Form):
 
     async def _pick_folder(self) -> None:
         if folder := await pick_folder(self._theme, self._state.link, self.window(), self._folder.value):
-            self._list_folders(folder)
+            self._fill_folder_dropdown(folder)
 
     def _pick_model(self) -> None:
         async def use(model: str) -> None:
-            self._list_models(model)
+            self._fill_model_dropdown(model)
 
         self._page.opened.emit(model_page(self._theme, self._state, self._model.value, use))
 
@@ -272,19 +272,19 @@ class RunForm(TitledPage):
 
     def _submit(self) -> None:
         doing = "Saving…" if self._kind.value is NewRunKind.SCHEDULE else "Starting…"
-        self.activity.run_if_idle(doing, self._send_request())
+        self.activity.run_if_idle(doing, self._start_or_schedule_run())
 
-    async def _send_request(self) -> None:
+    async def _start_or_schedule_run(self) -> None:
         text = typed_in(self._prompt).rstrip()  # A space in front keeps it from being a command.
         if not text:
             refuse(self._prompt, "Write a prompt: what should it do?")
         if self._kind.value is NewRunKind.SCHEDULE:
-            await self._link.call(self._schedule_request(text))
+            await self._link.call(self._build_schedule_request(text))
         else:
-            await self._link.call(self._start_request(text))
+            await self._link.call(self._build_start_request(text))
         self.left.emit()
 
-    def _start_request(self, text: str) -> StartRun:
+    def _build_start_request(self, text: str) -> StartRun:
         if parse_command(text):
             refuse(
                 self._prompt,
@@ -306,7 +306,7 @@ class RunForm(TitledPage):
             budget=budget,
         )
 
-    def _schedule_request(self, text: str) -> SaveSchedule:
+    def _build_schedule_request(self, text: str) -> SaveSchedule:
         timing = self._timing.read_timing()
         tools, budget = self._limits.read_limits()
         return SaveSchedule(
@@ -323,6 +323,7 @@ class RunForm(TitledPage):
 async def new_run(
     theme: Theme, state: State, parent: QWidget, options: ChatOptions, *, workflow: bool = False
 ) -> None:
+    """Show the dialog that starts a task, loop or workflow, or saves a schedule."""
     form = RunForm(theme, state, options, kind=NewRunKind.WORKFLOW if workflow else NewRunKind.TASK)
     # Where there is room, tall enough to show a schedule's permission mode without scrolling.
     height = min(max(parent.window().height() - 80, 540), 680)

@@ -148,13 +148,13 @@ class ToolFields(Form):
         self._source = named(Dropdown[str]({}), "Tools")
         self._boxes = ToolCheckboxes(state, (_ALL,) if whole else entries)
         self._contents = WrappedText(look="muted")
-        self._save = button("Save as…", self._save_as)
+        self._save = button("Save as…", self._open_save_list_form)
         top = beside(Stretch(self._source), self._save)
         self.add("Tools", self._source, within=stack(top, self._contents, self._boxes))
-        self._source.activated.connect(self._show_source)
+        self._source.activated.connect(self._show_chosen_tools)
         self._source.activated.connect(lambda: reveal(self))
-        state.settings_changed.connect(self._show_source)
-        self._list_sources(entries[0] if whole else _CHOSEN)
+        state.settings_changed.connect(self._show_chosen_tools)
+        self._fill_source_dropdown(entries[0] if whole else _CHOSEN)
 
     @property
     def entries(self) -> tuple[str, ...] | None:
@@ -162,20 +162,20 @@ class ToolFields(Form):
         source = self._source.value
         return None if source == _ALL else self._boxes.entries if source == _CHOSEN else (source,)
 
-    def _list_sources(self, source: str) -> None:
+    def _fill_source_dropdown(self, source: str) -> None:
         names = [*self._state.config.tool_lists, source]
         saved = {name: f"Saved list: {name}" for name in names if name not in (_ALL, _CHOSEN)}
         self._source.set_options({_ALL: "All tools", **saved, _CHOSEN: "Only those I choose"})
         self._source.select(source)
-        self._show_source()
+        self._show_chosen_tools()
 
-    def _show_source(self) -> None:
+    def _show_chosen_tools(self) -> None:
         saved = self._state.config.tool_lists.get(self._source.value)
         self._contents.put("" if saved is None else tool_lists.in_words(saved))
         for part in (self._boxes, self._save):
             part.setVisible(self._source.value == _CHOSEN)
 
-    def _save_as(self) -> None:
+    def _open_save_list_form(self) -> None:
         form = ToolListForm(self._theme, self._state, self._boxes.entries)
-        form.saved.connect(self._list_sources)
+        form.saved.connect(self._fill_source_dropdown)
         self._page.opened.emit(form)

@@ -36,6 +36,7 @@ class BuildLog(QDialog):
 
     @classmethod
     def show_over(cls, window: QWidget, state: State, folder: str) -> None:
+        """Open the build log of `folder`, closing any that `window` already has open."""
         for earlier in window.findChildren(cls):
             earlier.close()
         cls(state, folder, window).show()

@@ -40,15 +40,19 @@ class SandboxChanger:
         activity.cancelled.connect(lambda: self._cancel_restarts())
 
     def grant(self, grants: Grants, on_done: Callable[[], object] | None = None) -> None:
-        self._activity.run(_CHANGING, self._send(ChangeGrants(folder=self._folder, add=grants), on_done))
+        self._activity.run(
+            _CHANGING, self._send_and_await_restart(ChangeGrants(folder=self._folder, add=grants), on_done)
+        )
 
     def withdraw(self, grants: Grants) -> None:
-        self._activity.run(_CHANGING, self._send(ChangeGrants(folder=self._folder, remove=grants)))
+        self._activity.run(
+            _CHANGING, self._send_and_await_restart(ChangeGrants(folder=self._folder, remove=grants))
+        )
 
     def restart(self) -> None:
-        self._activity.run("Restarting…", self._send(RestartSandbox(folder=self._folder)))
+        self._activity.run("Restarting…", self._send_and_await_restart(RestartSandbox(folder=self._folder)))
 
-    async def _send(
+    async def _send_and_await_restart(
         self, request: ChangeGrants | RestartSandbox, on_done: Callable[[], object] | None = None
     ) -> None:
         restart = await self._link.call(request)
@@ -141,9 +145,9 @@ class GrantsPage(TitledPage):
         everyones = ", ".join(self._state.config.sandbox.packages)
         about = f"config.toml gives every container {everyones}." if everyones else ""
         self._about_packages.put(self._container_warning if self._needs_container else about)
-        self._show_engine()
+        self._refresh_engine_card()
 
-    def _show_engine(self) -> None:
+    def _refresh_engine_card(self) -> None:
         sandboxes, folder = self._state.sandboxes, self._folder
         status, restarts = engine_status(sandboxes, folder), active_restarts(sandboxes, folder)
         doing = restarts and f"{restarts[0].detail.rstrip('.') or 'Waiting'}…"

@@ -23,9 +23,9 @@ class NetworkOffer(QFrame):
         self.setObjectName("offer")
         self._frame, self._state, self._options = frame, state, options
         self._tasks = Tasks(self, frame.composer.show_error)
-        allow = tab_button("Allow network", lambda: self._save_choice(allowed=True))
+        allow = tab_button("Allow network", lambda: self._set_network_grant(allowed=True))
         allow.setToolTip(tooltip(state.link.with_host_name("The internet, and services on this computer")))
-        decline = tab_button("Keep it off", lambda: self._save_choice(allowed=False), "quiet")
+        decline = tab_button("Keep it off", lambda: self._set_network_grant(allowed=False), "quiet")
         decline.setToolTip(tooltip("You can allow it later, on the Sandbox page of Settings"))
         message = (Glyph(frame.theme, "globe"), Stretch(Line("Commands in this folder have no network.")))
         self.setLayout(beside(*message, allow, decline, margins=(4 * GRID, GRID, 3 * GRID, GRID)))
@@ -42,7 +42,7 @@ class NetworkOffer(QFrame):
             self._frame.composer.setFocus()
         self.setVisible(offered)
 
-    def _save_choice(self, *, allowed: bool) -> None:
+    def _set_network_grant(self, *, allowed: bool) -> None:
         change = {"add" if allowed else "remove": Grants(network=True)}
         if not self._tasks.busy:
             self._tasks.start(self._state.link.call(ChangeGrants(folder=self._options.folder).but(**change)))

@@ -41,7 +41,7 @@ class SandboxPage(TitledPage):
         self._check_again = button("Check again", self._apply_engine)
         self._engine.add_buttons(self._engines)
         self._folders = CardList[str, Card](self._folder_card, _EMPTY)
-        choose = button("Choose a folder…", lambda: self.tasks.start(self._pick_folder()))
+        choose = button("Choose a folder…", lambda: self.tasks.start(self._pick_folder_for_grants()))
         self.fill(
             section("Engine", self._engine, action=self._check_again),
             section("Folders", self._folders, action=choose),
@@ -74,7 +74,7 @@ class SandboxPage(TitledPage):
     def _open_grants(self, folder: str) -> None:
         self.opened.emit(GrantsPage(self._theme, self._state, folder))
 
-    async def _pick_folder(self) -> None:
+    async def _pick_folder_for_grants(self) -> None:
         if folder := await pick_folder(self._theme, self._state.link, self.window(), self._current):
             self._open_grants(folder)
 

@@ -27,6 +27,7 @@ def requested_grants_text(wish: Wish) -> str:
 
 
 def denial_field(prompt: Prompt) -> QLineEdit:
+    """Return the text field in which the user may say why they deny a request."""
     asker = "plugin" if prompt.from_plugin else "model"
     field = QLineEdit(
         placeholderText=f"If you deny it, tell the {asker} why (optional)", maxLength=LONGEST_LINE
@@ -56,6 +57,7 @@ class RestartRequestView(QWidget):
         self.show_pauses(prompt.wish)
 
     def show_pauses(self, wish: Wish) -> None:
+        """List the runs that the restart would pause, and the terminals that it would end."""
         self._pausing.setText(f"Pauses {wording.count(len(wish.pauses), 'run')}" if wish.pauses else "Pauses")
         text = _quoted_titles(wish.pauses) or "No other run."
         if wish.ends:

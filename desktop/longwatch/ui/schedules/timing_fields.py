@@ -122,14 +122,15 @@ class TimingFields(Form):
         self._description, self._times = WrappedText(look="strong"), WrappedText(look="muted")
         self._lay_out()
         for choice in (self._repeat, self._weekday, self._day):
-            choice.activated.connect(self._cron_from_preset)
+            choice.activated.connect(self._fill_cron_from_preset)
         for field in (self._time, self._minute):
-            field.textEdited.connect(self._cron_from_preset)
-        self._cron.textEdited.connect(self._preset_from_cron)
+            field.textEdited.connect(self._fill_cron_from_preset)
+        self._cron.textEdited.connect(self._fill_preset_from_cron)
         self._zone.currentTextChanged.connect(self._start_preview)
-        self._preset_from_cron()
+        self._fill_preset_from_cron()
 
     def read_timing(self) -> PreviewSchedule:
+        """Check the fields, and return a request that holds their cron expression and time zone."""
         try:
             self._read_preset()
         except UserError as error:
@@ -163,14 +164,14 @@ class TimingFields(Form):
         hour, minute = read_time(self._time.text())
         return table._replace(hour=hour, minute=minute)
 
-    def _cron_from_preset(self) -> None:
+    def _fill_cron_from_preset(self) -> None:
         with suppress(UserError):  # The preview says what is wrong.
             if table := self._read_preset():
                 self._cron.setText(table.cron)
         self._show_preset_fields()
         self._start_preview()
 
-    def _preset_from_cron(self) -> None:
+    def _fill_preset_from_cron(self) -> None:
         table = Timetable.from_cron(self._cron.text())
         self._repeat.select(table.repeat)
         if table.repeat is not Repeat.CUSTOM:
@@ -194,9 +195,9 @@ class TimingFields(Form):
         return PreviewSchedule(cron=self._cron.text(), zone=self._zone.zone or None)
 
     def _start_preview(self) -> None:
-        self._previews.start_replacing("preview", self._show_forecast())
+        self._previews.start_replacing("preview", self._fetch_next_firings())
 
-    async def _show_forecast(self) -> None:
+    async def _fetch_next_firings(self) -> None:
         self._read_preset()
         forecast = await self._link.call(self._preview_request())
         self._description.put(forecast.when, "strong")

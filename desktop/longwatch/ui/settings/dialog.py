@@ -26,7 +26,7 @@ class SettingsProblemCard(Card):
         super().__init__(theme, "triangle-alert", "", colour="attention")
         self._state = state
         self.setProperty("setup", "problem")
-        self._retry = button("Try again", self._try_again)
+        self._retry = button("Try again", self._start_runtime_and_recheck)
         self.add_buttons(self._retry)
         self._retry.setAccessibleName("")
         state.settings_changed.connect(self._refresh)
@@ -50,7 +50,7 @@ class SettingsProblemCard(Card):
         self._retry.setText(action)
         self.setVisible(bool(detail))
 
-    def _try_again(self) -> None:
+    def _start_runtime_and_recheck(self) -> None:
         self._state.link.start_runtime()
         self.check()
 
@@ -73,7 +73,7 @@ class SettingsDialog(QDialog):
         """Open at the page named `page`. `folder` is the current chat's."""
         super().__init__(parent)
         self.setWindowTitle(f"Settings on {state.link.host.target}" if state.link.host else "Settings")
-        self._pages, self._context = pages, PageContext(theme, state, folder, self._write_in_composer)
+        self._pages, self._context = pages, PageContext(theme, state, folder, self._close_and_fill_composer)
         self._stacks_by_row: dict[int, PageStack] = {}
         self._names = names = named(QListWidget(), "Settings pages")
         names.setProperty("setup", "pages")
@@ -130,6 +130,6 @@ class SettingsDialog(QDialog):
             self._stacks.addWidget(self._stacks_by_row[row])
         self._stacks.setCurrentWidget(self._stacks_by_row[row])
 
-    def _write_in_composer(self, text: str) -> None:
+    def _close_and_fill_composer(self, text: str) -> None:
         self.accept()
         self.wrote.emit(text)

@@ -78,7 +78,9 @@ class ModelSetupPage(TitledPage):
         self._agent = Card(theme, "bot", "Use an agent that you have", _AGENTS)
         self._agent.add_buttons(self.page_button("Set up", lambda: AgentForm(theme, state)))
         problem = SettingsProblemCard(theme, state)
-        again = beside(Stretch(self._nothing), button("Look again", self._discover, "quiet"))
+        again = beside(
+            Stretch(self._nothing), button("Look again", self._discover_providers_and_agents, "quiet")
+        )
         ways = stack(self._further, local, remote, self._agent, again, self._discovery)
         self.fill(problem, self._known, self._found_section, ways)
         problem.check()
@@ -86,13 +88,13 @@ class ModelSetupPage(TitledPage):
         state.downloads_changed.connect(self._refresh)
         if back:
             state.settings_changed.connect(self._leave_if_chosen)
-        self._discover()
+        self._discover_providers_and_agents()
 
     def _leave_if_chosen(self) -> None:
         if self._state.config.model != self._model_before:
             self.left.emit()
 
-    def _discover(self) -> None:
+    def _discover_providers_and_agents(self) -> None:
         async def look() -> None:
             agents = ", ".join(each.label for each in await installed_presets(self._state))
             found = self._state.link.with_host_name("Found on this computer")
@@ -121,7 +123,7 @@ class ModelSetupPage(TitledPage):
             card = Card(self._theme, "key-round", found.label, f"Key in the variable {provider.api_key_env}")
         else:
             card = Card(self._theme, "server", found.label, f"Running at {provider.base_url}")
-        # The page reports, since the card goes as soon as its provider is saved.
+        # Progress shows on the page, since the card is removed as soon as its provider is saved.
         run = partial(self.activity.run_if_idle, "Asking for its models…")
         card.add_buttons(button("Use", lambda: run(self._save_and_use(found)), "primary"))
         return card

@@ -145,6 +145,7 @@ class UsageChart(QWidget):
 
 
 def bare_tokens(number: int) -> str:
+    """Format a token count without the word "tokens"."""
     return wording.tokens(number).partition(" ")[0]
 
 

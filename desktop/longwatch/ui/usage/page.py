@@ -48,14 +48,14 @@ class UsagePage(TitledPage):
         self.fill(head, self._empty, self._figures)
         self._empty.hide()
         self._figures.hide()
-        self._range.currentIndexChanged.connect(self._refresh)
+        self._range.currentIndexChanged.connect(self._refetch_if_visible)
         self._measure.currentIndexChanged.connect(self._show_spending)
-        state.usage_changed.connect(self._refresh)
+        state.usage_changed.connect(self._refetch_if_visible)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._refresh()
+        self._refetch_if_visible()
 
-    def _refresh(self) -> None:
+    def _refetch_if_visible(self) -> None:
         if self.isVisible():
             self.activity.replace("Adding up…", self._fetch_spending())
 
