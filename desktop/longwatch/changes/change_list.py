@@ -64,6 +64,7 @@ class ChangeList:
         return tuple(map(self.display_name, sorted(paths - {_parent(path) for path in paths})))
 
     def unkept(self, scope: Scope) -> tuple[Unkept, ...]:
+        """List the changed paths in scope that have no saved copy, except caches."""
         found = (Unkept(path=self.display_name(path), why=why) for path, why in sorted(self._unkept.items()))
         matches = _scope_matcher(scope)
         return tuple(each for each in found if each.why != Kind.CACHE and matches(each.path))
@@ -127,6 +128,7 @@ class ChangeList:
 
     @cached_property
     def rows(self) -> list[FileRow]:
+        """One row for each changed path. A rename is one row, not a deletion and an addition."""
         gone = [net for net in self.net_edits if net.after is None and not net.path.endswith(GIT)]
         new = [net for net in self.net_edits if net.before is None and not net.path.endswith(GIT)]
         sources = dict(self._find_renames(gone, new)) if gone and new else {}
@@ -237,14 +239,15 @@ class ChangeList:
             for sources, targets in pairs(group):
                 if len(sources) * len(targets) <= _MOST_PAIRS_TO_COMPARE:
                     lines = {
-                        each.path: self._count_lines(each.before or each.after) for each in sources + targets
+                        each.path: self._line_frequencies(each.before or each.after)
+                        for each in sources + targets
                     }
                     for old, other in product(sources, targets):
                         if _are_similar(lines.get(old.path), lines.get(other.path)):
                             del lines[old.path], lines[other.path]
                             yield take(old, other)
 
-    def _count_lines(self, node: Node | None) -> Counter[bytes]:
+    def _line_frequencies(self, node: Node | None) -> Counter[bytes]:
         try:
             is_short = node and node.kind is Kind.FILE and node.size <= COMPARED_BYTES
             return Counter(filter(bytes.strip, self.contents.read(node).splitlines()) if is_short else ())

@@ -51,7 +51,7 @@ class ContentStore:
     def look(self, path: str, like: Iterable[Node | None] = ()) -> Node | None:
         """Describe what is at the path now, and remember where that content is."""
         if node := self.describe(Path(path), like):
-            self._places[node.content].append(path)
+            self._paths_by_content[node.content].append(path)
         return node
 
     def describe(
@@ -94,6 +94,7 @@ class ContentStore:
         return node
 
     def new_file(self, content: bytes, mode: int) -> Node:
+        """Save these bytes in the store, and return a file node for them."""
         return Node(Kind.FILE, mode, self.save_content(content), len(content))
 
     def read(self, node: Node | None) -> bytes:
@@ -105,7 +106,7 @@ class ContentStore:
 
     def read_start(self, node: Node) -> bytes:
         """Return the node's first bytes. They are among its samples, so no more is checked. Raises NoCopy."""
-        places = self._places.get(node.content, ()) if node.mtime is not None else ()
+        places = self._paths_by_content.get(node.content, ()) if node.mtime is not None else ()
         files = filter(None, (_open_if_intact(Path(each), node) for each in places))
         with next(files, None) or self.open(node) as file:
             return file.read(_START_BYTES)
@@ -131,7 +132,7 @@ class ContentStore:
 
     def find_in_folder(self, node: Node) -> Path | None:
         """Return a path in the folder that has this content now, if any."""
-        for path in map(Path, self._places.get(node.content, ())):
+        for path in map(Path, self._paths_by_content.get(node.content, ())):
             if (now := self.describe(path, [node])) and (now.kind, now.content) == (node.kind, node.content):
                 return path
         return None
@@ -166,7 +167,7 @@ class ContentStore:
         except OSError:
             return False
         disk.set_mode(path, node.mode)
-        self._places[node.content].append(str(path))
+        self._paths_by_content[node.content].append(str(path))
         return True
 
     def _may_match(self, node: Node, path: Path, digest: Callable[[], str]) -> bool:
@@ -185,7 +186,7 @@ class ContentStore:
         return known or (disk.whole_digest(saved, node.size) if saved.exists() else None)
 
     @cached_property
-    def _places(self) -> defaultdict[str, list[str]]:
+    def _paths_by_content(self) -> defaultdict[str, list[str]]:
         places = defaultdict(list)
         for edit in self._edits:
             for node in filter(None, (edit.after, edit.before)):

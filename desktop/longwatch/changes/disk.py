@@ -83,6 +83,7 @@ def accessible(path: Path) -> Iterator[None]:
 
 
 def draft_name(number: int) -> str:
+    """Return the name of a hidden temporary file or folder."""
     return f".longwatch-{number:012x}"
 
 
@@ -190,7 +191,7 @@ def set_mode(path: Path, mode: int) -> None:
         if sys.platform != "linux":
             os.chmod(name, mode, dir_fd=folder, follow_symlinks=False)
             return
-        opened = _open_no_follow(name, os.O_PATH, folder)  # It needs no right to the file.
+        opened = _open_no_follow(name, os.O_PATH, folder)  # O_PATH needs no permission on the file.
     try:
         os.chmod(f"/proc/self/fd/{opened}", mode)  # noqa: PTH101
     finally:

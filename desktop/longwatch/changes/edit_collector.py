@@ -157,13 +157,14 @@ class EditCollector:
                     # Only the command's opening of it was seen, so a write long after may be anybody's.
                     is_late = found.st_mtime > last.at + _OWN_WRITE_SECONDS
                     self.originals.shared |= {path} if is_late else set()
-                yield path, self._read_node(path, name, folder, found, contents)
+                yield path, self._read_and_save_node(path, name, folder, found, contents)
             except OSError as error:
                 yield path, _node_after_error(path, error, contents)
 
     def _must_wait(self, path: str, name: str, folder: int | None, found: os.stat_result) -> bool:
+        """Say whether to record this path later, and follow a file that is still being written."""
         if repository_of(path) and makes_git_run(Path(path)):
-            return True  # The git guard may take it back when the command ends.
+            return True  # The git guard may revert it when the command ends.
         if not stat.S_ISREG(found.st_mode):
             return False
         is_busy = self._versions[path] >= (1 if found.st_size > COMPARED_BYTES else _VERSIONS_OF_A_FILE)
@@ -172,7 +173,7 @@ class EditCollector:
             self.originals.follow(path, closed_at=None if is_open else found.st_ctime_ns)
         return must_wait
 
-    def _read_node(
+    def _read_and_save_node(
         self, path: str, name: str, folder: int | None, found: os.stat_result, contents: ContentStore
     ) -> Node:
         is_new = self.originals.paths[path] is None

@@ -38,13 +38,13 @@ class GitPlan:
 def ref_change(name: str, before: bytes, after: bytes, appears: str = "created") -> str:
     """Describe a ref's change, as in `main: 1a2b3c4 → 5d6e7f8`. `appears` is the verb if it was absent."""
     if before and after:
-        change = f"{_short_value(before)} → {_short_value(after)}"
+        change = f"{_abbreviate(before)} → {_abbreviate(after)}"
     else:
-        change = f"{appears} at {_short_value(after)}" if after else f"deleted, was {_short_value(before)}"
+        change = f"{appears} at {_abbreviate(after)}" if after else f"deleted, was {_abbreviate(before)}"
     return f"{_SHORT_NAME.sub('', name)}: {change}"
 
 
-def _short_value(ref: bytes) -> str:
+def _abbreviate(ref: bytes) -> str:
     text = ref.decode(errors="replace").strip()
     return _SHORT_NAME.sub("", text) if text.startswith("ref: ") else text[:7]
 
@@ -76,7 +76,7 @@ class RepositoryPlanner:
 
     def plan(self) -> GitPlan:
         goes = self._top in self._chains and self._chains[self._top][-1].after is None
-        self._plan_refs(remote_too=goes)
+        self._choose_ref_values(remote_too=goes)
         if goes:
             return self._plan_removal()
         # Objects first, so that it is known which of them the rest can point to.
@@ -140,7 +140,7 @@ class RepositoryPlanner:
     def _ref_value(self, own: str, name: str) -> bytes:
         return read_file(str(Path(own, name))) or self._packed(own).get(name, b"")
 
-    def _plan_refs(self, *, remote_too: bool) -> None:
+    def _choose_ref_values(self, *, remote_too: bool) -> None:
         for path in filter(self._is_ref, self._chains):
             place, chain = self._places[path], self._chains[path]
             value = now = self._ref_value(place.own, place.name)
@@ -148,7 +148,7 @@ class RepositoryPlanner:
                 value = after if value == before else value
                 if value != after:
                     target = self._contents.read(chain[-1].after)
-                    was_at = f", and was at {_short_value(target)}" if target else ""
+                    was_at = f", and was at {_abbreviate(target)}" if target else ""
                     self._plan.left[path] = f"it has moved since{was_at}"
                     break
             else:
@@ -239,6 +239,7 @@ class RepositoryPlanner:
         return now
 
     def _without_dangling(self, common: str, log: Node | None, now: Node | None) -> Node | None:
+        """Return the reflog without the restored entries whose commits no longer exist."""
         lines, there = (self._contents.read(each).splitlines(keepends=True) for each in (log, now))
         known = {*map(_log_entry, there)}
         sound = [

@@ -33,7 +33,7 @@ def merge_text(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     except UnicodeError:
         return None
     old, *sides = map(_LINE.findall, texts)
-    patches = sorted({patch for side in sides for patch in _patches(old, side)})
+    patches = sorted({patch for side in sides for patch in _diff_as_patches(old, side)})
     if any(_overlap(first, second) for first, second in pairwise(patches)):
         return None
     for patch in reversed(patches):
@@ -43,7 +43,7 @@ def merge_text(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     return "".join(old).encode(*codec)
 
 
-def _patches(old: list[str], new: list[str]) -> list[_Patch]:
+def _diff_as_patches(old: list[str], new: list[str]) -> list[_Patch]:
     found = changes(old, new)
     return [_Patch(each.old.start, each.old.stop, (*new[each.new.start : each.new.stop],)) for each in found]
 

@@ -55,7 +55,7 @@ class NoCopyPrompt:
                 Option(value="allow", label="Allow this file"),
                 Option(value="command", label="Allow for this command"),
             ]
-        answered = await self._ask_with_the_clock_stopped(
+        answered = await self._ask_with_deadline_paused(
             Prompt(
                 id=new_id(),
                 run=self._run.id,
@@ -83,7 +83,7 @@ class NoCopyPrompt:
             )
         return not self.refusal
 
-    async def _ask_with_the_clock_stopped(self, prompt: Prompt) -> Prompt:
+    async def _ask_with_deadline_paused(self, prompt: Prompt) -> Prompt:
         self.was_asked, loop = True, asyncio.get_running_loop()
         if self.deadline is None or self.deadline.expired() or (when := self.deadline.when()) is None:
             return await self._ask(prompt)
@@ -92,7 +92,7 @@ class NoCopyPrompt:
         try:
             return await self._ask(prompt)
         finally:
-            if self.deadline:  # Or else the tool has ended.
+            if self.deadline:  # It is None once the tool has ended.
                 self.deadline.reschedule(loop.time() + left)
 
     def _is_our_rule(self, rule: Rule) -> bool:

@@ -146,6 +146,7 @@ class Originals:
         return originals
 
     def before(self, write: WriteKind, path: str) -> bool:
+        """Note the path's first state, and save its file if this write would destroy it."""
         is_watched = self._is_watched(path)
         if is_watched:
             if path in self._followed:
@@ -229,7 +230,7 @@ class Originals:
         return "" if place == _OUTSIDE else place
 
     def becomes_cache(self, folder: str) -> bool:
-        """Look again at a folder that the call has made."""
+        """Say whether a folder that the call has made is now a cache, and if so stop recording in it."""
         if not self._is_cache(folder):
             return False
         self._places = {path: at for path, at in self._places.items() if not path.startswith(folder + os.sep)}
@@ -249,7 +250,7 @@ class Originals:
         self._copied = {each.inode: each for each in originals if each.inode in self._copied}
         self.intact = {each.inode: each for each in originals if each.inode in self.intact}
         if self._log is not None:
-            write_atomically(self.folder / _LOG, self._whole_log(), private=True)
+            write_atomically(self.folder / _LOG, self._serialize_log(), private=True)
             self._close_log()
             needed = {_LOG, *(each.name for each in originals)}
             for name in {each.name for each in self.folder.iterdir()} - needed:
@@ -261,6 +262,7 @@ class Originals:
             self._unfollow(path)
 
     def discard(self) -> None:
+        """Close the log, and delete it along with the saved copies."""
         self.close()
         with contextlib.suppress(FileNotFoundError):
             # Renamed first, so that half of it is never taken for a call that is yet to be recorded.
@@ -284,6 +286,7 @@ class Originals:
         return arrives or leaves
 
     def _is_watched(self, path: str) -> bool:
+        """Say whether writes to this path are recorded, and note any cache that it lies in."""
         above = path.rpartition(os.sep)[0]
         if (place := self._places.get(above)) is None:
             place = self._place_of(above)
@@ -333,9 +336,9 @@ class Originals:
 
     def _log_first_state(self, path: str, original: Original | None) -> None:
         try:  # noqa: SIM105 - `suppress` takes microseconds, for each file that a command creates
-            os.write(self._log or self._open_log(), _log_entry(path, original))
+            os.write(self._log or self._open_log(), _encode_log_entry(path, original))
         except OSError:
-            pass  # On a full disk. Then saving fails too, and asks.
+            pass  # The disk is full. Saving the file will fail too, and then the user is asked.
         self.paths[path] = original
 
     def _save(self, path: str, original: Original, *, in_place: bool) -> None:
@@ -350,7 +353,7 @@ class Originals:
         except OSError as error:
             if error.errno in disk.ABSENT and not os.path.lexists(path):
                 return
-            if self.stopped.is_set() or not self._may_lose(path, original.size, _cause(error)):
+            if self.stopped.is_set() or not self._may_lose(path, original.size, _describe_error(error)):
                 raise
             saved.unlink(missing_ok=True)
         del self.intact[original.inode]
@@ -363,7 +366,7 @@ class Originals:
             is_large = os.fstat(source.fileno()).st_size > COMPARED_BYTES
             node = disk.look(path) if is_large else None
             if not (node and self._link_stored_copy(node, path, saved)):
-                copy_to(source, saved, self._check_stopped)
+                copy_to(source, saved, self._raise_if_stopped)
         os.fsync(log)
 
     def _link_stored_copy(self, node: Node, path: Path, saved: Path) -> bool:
@@ -374,14 +377,14 @@ class Originals:
         is_same = disk.whole_digest(stored, node.size) == disk.whole_digest(path, node.size)
         return is_same and link(stored, saved)
 
-    def _check_stopped(self) -> None:
+    def _raise_if_stopped(self) -> None:
         if self.stopped.is_set():
             raise OSError(errno.ECANCELED, "the call was stopped")
 
     def _open_log(self) -> int:
         if not (self.folder / _LOG).exists():
             make_private_folder(self.folder)
-            (self.folder / _LOG).write_bytes(self._whole_log())
+            (self.folder / _LOG).write_bytes(self._serialize_log())
         self._log = os.open(self.folder / _LOG, os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0))
         return self._log
 
@@ -390,17 +393,17 @@ class Originals:
             os.close(self._log)
             self._log = None
 
-    def _whole_log(self) -> bytes:
+    def _serialize_log(self) -> bytes:
         header = json.dumps([self.step, self.bounds.roots]).encode() + b"\0"
-        return b"".join([header, *(_log_entry(*each) for each in self.paths.items())])
+        return b"".join([header, *(_encode_log_entry(*each) for each in self.paths.items())])
 
 
-def _cause(error: OSError) -> str:
+def _describe_error(error: OSError) -> str:
     reason = error.strerror or str(error)
     return reason[:1].lower() + reason[1:]
 
 
-def _log_entry(path: str, original: Original | None) -> bytes:
+def _encode_log_entry(path: str, original: Original | None) -> bytes:
     return os.fsencode(f"{path}\0{json.dumps(original) if original else ''}\0")
 
 

@@ -60,11 +60,11 @@ def _mode_lines(before: Node | None, after: Node | None) -> list[str]:
 
 
 def _quoted(name: str) -> str:
-    plain = "".join(map(_escaped, name))
+    plain = "".join(map(_octal_escape, name))
     return name if plain == name else f'"{plain}"'
 
 
-def _escaped(character: str) -> str:
+def _octal_escape(character: str) -> str:
     if character.isprintable() and character not in '"\\':
         return character
     return "".join(f"\\{byte:03o}" for byte in character.encode())

@@ -52,6 +52,7 @@ class FolderListing:
         return TreeSize(self.nodes[name].kind in KEPT, 0 if is_linked else self.nodes[name].size)
 
     def seen(self, name: str) -> SeenPath | None:
+        """Return what the scan found at this name, in the form that is stored."""
         if inner := self.folders.get(name):
             return SeenPath(self.nodes[name], inner.stamp, inner.rules)
         return SeenPath(self.nodes[name], self.stamps.get(name)) if name in self.nodes else None
@@ -130,6 +131,7 @@ _stamp: Callable[[os.stat_result], Stamp] = attrgetter("st_ctime_ns", "st_mtime_
 
 
 def stamp_of(path: str) -> Stamp | None:
+    """Return the `lstat` fields that show whether a path has changed, or None if it is missing."""
     return _stamp(found) if (found := try_lstat(path)) else None
 
 
@@ -172,7 +174,7 @@ class Scan:
         self, folder: str, found: os.stat_result, old: FolderListing, only: NameTree | None
     ) -> FolderListing | None:
         """List a folder without copying anything. Return None if it is too large."""
-        self._check_cancelled()
+        self._raise_if_cancelled()
         if only is None and old.stamp == _stamp(found) and (quick := self._reuse_if_unchanged(folder, old)):
             return quick
         names = os.listdir(folder or "/") if only is None else [*only]  # noqa: PTH208 - speed counts here
@@ -254,7 +256,7 @@ class Scan:
     ) -> None:
         name, is_too_deep = path.rpartition("/")[2], path.count("/") > _DEEPEST
         try:
-            # A call must not hide a change by taking the rights from its folder.
+            # A call must not hide a change by making its folder unreadable.
             with disk.accessible(Path(path)) if self.during_call else contextlib.nullcontext():
                 listing = None if is_too_deep else self._list_folder(path, found, inner, only)
                 _set_subfolder(new, name, listing, found)
@@ -283,7 +285,7 @@ class Scan:
                 inner = old.folders.get(name) or FolderListing()
                 self._copy_new_files(f"{folder}/{name}", inner, new.folders[name])
             elif node.kind in KEPT and not node.content:
-                self._check_cancelled()
+                self._raise_if_cancelled()
                 path = Path(folder, name)
                 try:
                     new.nodes[name] = self._save_file(path, node)
@@ -305,10 +307,10 @@ class Scan:
                 if found.size > self._allowance:
                     raise OSError("over the limit")
                 self._allowance -= found.size
-            self._contents.save(found, path, may_link=may_link, check=self._check_cancelled)
+            self._contents.save(found, path, may_link=may_link, check=self._raise_if_cancelled)
         return found
 
-    def _check_cancelled(self) -> None:
+    def _raise_if_cancelled(self) -> None:
         if self.cancelled and self.cancelled.is_set():
             raise ScanCancelled
 

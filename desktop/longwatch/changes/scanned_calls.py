@@ -47,13 +47,14 @@ class ScannedCalls:
         """Record a call. With no question it is one in the background, which cannot be made to wait."""
         async with contextlib.AsyncExitStack() as stack:
             for folder in (step.folder, *map(str, protected_paths.main_repository(Path(step.folder)))):
-                await stack.enter_async_context(self._scanning(_Call(step._replace(folder=folder)), question))
+                await stack.enter_async_context(
+                    self._scan_around(_Call(step._replace(folder=folder)), question)
+                )
             yield Recording(question)
 
     def note_other_writer(self, folder: str, *, but_there: bool = False) -> None:
-        """Note that something else is writing in a folder."""
         for call in self._calls:
-            if _overlap(call.step.folder, folder) and not (but_there and call.step.folder == folder):
+            if _folders_overlap(call.step.folder, folder) and not (but_there and call.step.folder == folder):
                 call.had_other_writer = True
 
     def note_question(self, run: str | None) -> None:
@@ -64,10 +65,10 @@ class ScannedCalls:
     async def recover(self) -> None:
         """End the calls of the last runtime. Nobody knows who else wrote while there was none."""
         for step in await self._thread.submit(lambda undo_log: [*undo_log.recorder.open]):
-            await self._thread.record(step, partial(_finish_step, _Call(step, had_other_writer=True)))
+            await self._thread.record(step, partial(_finish_recording, _Call(step, had_other_writer=True)))
 
     @contextlib.asynccontextmanager
-    async def _scanning(self, call: _Call, question: NoCopyPrompt | None) -> AsyncIterator[None]:
+    async def _scan_around(self, call: _Call, question: NoCopyPrompt | None) -> AsyncIterator[None]:
         def begin(undo_log: UndoLog) -> None:
             call.step = undo_log.recorder.begin(call.step, in_background=question is None)
 
@@ -88,7 +89,7 @@ class ScannedCalls:
         folder = call.step.folder
         others = [run.terminal.folder for run in self._store.runs.unended() if run.terminal]
         others += {each.step.folder for each in self._calls} - {folder}
-        call.had_other_writer = any(_overlap(folder, other) for other in others)
+        call.had_other_writer = any(_folders_overlap(folder, other) for other in others)
         self.note_other_writer(folder, but_there=True)
         self._calls.append(call)
 
@@ -126,7 +127,7 @@ class ScannedCalls:
 
     async def _end_call(self, call: _Call) -> None:
         try:
-            await self._thread.record(call.step, partial(_finish_step, call))
+            await self._thread.record(call.step, partial(_finish_recording, call))
             self._thread.submit_cleanup(lambda undo_log: undo_log.prune(call.step.folder))
         except Exception as error:  # noqa: BLE001 - the call's result must still be saved
             if call.step.id:
@@ -135,9 +136,9 @@ class ScannedCalls:
             self._calls.remove(call)
 
 
-def _finish_step(call: _Call, undo_log: UndoLog) -> bool:
+def _finish_recording(call: _Call, undo_log: UndoLog) -> bool:
     return bool(call.step.id) and undo_log.recorder.finish(call.step, shared=call.had_other_writer)
 
 
-def _overlap(one: str, other: str) -> bool:
+def _folders_overlap(one: str, other: str) -> bool:
     return Path(one).is_relative_to(other) or Path(other).is_relative_to(one)

@@ -83,6 +83,7 @@ class ChangeTracker:
         return set() if own[0].after and own[0].after.content in moved else {own[-1].after.content}
 
     def step_of(self, run: Run, folder: str) -> SnapshotStep:
+        """Build the undo step for a run's next call, linked to its lead run if they share a folder."""
         store = self._store
         step = SnapshotStep(folder, run.chat, run.id, store.journal.last_number(run.chat))
         for lead in store.runs.ancestors(run)[-1:]:

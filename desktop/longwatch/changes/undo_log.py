@@ -98,7 +98,7 @@ class UndoLog:
                 left_out,
                 self._edits_due_first(edits, undo=options.undo),
             )
-            result = _preview(plan, changes, changes.unkept(scope) if options.undo else ())
+            result = _summarize_plan(plan, changes, changes.unkept(scope) if options.undo else ())
             shared = {each.path for each in edits if each.shared and each.path in plan.writes}
             if options.undo and shared and not (options.confirmed or plan.conflicts):
                 return result.but(outcome="shared", paths=changes.display_names(shared))
@@ -117,12 +117,12 @@ class UndoLog:
         with self.snapshots.transaction():
             plan = plan_writes(edits(changes.contents), changes.contents)
             if plan.conflicts:
-                return _preview(plan, changes, ())
+                return _summarize_plan(plan, changes, ())
             _save_before_writing(plan, changes.contents)
             self.snapshots.add_edits(self.snapshots.add_step(step, "closed"), plan.writes.values())
             writing = self._store_plan(plan, step)
         plan.left = {path: why for path, why in plan.left.items() if not Path(path).is_dir()}
-        result = _preview(plan, changes, ())
+        result = _summarize_plan(plan, changes, ())
         return _with_failures(result, self._write_stored_plan(writing, changes.contents), changes)
 
     def finish_rewrites(self) -> Iterator[tuple[SnapshotStep, Rewrite]]:
@@ -221,7 +221,7 @@ def _save_before_writing(plan: WritePlan, contents: ContentStore) -> None:
                 contents.save_content(contents.read(after))
 
 
-def _preview(plan: WritePlan, changes: ChangeList, unkept: Sequence[Unkept]) -> Rewrite:
+def _summarize_plan(plan: WritePlan, changes: ChangeList, unkept: Sequence[Unkept]) -> Rewrite:
     if plan.conflicts:
         return Rewrite(outcome="conflict", paths=changes.display_names(plan.conflicts))
     written = {path for path, edit in plan.writes.items() if edit.before != edit.after}

@@ -51,12 +51,12 @@ class PlanWriter:
     def write(self) -> dict[str, str]:
         """Write the edits, and return the paths that failed, with reasons."""
         self._make_folders_writable()
-        self._hold_moved_files()
+        self._set_aside_moved_files()
         self._remove_old_files()
         sources = {*self._moves.values()}
         # Writing in place comes last, when the file has lost the names that it should not have.
         for edit in sorted(self._edits.values(), key=lambda edit: edit.in_place):
-            with self._noting_failure(edit) as path:
+            with self._catch_failure(edit) as path:
                 if self._is_done(edit):
                     continue
                 is_cleared = _needs_removal(edit) or edit.path in sources
@@ -69,7 +69,7 @@ class PlanWriter:
                     self._left.setdefault(edit.path, "it changed meanwhile")
         self._return_held_files()
         for edit in reversed(self._edits.values()):
-            with self._noting_failure(edit) as path:
+            with self._catch_failure(edit) as path:
                 if edit.after and edit.after.kind is Kind.FOLDER:
                     disk.set_mode(path, edit.after.mode)
         for folder in {Path(path).parent for path in self._edits}:
@@ -78,7 +78,7 @@ class PlanWriter:
         return self._left
 
     @contextlib.contextmanager
-    def _noting_failure(self, edit: Edit) -> Iterator[Path]:
+    def _catch_failure(self, edit: Edit) -> Iterator[Path]:
         try:
             yield Path(edit.path)
         except OSError as error:
@@ -86,12 +86,12 @@ class PlanWriter:
 
     def _make_folders_writable(self) -> None:
         for edit in self._edits.values():
-            with self._noting_failure(edit) as path:
+            with self._catch_failure(edit) as path:
                 now = disk.look(path) if is_a(edit.before, Kind.FOLDER) else None
                 if now and now.kind is Kind.FOLDER and ~now.mode & 0o700:
                     disk.set_mode(path, now.mode | 0o700)
 
-    def _hold_moved_files(self) -> None:
+    def _set_aside_moved_files(self) -> None:
         for target, source in self._moves.items():
             edit = self._edits[source]
             if self._is_unchanged(Path(source), edit.before) and not self._is_done(self._edits[target]):
@@ -99,7 +99,7 @@ class PlanWriter:
                     self._holding.mkdir(mode=0o700, exist_ok=True)
                     disk.move(Path(source), self._held[target])
                 except OSError:  # Such as a mount inside the folder. Then it is copied like any other.
-                    with self._noting_failure(edit) as path:
+                    with self._catch_failure(edit) as path:
                         assert edit.before
                         self._contents.save(edit.before, path, may_link=True)
 
@@ -122,7 +122,7 @@ class PlanWriter:
         """Move files to the trash. A folder that is removed with all in it goes there as one item."""
         going: dict[str, bool] = {}  # Each with whether it is or holds a file.
         for edit in reversed(self._edits.values()):
-            with self._noting_failure(edit) as path:
+            with self._catch_failure(edit) as path:
                 if edit.before and _needs_removal(edit) and self._is_unchanged(path, edit.before):
                     if edit.before.kind is not Kind.FOLDER:
                         going[edit.path] = edit.before.kind is Kind.FILE
@@ -132,7 +132,7 @@ class PlanWriter:
             if has_files and str(Path(name).parent) not in going and repository_of(name) in (None, name):
                 move_to_trash(Path(name))
         for edit in map(self._edits.__getitem__, going):
-            with self._noting_failure(edit) as path:
+            with self._catch_failure(edit) as path:
                 if edit.before and os.path.lexists(path):
                     self._delete(path, edit.before)
 

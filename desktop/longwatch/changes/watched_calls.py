@@ -185,6 +185,7 @@ class WatchedCalls:
             self._calls.remove(call)
 
     def _record_edits(self, call: _Call, pause: Pause | None, undo_log: UndoLog) -> bool:
+        """Record the call's edits, marking as shared the paths that another call also touched."""
         for other in [*self._calls]:
             if other is not call:
                 both = {path for path in call.originals.paths if path in other.originals.paths}

@@ -72,12 +72,12 @@ async def _save_checkout(
     stem = "-".join(["longwatch", *re.findall(r"\w+", title.lower())[:6]])[:60]
     tip, branch = copier.copy_of(tip), ""
     if submodules is not None:
-        branch = await _new_branch(checkout.target, stem, tip)
+        branch = await _create_unique_branch(checkout.target, stem, tip)
     elif history.commits:
         existing = await _branch_containing(checkout.target, tip)
-        branch = existing or await _new_branch(checkout.target, stem, tip)
+        branch = existing or await _create_unique_branch(checkout.target, stem, tip)
     earlier = [
-        await _new_branch(checkout.target, f"{stem}-earlier", each)
+        await _create_unique_branch(checkout.target, f"{stem}-earlier", each)
         for each in map(copier.copy_of, abandoned)
         if not await _branch_containing(checkout.target, each)
     ]
@@ -121,7 +121,7 @@ async def _branch_containing(git: Git, commit: str) -> str:
     return await git.line(*asking, "refs/heads")
 
 
-async def _new_branch(git: Git, stem: str, commit: str) -> str:
+async def _create_unique_branch(git: Git, stem: str, commit: str) -> str:
     branches = await git.lines("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")
     taken = {each.partition("/")[0].lower() for each in branches}
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
@@ -147,6 +147,7 @@ class _Copier:
         return self._copies.get(commit, commit)
 
     async def copy(self, commit: LoggedCommit, *, drop_if_empty: bool) -> None:
+        """Rewrite a commit onto its parents' copies, without the user's uncommitted changes."""
         git = self.checkout.git
         replaced = self._replaced[commit.id] = await self._entries_to_replace(commit)
         parents = [*dict.fromkeys(map(self.copy_of, commit.parents))]

@@ -38,7 +38,7 @@ def files_to_keep(contents: WorktreeContents, uncommitted: list[str]) -> dict[st
         path
         for path in sorted({*contents.unversioned, *contents.protected, *uncommitted})
         if os.path.lexists(top / path)
-        and (path.startswith(repositories) or not _is_same(top / path, Path(worktree.repository, path)))
+        and (path.startswith(repositories) or not _is_a_copy(top / path, Path(worktree.repository, path)))
     ]
     return contents.outside | contents.repositories | {path: top / path for path in only_here}
 
@@ -69,7 +69,7 @@ def _link_or_copy(source: str | Path, kept: str | Path) -> None:
             shutil.copy2(source, kept)
 
 
-def _is_same(one: Path, other: Path) -> bool:
+def _is_a_copy(one: Path, other: Path) -> bool:
     with contextlib.suppress(OSError):
         if one.is_symlink() or other.is_symlink():
             return one.readlink() == other.readlink()
@@ -190,6 +190,7 @@ class Worktrees:
         return warnings
 
     async def _with_removed_controls(self, checkout: Checkout) -> Checkout:
+        """Return the checkout with the unapproved git control files that only its history holds."""
         if not (committed := await self._committed_controls(checkout)).controls:
             return checkout
         git, history = checkout.git, checkout.history
@@ -206,7 +207,7 @@ class Worktrees:
         self, worktree: Worktree, files: Mapping[str, Path | bytes], name: str
     ) -> None:
         """Collect the files that `remove` is to keep, beside the worktree, which stays whole."""
-        place = _gathered_in(Path(worktree.top).parent) / name
+        place = _kept_files_folder(Path(worktree.top).parent) / name
         await asyncio.to_thread(_link_or_copy_all, files, place)
         git = Git(self._children, await self._path(), Path(worktree.top).parent, {})
         for config in (place / each / "config" for each in files if each.endswith(".git")):
@@ -217,11 +218,11 @@ class Worktrees:
 
     async def discard_gathered(self, worktree: Worktree) -> None:
         """Delete what `gather_kept_files` collected, so that `remove` keeps nothing."""
-        await delete(_gathered_in(Path(worktree.top).parent))
+        await delete(_kept_files_folder(Path(worktree.top).parent))
 
     def move_out_kept_files(self, home: Path) -> None:
         """Move the files that were gathered in a worktree's home to where they are kept."""
-        gathered, kept = _gathered_in(home), home.with_name(KEPT_FILES)
+        gathered, kept = _kept_files_folder(home), home.with_name(KEPT_FILES)
         try:
             for each in [*gathered.glob("*")]:
                 kept.mkdir(mode=0o700, exist_ok=True)
@@ -232,18 +233,18 @@ class Worktrees:
             ) from None
 
     async def remove(self, worktree: Worktree) -> None:
-        await _unregister(Path(worktree.git_folder))
+        await _delete_git_folder(Path(worktree.git_folder))
         await self.delete_home(Path(worktree.top).parent)
 
     async def delete_home(self, home: Path) -> None:
         """Delete the folder that held a worktree, once the files that were gathered there are moved out."""
         self.move_out_kept_files(home)
         for git_folder in _registered_git_folders(home):
-            await _unregister(git_folder)
+            await _delete_git_folder(git_folder)
         await delete(home)
 
 
-def _gathered_in(home: Path) -> Path:
+def _kept_files_folder(home: Path) -> Path:
     return home / DATA / "kept"
 
 
@@ -258,7 +259,7 @@ def _registered_git_folders(home: Path) -> list[Path]:
     return found
 
 
-async def _unregister(git_folder: Path) -> None:
+async def _delete_git_folder(git_folder: Path) -> None:
     await delete(git_folder)
     with contextlib.suppress(OSError):
         git_folder.parent.rmdir()

@@ -131,7 +131,7 @@ def _socket_folder(paths: Paths) -> Path:
 
 
 def _paths_to_hide(folder: Path, paths: Paths) -> Iterator[Path]:
-    home, ours, usual = _usual_secrets(os.path.realpath(Path.home()), paths)
+    home, ours, usual = _usual_secret_paths(os.path.realpath(Path.home()), paths)
     if folder == home:  # It cannot be hidden whole, so all that programs keep there is.
         at_the_top = (name for name in _START_UP_FILES if "/" not in name)
         names = sorted({*at_the_top, ".config", ".local", *os.listdir(home)})  # noqa: PTH208
@@ -147,7 +147,7 @@ def _start_up_files() -> Iterator[Path]:
 
 
 @lru_cache(4)
-def _usual_secrets(home: str, paths: Paths) -> tuple[Path, tuple[Path, ...], tuple[Path, ...]]:
+def _usual_secret_paths(home: str, paths: Paths) -> tuple[Path, tuple[Path, ...], tuple[Path, ...]]:
     credentials = (Path(home, name) for name in _CREDENTIALS_AT_HOME)
     system = (*map(Path, _SYSTEM_SECRETS), *Path("/etc/ssh").glob("*_key"))
     return Path(home), (paths.config, *paths.config_and_data, _socket_folder(paths)), (*credentials, *system)

@@ -73,7 +73,7 @@ def _extra_mounts(
 
 async def write_identity_files(state: StateDir, folder: Path, children: Children, path: str) -> None:
     """Write the sandbox's git config, git ignore list and passwd. A repository's own config still wins."""
-    settings = await _git_settings(folder, children, path)
+    settings = await _read_global_git_settings(folder, children, path)
     ignored = _read_git_ignore(settings.pop("core.excludesfile", f"{_config_home()}/git/ignore"))
     lines = ["[include]", "path = /etc/gitconfig"]
     for key, value in (settings | {"core.excludesfile": _GIT_IGNORE.as_posix()}).items():
@@ -89,7 +89,7 @@ def accounts_mount(state: StateDir) -> Mount:
     return Mount(real_path(_ACCOUNTS), Reach.READ, state.accounts)
 
 
-async def _git_settings(folder: Path, children: Children, path: str) -> dict[str, str]:
+async def _read_global_git_settings(folder: Path, children: Children, path: str) -> dict[str, str]:
     if not (git := shutil.which("git", path=path)):
         return {}
     asking = [git, "config", "--global", "--includes", "--null", "--get-regexp", _GIT_SETTINGS]
@@ -138,19 +138,19 @@ class OutsideAgent:
     bridge: Path | None
 
     def login_mounts(self, paths: Paths) -> list[Mount]:
-        return [Mount(place, Reach.WRITE, real) for place, real in self._login_paths(paths)]
+        return [Mount(place, Reach.WRITE, real) for place, real in self._prepare_login_paths(paths)]
 
     def with_own_home(self, mounts: Sequence[Mount], paths: Paths) -> tuple[Mount, ...]:
         """Replace the folder's home, where a command could leave something for the agent to load."""
         logins = (
             Mount(HOME / place.relative_to(Path.home()), Reach.WRITE, real)
-            for place, real in self._login_paths(paths)
+            for place, real in self._prepare_login_paths(paths)
             if place.is_relative_to(Path.home())
         )
         others = (mount for mount in mounts if mount.target != HOME)
         return (*others, Mount(HOME, Reach.WRITE, fresh=True), *logins)
 
-    def _login_paths(self, paths: Paths) -> Iterator[tuple[Path, Path]]:
+    def _prepare_login_paths(self, paths: Paths) -> Iterator[tuple[Path, Path]]:
         for written in sorted(self.login):
             place = Path.home() / written.removeprefix("~/")
             real = real_path(written, Path.home())

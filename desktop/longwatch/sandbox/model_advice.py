@@ -38,6 +38,7 @@ class SandboxInfo:
 
     @property
     def briefing(self) -> str:
+        """Return the text that tells the model what its sandbox allows."""
         lines = [f"Reference folders, read-only: {', '.join(self.references)}"] if self.references else []
         if self.lost:
             lines.append("The sandbox has stopped working, so the user is asked before each command.")
@@ -74,6 +75,7 @@ class SandboxInfo:
             )
 
     def advice(self, command: str, output: str) -> Iterator[str]:
+        """Yield hints for the model where a command's output suggests that the sandbox was in the way."""
         if not self.engine.confines:
             return
         if not self.network and _OFFLINE.search(output):

@@ -202,6 +202,7 @@ class Sandboxes:
             await engine.remove_idle(busy_folders)
 
     async def remove_stale(self, folders_in_use: Collection[Path]) -> None:
+        """Delete unused images, old quarantined files and stale sandbox state folders."""
         granted = [(), *(each.grants.packages for each in self._records.folders())]
         package_lists = [self.config.packages + each for each in granted]
         for engine in self.engines.started:
@@ -235,6 +236,7 @@ class Sandboxes:
         return Boundary.around(Path(sandbox.folder), mounts, self.paths, self.git.created_by_commands)
 
     async def _build_layout(self, sandbox: FolderSandbox, boundary: Boundary) -> Layout:
+        """Create the folder's state and git identity files, and return its sandbox's layout."""
         folder, grants, config = boundary.folder, sandbox.grants, self.config
         (state := StateDir(self.paths, folder)).create_or_touch()
         if folder not in self._with_identity or not state.git_config.exists():

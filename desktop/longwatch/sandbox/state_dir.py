@@ -66,7 +66,7 @@ class StateDir:
             begun = bisect_right(starts, changed)
             return changed < before and begun > 0 and changed <= ends[begun - 1]
 
-        self._remove_chosen(is_marked, real_path(self.top) / f"{_FOR_THE_TRASH}{new_id()}")
+        self._remove_files_by_ctime(is_marked, real_path(self.top) / f"{_FOR_THE_TRASH}{new_id()}")
         refused = [each for each in [*self.top.glob(f"{_FOR_THE_TRASH}*")] if not move_to_trash(each)]
         for each in refused:
             log.warning("%s could not be moved to the trash, so it stays.", each)
@@ -75,12 +75,12 @@ class StateDir:
 
     def remove_all(self, *, before: float) -> None:
         """Delete every file that last changed before that time, when nothing uses the sandbox any more."""
-        self._remove_chosen(lambda changed: changed < before, None)
+        self._remove_files_by_ctime(lambda changed: changed < before, None)
         for each in [*self.top.glob(f"{_FOR_THE_TRASH}*")]:
             remove_tree(each)
         (self.top / _MARKED).unlink(missing_ok=True)
 
-    def _remove_chosen(self, is_chosen: Callable[[float], bool], move_to: Path | None) -> None:
+    def _remove_files_by_ctime(self, is_chosen: Callable[[float], bool], move_to: Path | None) -> None:
         # The two folders themselves stay, since a container may have them mounted.
         for place in (self.home, self.tmp):
             remove_files(place, is_chosen, move_to and move_to / place.name)

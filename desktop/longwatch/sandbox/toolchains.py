@@ -44,6 +44,7 @@ def _version_manager_folders() -> dict[str, str]:
 
 
 def mounts(path: str, folder: Path, paths: Paths) -> tuple[Mount, ...]:
+    """Return read-only mounts for the PATH's programs, version managers and certificates."""
     home = Path.home()
     others = [
         *_version_manager_folders().values(),

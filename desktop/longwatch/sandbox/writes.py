@@ -168,7 +168,9 @@ class WriteListener:
         self._parent = threading.get_native_id() if self.launcher else 0
         made: SimpleQueue[Filter | None] = SimpleQueue()
         # Started first: a thread inherits the filter, and the listener would then wait for itself.
-        self._thread = threading.Thread(target=self._listen, args=(made.get,), name="writes", daemon=True)
+        self._thread = threading.Thread(
+            target=self._answer_calls, args=(made.get,), name="writes", daemon=True
+        )
         self._thread.start()
         try:
             self._filter = Filter()
@@ -214,7 +216,7 @@ class WriteListener:
         finally:
             self._lock.release()
 
-    def _listen(self, wait_for_filter: Callable[[], Filter | None]) -> None:
+    def _answer_calls(self, wait_for_filter: Callable[[], Filter | None]) -> None:
         if (held := wait_for_filter()) is None:
             return
         forget_at = 0.0
@@ -269,7 +271,7 @@ class WriteListener:
             return target if cares else ""
         write, place = _WRITES[call.name]
         path = _named(held, call, place)
-        if call.name == "openat" and self._is_new_file(path):  # Most calls are such, so they get a short way.
+        if call.name == "openat" and self._is_new_file(path):  # A fast path for the commonest call.
             self.written.add(path)
             return path if self._observer.before_new_file(path) else ""
         follow = write in (WriteKind.OVERWRITE, WriteKind.METADATA)
@@ -315,7 +317,7 @@ class WriteListener:
         )
 
     def _forget_folder(self, *paths: str) -> None:
-        """A link may be about to take the place of these."""
+        """Clear the cache of real folders if it holds one of these, since a link may replace it."""
         if not self._real_folders.isdisjoint(paths):
             self._real_folders = {""}
 

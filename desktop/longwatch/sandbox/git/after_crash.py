@@ -17,12 +17,12 @@ def after_crash() -> None:
     """End the dead runtime's commands and review their writes. A new runtime ends this and takes over."""
     dead_runtime, _, _ = os.environ[TOKEN_VARIABLE].rpartition(".")
     end_process_tree(f"{dead_runtime}.")
-    asyncio.run(_review(Paths.from_environment()))
+    asyncio.run(_recover_and_review(Paths.from_environment()))
 
 
-async def _review(paths: Paths) -> None:
+async def _recover_and_review(paths: Paths) -> None:
     children = Children(paths.identity)
     engines = EngineRegistry(children, LoginShell(children), paths)
     await engines.recover()
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # What is taken back must also be recorded.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # A revert must not end before it is recorded.
     await GitGuard(paths, children, engines.trusted_path).review_after_crash()

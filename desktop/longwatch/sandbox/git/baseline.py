@@ -42,6 +42,7 @@ class Version(NamedTuple):
 
     @staticmethod
     def at(path: str) -> "Version | None":
+        """Read the version that is on disk at a path, or return None if nothing is there."""
         if (status := try_lstat(path)) is None:
             return None
         mode, content = status.st_mode, None
@@ -104,6 +105,7 @@ class Baseline:
             self.was_damaged = True
 
     def accept(self, path: str, version: Version | None) -> None:
+        """Record this version as the one to revert to, and keep a copy of its content."""
         known = self.files.setdefault(path, Accepted())
         if known.digest:
             digests = dict.fromkeys([known.digest, *known.earlier_digests])

@@ -107,7 +107,7 @@ class ControlFileFinder:
 
     def controls(self, places: Iterable[str]) -> Iterator[Control]:
         """Yield the control files of the user's config, and of the repositories at these folders."""
-        for file in _user_configs():
+        for file in _user_config_paths():
             self._user_entries += yield from self._config_controls(file, os.sep)
         for place in places:
             if os.path.join(place, ".git") == self._assumed:
@@ -152,7 +152,7 @@ class ControlFileFinder:
         yield from self._hook_controls("hooks", common, tops)
         # Every value counts, also one that another overrides: a command could delete the other.
         for key, value, _ in entries:
-            for base in (*tops, own):  # Where git stands when it runs a program.
+            for base in (*tops, own):  # Git runs a program in one of these folders.
                 if key == "core.hookspath" and value:
                     yield from self._hook_controls(value, base, tops)
                 elif key == "init.templatedir" and os.path.isabs(template := os.path.expanduser(value)):
@@ -306,7 +306,7 @@ def _scripts(command: str) -> list[str]:
     return [program] * ("/" in program) + first + [*filter(_SCRIPT.fullmatch, arguments)]
 
 
-def _user_configs() -> list[str]:
+def _user_config_paths() -> list[str]:
     configs = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
     named = filter(None, map(os.environ.get, ("GIT_CONFIG_SYSTEM", "GIT_CONFIG_GLOBAL")))
     return ["/etc/gitconfig", f"{configs}/git/config", "~/.gitconfig", *named]

@@ -33,6 +33,7 @@ class CrashHandler:
 
     @contextlib.asynccontextmanager
     async def ready(self) -> AsyncIterator[None]:
+        """Start the handler's process if need be, and keep it alive during the block."""
         self.hold()
         try:
             async with self._starting:

@@ -87,6 +87,7 @@ class GuardedCommand:
         draft.replace(self.file)
 
     def take_remarks(self) -> list[str]:
+        """Return the first few unreported remarks, escaped for display, and clear them all."""
         shown, more, self.remarks = self.remarks[:_MOST_REMARKS], len(self.remarks) - _MOST_REMARKS, []
         shown += [f"{more} more files were treated like that. Longwatch's log names them."] * (more > 0)
         return [*map(_printable, shown)]
@@ -160,7 +161,7 @@ class GitGuard:
             watch.interceptor = ControlFileInterceptor(watch.command, self._placeholders, review_while_held)
             listener.interceptor = watch.interceptor
         async with self.crash_handler.ready():
-            await self._review_first(watch)
+            await self._review_and_start_watch(watch)
             has_ended = asyncio.Event()
             following = asyncio.create_task(self._review_until_ended(watch, has_ended, for_model))
             try:
@@ -205,7 +206,7 @@ class GitGuard:
                     "of them is damaged. Check them before you use git."
                 )
             else:
-                await self._review_last(watch)
+                await self._review_after_command(watch)
         for watch in self._watches:
             watch.has_ended = True
             watch.save()
@@ -236,7 +237,7 @@ class GitGuard:
                 file.unlink(missing_ok=True)
         return watches
 
-    async def _review_first(self, watch: GuardedCommand) -> None:
+    async def _review_and_start_watch(self, watch: GuardedCommand) -> None:
         found = await self._find_repositories(watch.area)
         try:
             async with self._lock:
@@ -261,7 +262,7 @@ class GitGuard:
             began, is_last = time.monotonic(), has_ended.is_set()
             try:
                 await self._review_drafts(watch, is_last=is_last)
-                await (self._review_last(watch) if is_last else self._review_again(watch))
+                await (self._review_after_command(watch) if is_last else self._review_during_command(watch))
             except Exception as error:
                 log.exception("The repositories could not be reviewed")
                 watch.remarks += [f"Git's hooks and config could not be checked ({error!r})."] * is_last
@@ -275,12 +276,12 @@ class GitGuard:
             async with self._lock:
                 await self._run_review_job(partial(watch.interceptor.review_drafts, is_last=is_last))
 
-    async def _review_again(self, watch: GuardedCommand) -> None:
+    async def _review_during_command(self, watch: GuardedCommand) -> None:
         found = await self._find_repositories(watch.area)
         async with self._lock:
             await self._review_area(watch, found, note_refs=False)
 
-    async def _review_last(self, watch: GuardedCommand) -> None:
+    async def _review_after_command(self, watch: GuardedCommand) -> None:
         found, tried = await self._find_repositories(watch.area), {*watch.locked}
         while locked := {*found.locked} - tried:
             tried |= locked
@@ -319,6 +320,7 @@ class GitGuard:
         return review
 
     async def _review_area(self, watch: GuardedCommand, found: FoundRepositories, *, note_refs: bool) -> None:
+        """Revert unapproved changes to the area's control files, and warn of refs that hold any."""
         watches = [*self._watches]
         running = [each.command for each in watches]
 

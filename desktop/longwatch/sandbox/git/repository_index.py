@@ -62,6 +62,7 @@ class RepositoryIndex:
             self._lock.release()
 
     def refresh(self, most_watches: int) -> FoundRepositories:
+        """Rescan the folders that have changed, and return all the repositories now known."""
         with self._lock:
             self._most_watches = most_watches
             pending = sorted(self._changed_folders(), reverse=True)

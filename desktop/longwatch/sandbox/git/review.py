@@ -121,7 +121,7 @@ class ControlFileReview:
         """
         path = control.path
         is_accepted = now.digest == self._baseline.files.get(path, Accepted()).digest
-        if is_accepted or not self._is_new_file(path, now):
+        if is_accepted or not self._is_new_version(path, now):
             return now
         if not (objection := self._objection(control, now, command.area.roots)):
             return now
@@ -139,10 +139,10 @@ class ControlFileReview:
             found[control] = is_inside = is_below_any(path, roots)
             if is_inside and path not in met and control.kind is not ControlKind.HOOKS:
                 met.add(path)
-                self._check_file(control)
+                self._accept_or_revert(control)
         return found
 
-    def _check_file(self, control: Control) -> None:
+    def _accept_or_revert(self, control: Control) -> None:
         path, baseline = control.path, self._baseline
         now, known = Version.at(path), baseline.files.get(path, Accepted())
         identity = (now.digest, now.inode, now.has_other_names) if now else ("", 0, False)
@@ -159,18 +159,18 @@ class ControlFileReview:
             self._approved.discard(path)
         elif not suspects:
             baseline.created_by_commands -= {path, above := os.path.dirname(path), os.path.dirname(above)}
-            if able and self._is_new_file(path, now) and self._objection(control, now, roots):
+            if able and self._is_new_version(path, now) and self._objection(control, now, roots):
                 self.changed_by_user.append(path)
         elif control.kind is ControlKind.REPOSITORY:
             baseline.created_by_commands |= {path}
-        elif self._is_new_file(path, now):
+        elif self._is_new_version(path, now):
             if control.kind is ControlKind.POINTER and not known.digest:
                 baseline.created_by_commands |= {path}
             if objection := self._objection(control, now, roots):
                 if not self._has_waited:  # A checkout may be half way through writing it.
                     self._has_waited = True
                     time.sleep(_WRITING_SECONDS)
-                    return self._check_file(control)
+                    return self._accept_or_revert(control)
                 if not self._is_checked_out(path, now):
                     put = self._revert(path, now, suspects, *objection, file=path)
                     if put and (written := Version.at(path)) and written.content == put.content:
@@ -189,7 +189,7 @@ class ControlFileReview:
         redirecting = () if known.digest else self._redirected_by
         return [each for each in able if each in redirecting or each.may_have_changed(path)]
 
-    def _is_new_file(self, path: str, now: Version) -> bool:
+    def _is_new_version(self, path: str, now: Version) -> bool:
         return not stat.S_ISDIR(now.mode) and not self._baseline.was_accepted_before(path, now)
 
     def _objection(
@@ -205,7 +205,7 @@ class ControlFileReview:
             case ControlKind.CONFIG if (entries := config.parse(content)) is not None:
                 old = {(each.key, each.value) for each in config.parse(before) or ()}
                 new = (each for each in entries if (each.key, each.value) not in old)
-                if not (refused := [each for each in new if not self._is_allowed(each, path, roots)]):
+                if not (refused := [each for each in new if not self._is_allowed_setting(each, path, roots)]):
                     return None
                 keys = wording.listed([wording.one_line(each.key, 80) for each in refused])
                 remark = f"{path} gained {keys} during a sandboxed command. Git could run a program for that"
@@ -224,7 +224,7 @@ class ControlFileReview:
                 return None
         return whole, None
 
-    def _is_allowed(self, entry: config.ConfigEntry, file: str, roots: Sequence[str]) -> bool:
+    def _is_allowed_setting(self, entry: config.ConfigEntry, file: str, roots: Sequence[str]) -> bool:
         repository = os.path.dirname(file)
         if entry.key == "core.worktree":
             # A submodule needs it. Any other value would have the user's next checkout write where it says.

@@ -134,6 +134,7 @@ class ControlFileInterceptor:
         ) and self._command.area.can_write(written)
 
     def before_create(self, path: str) -> None:
+        """Start guarding the control files of a repository that this path is about to create."""
         above, name = os.path.split(path)
         assumed = ""
         if name.casefold() == ".git" and not os.path.lexists(path):
@@ -214,21 +215,22 @@ class ControlFileInterceptor:
     def allows_symlink(self, path: str, text: str) -> bool:
         is_guarded = self._guarded_kind(path) or path.casefold() in self._guarded_paths
         link = Version.of(stat.S_IFLNK | 0o777, os.fsencode(text))
-        return not is_guarded or os.path.lexists(path) or self._allows_whole(path, link)
+        return not is_guarded or os.path.lexists(path) or self._allows_unaltered(path, link)
 
     def allows_mode(self, path: str, mode: int) -> bool:
         now = Version.at(path) if self._guarded_kind(path) is ControlKind.PROGRAM else None
         if not now or now.content is None or now.mode & 0o111 or not mode & 0o111:
             return True
         is_placeholder = not now.content and path in self._placeholders
-        return is_placeholder or self._allows_whole(path, Version.of(stat.S_IFREG | mode, now.content))
+        return is_placeholder or self._allows_unaltered(path, Version.of(stat.S_IFREG | mode, now.content))
 
     def before_hard_link(self, path: str) -> None:
+        """Refuse a hard link with EXDEV if the path is a guarded control file."""
         # Its other name could be written unseen. Programs answer this error with a copy.
         if self._guarded_kind(path):
             raise OSError(errno.EXDEV, os.strerror(errno.EXDEV))
 
-    def _allows_whole(self, path: str, version: Version) -> bool:
+    def _allows_unaltered(self, path: str, version: Version) -> bool:
         allowed: list[Version | None] = []
         self._review(lambda review: allowed.append(self._allowed_version(review, path, version)))
         return allowed[0] is version

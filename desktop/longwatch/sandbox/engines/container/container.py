@@ -61,7 +61,7 @@ class Container:
                 "The folder has moved to a container meanwhile, so this did not run. Try it again."
             )
         client, token = self._client, f"{self._identity}.{new_id()}"
-        # Under other names, since the client has a PATH and a HOME of its own to keep.
+        # Variables are passed under other names, so that the client keeps its own PATH and HOME.
         passed = {
             f"{scripts.PASSED}_{number}": f"{name}={value}"
             for number, (name, value) in enumerate(launch.environment.items())
@@ -159,7 +159,7 @@ class EphemeralContainer:
                     calls.create_task(self._relay_bridge_call(container, line.strip().decode()))
 
     async def _relay_bridge_call(self, container: Container, caller: str) -> None:
-        if sys.platform == "win32":  # It has no such socket to lead to.
+        if sys.platform == "win32":  # Windows has no Unix socket to relay to.
             return
         with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX) as line:
             line.connect(str(self._bridge))

@@ -57,6 +57,7 @@ class ContainerEngine(SandboxEngine):
         self._starting: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def probe(self, program: str, path: str) -> str:
+        """Check that the engine answers, then adopt the containers that an earlier runtime left."""
         if sys.platform == "win32":
             return "a container cannot have a Windows folder at its own path; run Longwatch in WSL"
         client = ContainerClient(self.name, program, path, self._client.children)

@@ -31,7 +31,7 @@ def program_for_container(written: str, found: Path, path: str, folder: Path, pa
     places = [] if found.is_relative_to(folder) else [program, *interpreters]
     searched = ":".join(str(each.parent) for each in interpreters)
     command = ["/bin/sh", "-c", scripts.VISITOR, "sh", searched, written, str(program)]
-    return HostProgram(command, [_with_libraries(each, paths) for each in places])
+    return HostProgram(command, [_install_or_program(each, paths) for each in places])
 
 
 def _interpreters(program: Path, path: str) -> list[Path]:
@@ -45,6 +45,6 @@ def _interpreters(program: Path, path: str) -> list[Path]:
     return [real] if found and not (real := real_path(found)).is_relative_to("/usr/bin") else []
 
 
-def _with_libraries(program: Path, paths: Paths) -> Path:
+def _install_or_program(program: Path, paths: Paths) -> Path:
     install = install_of(program.parent, paths)
     return install if install and install not in _THE_SYSTEMS else program

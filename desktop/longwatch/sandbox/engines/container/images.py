@@ -41,7 +41,9 @@ class BuildLogs:
                 print(line, file=file)
             began, self.newest_lines[str(folder)] = True, wording.one_line(line, 200)
             if not self._publish_timer:
-                self._publish_timer = asyncio.get_running_loop().call_later(_PUBLISH_SECONDS, self._publish)
+                self._publish_timer = asyncio.get_running_loop().call_later(
+                    _PUBLISH_SECONDS, self._notify_change
+                )
 
         try:
             yield add
@@ -57,7 +59,7 @@ class BuildLogs:
         except OSError:
             return ""
 
-    def _publish(self) -> None:
+    def _notify_change(self) -> None:
         self._publish_timer = None
         self._on_change()
 
@@ -90,7 +92,7 @@ class Images:
                 found = await self._id_of(base)
         if not packages:
             return base
-        tag = self._tag(found, packages)
+        tag = self._tag_name_for(found, packages)
         async with self._building[tag]:
             if not await self._id_of(tag):
                 await self._build(tag, base, packages, log)
@@ -101,7 +103,7 @@ class Images:
         listed = await self._client.run_unchecked("images", "--format", "{{.Repository}}:{{.Tag}}")
         ours = {image for image in listed.text.split() if image.startswith(self._repository)}
         if ours and (found := await self._id_of(base)):
-            for image in ours - {self._tag(found, packages) for packages in package_lists}:
+            for image in ours - {self._tag_name_for(found, packages) for packages in package_lists}:
                 await self._client.run_unchecked("rmi", image)
 
     async def remove_build_containers(self, alias: str = "") -> None:
@@ -117,7 +119,7 @@ class Images:
             if left := [name for name in listed.text.split() if name.startswith(ours)]:
                 await self._client.remove(*left)
 
-    def _tag(self, base_id: str, packages: Sequence[str]) -> str:
+    def _tag_name_for(self, base_id: str, packages: Sequence[str]) -> str:
         digest = hashlib.sha256(json.dumps([base_id, sorted(set(packages))]).encode()).hexdigest()
         return f"{self._repository}:{digest[:12]}"
 
