@@ -97,4 +97,5 @@ def long_line_advice(line: bytes, number: int) -> str:
 
 
 def changed_since_read(name: str) -> UnreadFileError:
+    """Return the error for a write to a file that has changed since the model read it."""
     return UnreadFileError(f"{name} has changed since it was read. Nothing was written. Read it again first.")

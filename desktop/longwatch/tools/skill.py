@@ -49,9 +49,9 @@ class SkillTool(Tool[SkillArguments]):
         return Access(self.name, self.declared.effect)
 
     async def run(self, arguments: SkillArguments, context: ToolContext) -> Output:
-        return await asyncio.to_thread(self._load, arguments, context)
+        return await asyncio.to_thread(self._load_skill, arguments, context)
 
-    def _load(self, arguments: SkillArguments, context: ToolContext) -> Output:
+    def _load_skill(self, arguments: SkillArguments, context: ToolContext) -> Output:
         skills = {skill.name: skill for skill in self._library.stock_for(context.folder).skills}
         skill = skills.get(name := arguments.name.strip().lower())
         if skill is None:

@@ -51,18 +51,19 @@ class AttachmentMethods:
 
     @endpoint(Transaction.NONE)
     async def add(self, request: AddAttachment, access: Level) -> Staging:
+        """Start or poll the staging of a file. Return the attachment, or the progress so far."""
         if request.id not in self._work:
             if attachment := self._staged.find(request.id):
                 return Staging(attachment=attachment)
             self.sweep()
-            source = self._source_path(request, access)
+            source = self._checked_source_path(request, access)
             self._work[request.id] = asyncio.create_task(self._stage(request, source))
-            # Its client may have gone by the time that it fails.
+            # Retrieve the exception, or asyncio logs it when the client has stopped polling.
             self._work[request.id].add_done_callback(lambda work: work.cancelled() or work.exception())
         work = self._work[request.id]
         if (await asyncio.wait([work], timeout=_ANSWER_SECONDS))[1] or self._closed:
             return Staging(progress=self._progress.get(request.id, Progress(done=0, message="Waiting")))
-        self._forget(request.id)
+        self._drop_task_and_upload(request.id)
         if work.cancelled():
             raise UserError(f"Attaching {request.name} was cancelled.")
         return Staging(attachment=work.result())
@@ -75,7 +76,7 @@ class AttachmentMethods:
     async def remove(self, request: RemoveAttachment) -> None:
         if (work := self._work.get(request.id)) and work.cancel():
             await asyncio.wait([work])
-        self._forget(request.id)
+        self._drop_task_and_upload(request.id)
         self._staged.remove(request.id)
 
     def sweep(self) -> None:
@@ -84,7 +85,7 @@ class AttachmentMethods:
             self._staged.remove_older_than(time.time() - STAGED_SECONDS)
             for path in self._paths.uploads.iterdir():
                 if path.stat().st_mtime < time.time() - _LEFTOVER_SECONDS:
-                    shutil.rmtree(path) if path.is_dir() else self._forget(path.name)
+                    shutil.rmtree(path) if path.is_dir() else self._drop_task_and_upload(path.name)
 
     def close(self) -> None:
         """Cancel the staging. The uploads stay, and the next runtime stages them when their clients ask."""
@@ -92,7 +93,7 @@ class AttachmentMethods:
         for work in self._work.values():
             work.cancel()
 
-    def _source_path(self, request: AddAttachment, access: Level) -> Path:
+    def _checked_source_path(self, request: AddAttachment, access: Level) -> Path:
         if request.path is None:
             if not (upload := self._paths.uploads / request.id).exists():
                 raise UserError(f"Nothing was uploaded for {request.name}. Attach it again.")
@@ -109,7 +110,7 @@ class AttachmentMethods:
             request.id, request.name, source, lambda path: path not in private, report
         )
 
-    def _forget(self, staged: str) -> None:
+    def _drop_task_and_upload(self, staged: str) -> None:
         self._work.pop(staged, None)
         self._progress.pop(staged, None)
         with contextlib.suppress(OSError):

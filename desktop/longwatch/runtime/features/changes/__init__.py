@@ -29,11 +29,11 @@ class ChangeMethods:
 
     @endpoint(Transaction.NONE)
     async def list(self, request: rpc.ListChanges) -> ChangeSet:
-        return await self._run_on_scope(request.scope, UndoLog.list)
+        return await self._run_on_undo_log(request.scope, UndoLog.list)
 
     @endpoint(Transaction.NONE)
     async def diff(self, request: rpc.DiffChanges) -> str:
-        return self._store.masked(await self._run_on_scope(request.scope, UndoLog.diff))
+        return self._store.masked(await self._run_on_undo_log(request.scope, UndoLog.diff))
 
     @endpoint(Transaction.INTENT_FIRST)
     async def undo(self, request: rpc.UndoChanges) -> Rewrite:
@@ -50,24 +50,24 @@ class ChangeMethods:
             raise UserError(f"Run {run.id} is still at work. Stop or suspend it, then {verb}.")
         if not options.trial:
             self._changes.note_other_writer(chat.folder, but_there=True)
-        result = await self._run_on_scope(
+        result = await self._run_on_undo_log(
             scope, lambda undo_log, chat, scope: undo_log.rewrite(chat, scope, options)
         )
         if options.trial:
             return result
         if result.outcome == "done":
-            self._note_in_chat(self._chat_of(scope), result, verb)
+            self._tell_user_and_model(self._chat_of(scope), result, verb)
         self._changes.publish_changes(chat.id, scope.run)
         return result
 
-    def _note_in_chat(self, chat: Chat, result: Rewrite, verb: Literal["undo", "redo"]) -> None:
+    def _tell_user_and_model(self, chat: Chat, result: Rewrite, verb: Literal["undo", "redo"]) -> None:
         did = "undid" if verb == "undo" else "restored"
         news = f"[The user {did} your changes to {wording.listed(result.paths, 30)}.]"
         with self._store.transaction():
             self._store.journal.append(chat.id, None, Note(text=result.describe(verb)))
             self._store.chats.put(chat.with_news(news))
 
-    async def _run_on_scope(self, scope: Scope, work: Callable[[UndoLog, Chat, Scope], T]) -> T:
+    async def _run_on_undo_log(self, scope: Scope, work: Callable[[UndoLog, Chat, Scope], T]) -> T:
         chat = self._chat_of(scope)
         paths, without = _relative_names(scope.paths, chat), _relative_names(scope.without, chat)
         scope = scope.but(paths=paths, without=without)

@@ -116,10 +116,10 @@ class DeletedChatFiles:
             self._is_pending = True
             for folder in folders_with_marked_files(self._paths):
                 state_dir = StateDir(self._paths, folder)
-                await asyncio.to_thread(state_dir.remove_marked, before=self._busy_since(folder))
+                await asyncio.to_thread(state_dir.remove_marked, before=self._first_run_start(folder))
             self._is_pending = bool(folders_with_marked_files(self._paths))
 
-    def _busy_since(self, folder: Path) -> float:
+    def _first_run_start(self, folder: Path) -> float:
         chats = {chat.id for chat in self._store.chats.all() if Path(chat.folder) == folder}
         starts = (run.started_at for run in self._store.runs.unended() if run.chat in chats)
         return min(starts, default=math.inf)

@@ -149,6 +149,7 @@ class ChatService:
         return asked if answerer and answerer.it.shown.steering else Delivery.QUEUE
 
     def with_options(self, chat: Chat, options: ChatOptions) -> Chat:
+        """Validate the options and return the chat with them applied, not stored yet."""
         if options.role not in (None, chat.role):
             chat = self._with_role(chat, options.role or "", has_model=options.model is not None)
         if options.model is not None:
@@ -157,10 +158,10 @@ class ChatService:
         if options.folder is not None:
             folder = str(existing_folder(options.folder)) if options.folder else self._scratch_folder(chat.id)
             if folder not in (chat.folder, chat.own_folder):
-                self._check_free_to_move(chat)
+                self._check_folder_can_change(chat)
                 chat = chat.but(folder=folder, scratch=not options.folder)
         if options.isolated not in (None, chat.isolated):
-            self._check_free_to_move(chat)
+            self._check_folder_can_change(chat)
             chat = chat.but(isolated=options.isolated)
         if chat.isolated and not _is_in_a_repository(Path(chat.own_folder)):
             if options.isolated:
@@ -206,7 +207,7 @@ class ChatService:
         while runs := self._unended_with_crew(chat):
             await asyncio.gather(*map(self._supervisor.stop, runs))
         self._check_no_worktree(chat.id)  # A run may have made one before it stopped.
-        chats = self._with_crew(self._store.chats.get(chat.id))
+        chats = self._chat_and_workers(self._store.chats.get(chat.id))
         periods = self._leftovers.periods_of(chats)
         periods.setdefault(Path(self._scratch_folder(chat.id)), [])
         with self._store.transaction():
@@ -220,17 +221,17 @@ class ChatService:
 
     def _check_no_worktree(self, chat_id: str) -> None:
         chat = self._store.chats.get(chat_id)
-        if any(each.worktree for each in self._with_crew(chat)):
+        if any(each.worktree for each in self._chat_and_workers(chat)):
             raise UserError(_SETTLE_FIRST if chat.worktree else _SETTLE_WORKERS_FIRST)
 
-    def _with_crew(self, chat: Chat) -> Sequence[Chat]:
+    def _chat_and_workers(self, chat: Chat) -> Sequence[Chat]:
         return [chat, *self._store.chats.crew_of(chat.id)]
 
     def _unended_with_crew(self, chat: Chat) -> Sequence[Run]:
-        chats = {each.id for each in self._with_crew(chat)}
+        chats = {each.id for each in self._chat_and_workers(chat)}
         return [run for run in self._store.runs.unended() if run.chat in chats]
 
-    def _check_free_to_move(self, chat: Chat) -> None:
+    def _check_folder_can_change(self, chat: Chat) -> None:
         if self._store.runs.unended_in(chat.id):
             raise UserError("The folder cannot change during a turn. Stop it, or wait until it ends.")
         if any(run.live for run in self._store.runs.terminals_in(chat.id)):

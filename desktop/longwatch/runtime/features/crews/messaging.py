@@ -34,7 +34,7 @@ class CrewMessaging:
         """Post a message, and wait that long for replies. A call repeated after a crash only waits."""
         key, letters = f"{sender.id}/{call}", self._store.letters
         with self._store.transaction():
-            sent = letters.with_key(key) or self._post(sender, key, to, text)
+            sent = letters.with_key(key) or self._post_and_wake(sender, key, to, text)
         said = f"Sent to {sent[0].to if len(sent) == 1 else wording.count(len(sent), 'agent')}."
         if not wait:
             return said
@@ -58,7 +58,7 @@ class CrewMessaging:
             letters.take(got := replies(), key)
             runs.lower_access(sender.id, (each.access for each in got))
         if got:
-            return "\n\n".join([said, *map(_as_reply, got)])
+            return "\n\n".join([said, *map(_format_reply, got)])
         if is_steered():
             return f"{said} A message from the user ended the wait. A later reply will reach you."
         if is_unanswerable() and waiting_for_it:
@@ -81,7 +81,7 @@ class CrewMessaging:
             chats.add(parent.chat)
         return chats
 
-    def _post(self, sender: Run, key: str, to: str, text: str) -> tuple[Letter, ...]:
+    def _post_and_wake(self, sender: Run, key: str, to: str, text: str) -> tuple[Letter, ...]:
         others = self._recipients_for(sender)
         if to.lower() == EVERYONE:
             to, chats = EVERYONE, [chat for chat in others if self._store.runs.unended_in(chat.id)]
@@ -127,6 +127,6 @@ class CrewMessaging:
         return tuple(chat for chat in (*[lead] * reads, *chats.crew_of(lead.id)) if chat.id != own.id)
 
 
-def _as_reply(letter: Letter) -> str:
+def _format_reply(letter: Letter) -> str:
     is_report = letter.sender.kind == "report"
     return letter.message.full_text if is_report else f"{letter.sender.name} replies: {letter.text}"

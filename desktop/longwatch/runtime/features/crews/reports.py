@@ -39,6 +39,7 @@ def _report_text(store: Store, run: Run) -> str:
 
 
 def findings_of(run: Run) -> str:
+    """Return a run's result, artifacts and data as one text."""
     parts = [run.result or ""]
     parts += [f"Artifacts: {', '.join(map(_as_code, run.artifacts))}"] if run.artifacts else []
     parts += [] if run.data is None else [f"Data: {_as_code(json.dumps(run.data, ensure_ascii=False))}"]

@@ -52,7 +52,7 @@ class CrewService:
         depth, lead = (above.worker.depth + 1, above.worker.lead) if above.worker else (1, above.id)
         if depth > WORKER_DEPTH:
             raise UserError(f"Workers nest at most {WORKER_DEPTH} deep. Do this yourself.")
-        name = self._free_name(lead, name or role.name)
+        name = self._unused_name(lead, name or role.name)
         attached = (each.folder for each in self._store.journal.attachments_in(above.id) if each.folder)
         folders = dict.fromkeys([*(above.worker.folders if above.worker else ()), *attached])
         return Chat(
@@ -129,6 +129,7 @@ class CrewService:
         return await self._supervisor.stop(worker, Reason.PARENT, "Its parent cancelled it.")
 
     def _new_worker_run(self, parent: Run, chat: Chat, about: str, spec: WorkerSpec | None) -> Run:
+        """Check the parent's limits, store the worker's chat, and return a run that is not stored yet."""
         assert chat.worker
         parent, now = self._store.runs.get(parent.id), time.time()
         if parent.status is not Status.RUNNING:
@@ -155,7 +156,7 @@ class CrewService:
             started_at=now,
         )
 
-    def _free_name(self, lead: str, stem: str) -> str:
+    def _unused_name(self, lead: str, stem: str) -> str:
         taken = {LEAD, EVERYONE, *(chat.name_in_crew for chat in self._store.chats.crew_of(lead))}
         names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         return next(name for name in names if name not in taken)

@@ -62,6 +62,7 @@ class WorkerWait:
             asyncio.get_running_loop().call_later(_SHOW_SECONDS, self._update_status, run)
 
     def _update_status(self, run_id: str) -> None:
+        """Set a waiting run's activity and detail from the state of its workers."""
         self._stale.discard(run_id)
         runs = self._store.runs
         with contextlib.suppress(UserError):  # It was deleted, or the disk is full.

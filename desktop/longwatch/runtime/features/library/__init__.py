@@ -45,6 +45,7 @@ class LibraryMethods:
         return stock.counts
 
     def command(self, call: CommandCall) -> str:
+        """Handle /skills: list what the library holds for the chat's folder."""
         return self._library.stock_for(Path(call.chat.folder)).report()
 
     def template_commands(self) -> Iterator[CommandEntry]:

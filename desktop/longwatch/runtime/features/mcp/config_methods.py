@@ -58,6 +58,7 @@ class McpConfigMethods:
 
     @endpoint(Transaction.NONE)
     async def preview(self, request: PreviewImport) -> tuple[Source, ...]:
+        """Return the servers that an import would find, and save nothing."""
         plan = await asyncio.to_thread(_plan_import, request.where, self._config.current().mcp)
         return plan.sources
 

@@ -155,6 +155,7 @@ class McpMethods:
         return f"{sum(each.status == 'connected' for each in states)} connected"
 
     def command(self, call: CommandCall) -> str:
+        """Handle /mcp: list the servers and their states."""
         rows = [(state.name, state.status, state.remark) for state in self._servers.states]
         return wording.columns(rows) or "No MCP server is set up. Add one in Settings."
 

@@ -119,7 +119,7 @@ async def _complete_template(server: ManagedServer, template: Resource, typed: s
     for name, after, more in zip(rest[::2], rest[1::2], range(len(rest) - 2, -1, -2), strict=True):
         values[name], passed, _ = typed[len(start) :].partition(after or "\0")
         if not (passed and more):
-            suggested = await _suggestions(server, template.uri, name, values, is_prompt=False)
+            suggested = await _fetch_suggestions(server, template.uri, name, values, is_prompt=False)
             uris = [start + value + after.partition("{")[0] for value in suggested]
             return [_option(_mention(server, uri, goes_on=more > 0), uri, template.name) for uri in uris]
         start += values[name] + after
@@ -134,7 +134,7 @@ async def _complete_prompt_argument(server: ManagedServer, use: PromptUse, end: 
     if (typing := argument_at_end(use, prompt)) is None:
         return Completions(start=end)
     argument = typing.argument
-    suggested = await _suggestions(server, prompt.name, argument.name, typing.values, is_prompt=True)
+    suggested = await _fetch_suggestions(server, prompt.name, argument.name, typing.values, is_prompt=True)
     options = (
         _option(f'"{each}" ' if re.search(r"[\s=]", each) else f"{each} ", each) for each in suggested[:_MOST]
     )
@@ -146,7 +146,7 @@ async def _complete_prompt_argument(server: ManagedServer, use: PromptUse, end: 
     )
 
 
-async def _suggestions(
+async def _fetch_suggestions(
     server: ManagedServer, subject: str, argument: str, values: dict[str, str], *, is_prompt: bool
 ) -> list[str]:
     try:

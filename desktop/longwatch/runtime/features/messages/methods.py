@@ -50,7 +50,7 @@ class MessageMethods:
             return Commit(partial(self._run_command, request, parsed, limits))
         if wanted := parse_terminal_command(request.text):
             return Commit(partial(self._open_terminal, request, wanted, access))
-        return Commit(partial(self._send_message, request, parsed, limits))
+        return Commit(partial(self._start_turn_or_steer, request, parsed, limits))
 
     @endpoint(Transaction.PREPARED)
     async def start(self, request: StartRun, access: Level) -> Commit[Sent]:
@@ -69,6 +69,7 @@ class MessageMethods:
 
     @endpoint(Transaction.PREPARED)
     async def run_again(self, request: RunAgain, access: Level) -> Commit[Sent]:
+        """Repeat a terminal's command or a plugin's run."""
         run = self._store.runs.get(request.run)
         if run.terminal:
             return Commit(lambda: self._rerun_terminal(run, access))
@@ -83,10 +84,11 @@ class MessageMethods:
 
     @endpoint(Transaction.ATOMIC)
     def retry(self, request: Retry, access: Level) -> Sent:
+        """Send a message again, retry a workflow's failed steps, or continue an unanswered turn."""
         chat = self._checked_chat(request.chat)
         last = self._store.runs.last_work_in(chat.id)
         if request.message is not None:
-            message = self._user_message(chat, request.message)
+            message = self._find_user_message(chat, request.message)
             spec = RunSpec.of_message("turn", message.but(retry_of=request.message))
         elif last and last.workflow:
             return self._workflows.retry_step(RetryStep(run=last.id), access)
@@ -99,10 +101,11 @@ class MessageMethods:
 
     @endpoint(Transaction.ATOMIC)
     def fork(self, request: Fork, access: Level) -> Sent:
+        """Copy a chat up to a message, and start a turn in the copy with that message edited."""
         source = self._checked_chat(request.chat)
         if source.worker:
             raise UserError("A worker's chat cannot be forked. Send it a follow-up instead.")
-        edited = self._user_message(source, request.message).but(text=request.text, author="user")
+        edited = self._find_user_message(source, request.message).but(text=request.text, author="user")
         if request.attachments is not None:
             kept = self._chats.attachments_for(source, request.attachments, edited.attachments)
             edited = edited.but(attachments=kept)
@@ -137,7 +140,7 @@ class MessageMethods:
             if server.state.status == "connected":
                 prompt_arguments(use, server.catalog.prompt(use.name))
 
-    def _send_message(self, request: Send, text: str, limits: RunLimits) -> Sent:
+    def _start_turn_or_steer(self, request: Send, text: str, limits: RunLimits) -> Sent:
         chat = self._chat_for(request, limits.access, is_command=False)
         self._check_server_prompt(chat, text)
         run = self._store.runs.unended_in(chat.id)
@@ -214,7 +217,7 @@ class MessageMethods:
         self._config.checked()
         return self._chats.with_options(self._store.chats.get(chat), ChatOptions())
 
-    def _user_message(self, chat: Chat, number: int) -> UserMessage:
+    def _find_user_message(self, chat: Chat, number: int) -> UserMessage:
         for entry in self._store.journal.after(chat.id, number - 1, limit=1):
             if entry.number == number and isinstance(entry.event, UserMessage):
                 return entry.event

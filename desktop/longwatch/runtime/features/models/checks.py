@@ -28,7 +28,7 @@ class ModelChecks:
         settings = self._config.settings()
         config = settings.config
         if config.model is None and not settings.problem:
-            yield DoctorCheck("models", "the default model", _no_default)
+            yield DoctorCheck("models", "the default model", _report_no_default)
         uses = dict.fromkeys((f"{LOCAL}/{name}" for name in config.local.models), "local")
         uses |= dict.fromkeys(config.fallback_models, "fallback")
         uses |= {config.model: "default"} if config.model else {}
@@ -67,7 +67,7 @@ class ModelChecks:
         return CheckResult("ok", f"The provider {name} answers, and has {count}.")
 
 
-async def _no_default() -> CheckResult:
+async def _report_no_default() -> CheckResult:
     return CheckResult("error", "No default model is set.", "Choose one in Settings, or in config.toml.")
 
 

@@ -43,6 +43,7 @@ class LocalModelMethods:
 
     @endpoint(Transaction.ATOMIC)
     def remove(self, request: rpc.RemoveLocalModel) -> Settings:
+        """Remove a model from the config, and delete its file if that is in Longwatch's models folder."""
         config = self._config.checked()
         name = request.name.removeprefix(f"{LOCAL}/")
         if name not in config.local.models:

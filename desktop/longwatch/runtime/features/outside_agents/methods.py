@@ -48,6 +48,7 @@ class OutsideAgentMethods:
 
     @endpoint(Transaction.NONE)
     async def check(self, request: CheckAgent) -> tuple[ModelInfo, ...]:
+        """Start the agent's program to see that it works, and return its models."""
         name, folder = request.name, self._empty_folder
         agent = self._agents.get(name)
         make_private_folder(folder)

@@ -31,11 +31,12 @@ class SavedRules(PromptHandler):
         return prompt.rule is not None
 
     def apply(self, answered: Prompt, access: Level) -> None:
+        """Save a prompt's rule if the answer was "always"."""
         if answered.rule and answered.answer == "always":
             access.require(Level.OWNER, "Saving a rule")
             try:
                 self._save(answered.rule)
-            except ConfigIncomplete as error:  # This very run keeps the file from counting.
+            except ConfigIncomplete as error:  # A blank file is ignored while a run works, as this one does.
                 raise UserError(
                     "The rule was not saved, because config.toml is half written, empty or missing. "
                     "Put it back and answer again, or allow this call once."

@@ -41,23 +41,23 @@ class SharedFolders:
             return
         fields = dict(asked)
         if folder := fields.get("folder"):
-            self._check_path(folder)
+            self._require_shared_path(folder)
         if isinstance(scope := fields.get("scope"), Scope):  # A diff shows the folder's files.
-            self._check_chat(scope.chat, scope.run)
+            self._require_shared_chat(scope.chat, scope.run)
         if isinstance(asked, Mutation):
-            self._check_chat(fields.get("chat"), fields.get("run"))
+            self._require_shared_chat(fields.get("chat"), fields.get("run"))
         if isinstance(asked, ListResources | ReadResource):
             server = self._config.current().mcp.get(asked.server)
             if server and server.folder:
-                self._check_path(server.folder)
+                self._require_shared_path(server.folder)
             for path in paths_in_arguments(fields.get("uri"), Path.home()):
-                self._check_path(str(path))
+                self._require_shared_path(str(path))
 
-    def _check_chat(self, chat_id: str | None, run: str | None) -> None:
+    def _require_shared_chat(self, chat_id: str | None, run: str | None) -> None:
         for each in filter(None, (chat_id, run and self._store.runs.get(run).chat)):
             check_may_work_in(Level.MEMBER, self._store.chats.lead_of(each), self._config.current())
 
-    def _check_path(self, written: str) -> None:
+    def _require_shared_path(self, written: str) -> None:
         path, config = absolute_path(written), self._config.current()
         # A scratch folder or a worktree is in no shared folder, and goes by its chat.
         if not may_use_path(Level.MEMBER, path, config) and not any(

@@ -27,7 +27,7 @@ class PluginChecks:
 
     def checks(self) -> Iterator[DoctorCheck]:
         index = self._host.index
-        yield DoctorCheck("plugins", "the plugins", self._count)
+        yield DoctorCheck("plugins", "the plugins", self._report_loaded)
         for state in index.states:
             subject = f"the plugin {state.name} ({state.path})"
             yield DoctorCheck("plugins", subject, partial(self._check_state, state))
@@ -36,7 +36,7 @@ class PluginChecks:
             look = partial(_run_plugins_check, name, by, check.function, check.fix)
             yield DoctorCheck("plugins", name, look, SECONDS + 1)
 
-    async def _count(self) -> CheckResult:
+    async def _report_loaded(self) -> CheckResult:
         loaded = [state.name for state in self._host.index.states if state.status == "loaded"]
         return CheckResult("ok", f"Loaded: {', '.join(loaded)}." if loaded else "No plugin is loaded.")
 
@@ -45,7 +45,7 @@ class PluginChecks:
         error = state.prefix_with_name(state.error or "")
         if state.status == "failed":
             slot = self._host.slot(state.name)
-            if slot.source.shown != state.path:  # It lost its name to another, which a fix would hit.
+            if slot.source.shown != state.path:  # A fix would hit the other plugin with this name.
                 return CheckResult("error", f"{state.path} did not load. {state.error}")
             if slot.is_broken_guard:  # Doing without a guard is for the user alone to decide.
                 advice = "It judges tool calls, so they are blocked until it loads or you switch it off."

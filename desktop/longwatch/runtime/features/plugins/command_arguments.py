@@ -80,6 +80,7 @@ class CommandParameter:
         return text if self.parameter.required else f"[{text}]"
 
     def read(self, word: str) -> Any:
+        """Convert a typed word to this parameter's type."""
         try:
             if self.choices:
                 return {str(choice): choice for choice in self.choices}[word]
@@ -112,11 +113,11 @@ class ArgumentParser:
 
     def parse(self, text: str) -> dict[str, Any]:
         try:
-            reading = self._read(_split(text))
+            reading = self._classify_words(_split(text))
             if reading.awaited:
                 raise _Mistake(f"{reading.awaited.flag} needs a value.")
             values: dict[str, Any] = {}
-            for slot, word in self._placed(reading):
+            for slot, word in self._pair_with_parameters(reading):
                 name = slot.parameter.name
                 if name in values and not slot.many:
                     raise _Mistake(f"{slot.name} was given twice.")
@@ -139,8 +140,8 @@ class ArgumentParser:
         """Return how many of the text's last characters an option replaces, the options, and a hint."""
         typed = re.split(r"\s", text)[-1]
         try:
-            reading = self._read(_split(text[: len(text) - len(typed)]))
-            placed = [slot for slot, _ in self._placed(reading)]
+            reading = self._classify_words(_split(text[: len(text) - len(typed)]))
+            placed = [slot for slot, _ in self._pair_with_parameters(reading)]
         except _Mistake:
             return 0, [], self.usage
         flag, equals, value = typed.partition("=")
@@ -159,7 +160,7 @@ class ArgumentParser:
         hint = f"{slot.name}: {slot.parameter.help}" if slot and slot.parameter.help else self.usage
         return len(typed), [each for each in options if each.label.startswith(typed)], hint
 
-    def _read(self, words: list[str]) -> _Reading:
+    def _classify_words(self, words: list[str]) -> _Reading:
         reading = _Reading()
         for word in words:
             if reading.awaited and not word.startswith("--"):
@@ -197,7 +198,7 @@ class ArgumentParser:
                 slots += [slot] * (len(reading.in_turn) + 1 if slot.many else 1)
         return slots
 
-    def _placed(self, reading: _Reading) -> Iterator[tuple[CommandParameter, str]]:
+    def _pair_with_parameters(self, reading: _Reading) -> Iterator[tuple[CommandParameter, str]]:
         slots = self._positional_parameters(reading)
         if extra := reading.in_turn[len(slots) :]:
             raise _Mistake(

@@ -109,7 +109,7 @@ def _prepare_command(declared: declarations.CommandDeclaration) -> ReadyCommand:
         name=declared.name,
         argument=line.usage if line else parameters[0].name.upper(),
         summary=summary_of(declared.function),
-        needs=_level(declared.access),
+        needs=_required_level(declared.access),
         completes=bool(line and parameters),
     )
     return ReadyCommand(shown, declared.function, line)
@@ -123,7 +123,7 @@ def _prepare_action(plugin: Plugin, declared: declarations.ActionDeclaration) ->
         description=summary_of(declared.function),
         fields=fields_of(schema_of(arguments)),
         tray=declared.tray,
-        needs=_level(declared.access),
+        needs=_required_level(declared.access),
     )
     return ReadyAction(shown, declared.function, arguments)
 
@@ -133,11 +133,11 @@ def _prepare_tool(declared: declarations.ToolDeclaration) -> ReadyTool:
     spec = ToolSpec(
         name=declared.name, description=description_of(function), input_schema=schema_of(arguments)
     )
-    summary = _summary_template(declared)
+    summary = _checked_summary(declared)
     return ReadyTool(spec, function, arguments, declared.read_only, declared.question, summary)
 
 
-def _summary_template(declared: declarations.ToolDeclaration) -> str | None:
+def _checked_summary(declared: declarations.ToolDeclaration) -> str | None:
     template, names = declared.summary, [each.name for each in parameters_of(declared.function)]
     if not (isinstance(template, str) and template.isprintable() and len(template) <= _SUMMARY_CHARACTERS):
         why = f"needs a summary that is one line of up to {_SUMMARY_CHARACTERS} characters"
@@ -159,5 +159,5 @@ def _prepare_chat_type(plugin: Plugin, declared: declarations.ChatTypeDeclaratio
     return ReadyChatType(shown, declared.function)
 
 
-def _level(access: str) -> Level:
+def _required_level(access: str) -> Level:
     return Level(access) if access != Level.GUEST else Level.MEMBER

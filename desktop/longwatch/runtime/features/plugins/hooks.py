@@ -48,7 +48,7 @@ class PluginHooks:
         revise: Callable[[JsonObject], Awaitable[ProposedCall]],
         tool_context: ToolContext,
     ) -> HookDecision:
-        guards, call_context = await self._guards(proposal), _context_of(tool_context)
+        guards, call_context = await self._guards_or_deny(proposal), _context_of(tool_context)
         decisions, changed_at = list[object](), 0
         for guard in guards:
             decisions.append(decision := await _ask_guard(guard, proposal, call_context))
@@ -60,7 +60,7 @@ class PluginHooks:
                         f"The plugin {guard.by.name} changed this call, and spoilt it. {error}"
                     ) from None
                 changed_at = len(decisions) - 1
-        # Those that judged other arguments judge the final ones, and can no longer change them.
+        # Guards that ran before the last change see the final arguments, and can no longer change them.
         for position, guard in enumerate(guards[:changed_at]):
             decisions[position] = await _ask_guard(guard, proposal, call_context)
         asks = [
@@ -78,9 +78,10 @@ class PluginHooks:
         )
 
     async def objects_to(self, proposal: ProposedCall, chat: Chat, run: Run, requester: Requester) -> bool:
+        """Run the guards, and return whether any would deny, ask about or change the call."""
         call_context = CallContext(chat, run, requester)
         try:
-            guards = await self._guards(proposal)
+            guards = await self._guards_or_deny(proposal)
             decisions = [await _ask_guard(guard, proposal, call_context) for guard in guards]
         except Denied:
             return True
@@ -117,6 +118,7 @@ class PluginHooks:
         return [text for text in texts if text.strip()]
 
     async def starting(self, chat: Chat, run: Run, requester: Requester, *, is_first: bool) -> None:
+        """Run the turn_start hooks, after the chat_start hooks on a chat's first turn."""
         events: list[Event] = ["chat_start", "turn_start"] if is_first else ["turn_start"]
         for event in events:
             for by, hooked in (await self._host.ready()).hooks[event]:
@@ -128,32 +130,32 @@ class PluginHooks:
         """Fire the hooks that nothing waits for: `chat_end`, `turn_end` and `idle`."""
         match notice:
             case ChatDeleted():
-                self._fire("chat_end", CallContext(gone=notice.chat))
+                self._spawn_hooks("chat_end", CallContext(gone=notice.chat))
             # The event comes once. A run that has ended is still announced, as when its worker spends more.
             case EventNotice(entry=Entry(event=RunMoved(status=status), run=str(ended))) if not NEXT[status]:
                 with contextlib.suppress(UserError):
                     if (run := self._store.runs.get(ended)).kind in ("turn", "task", "loop"):
-                        self._fire("turn_end", CallContext(self._store.chats.get(run.chat), run))
+                        self._spawn_hooks("turn_end", CallContext(self._store.chats.get(run.chat), run))
             case RunNotice(run=run):
-                self._watch_for_idle(run)
+                self._reset_idle_timer(run)
             case _:
                 pass
 
-    async def _guards(self, proposal: ProposedCall) -> list[Offered[HookDeclaration]]:
+    async def _guards_or_deny(self, proposal: ProposedCall) -> list[Offered[HookDeclaration]]:
         index = await self._host.ready()
         for slot in index.broken_guards:
             raise Denied(f"This call was blocked, since a guard could not be loaded. {slot.error}")
         return [each for each in index.hooks["before_tool"] if each.it.tool in (None, proposal.access.tool)]
 
-    def _watch_for_idle(self, run: Run) -> None:
+    def _reset_idle_timer(self, run: Run) -> None:
         (self._working.add if run.working else self._working.discard)(run.id)
         if self._idle_timer:
             self._idle_timer.cancel()
         if not self._working:
             loop = asyncio.get_running_loop()
-            self._idle_timer = loop.call_later(_IDLE_SECONDS, self._fire, "idle", CallContext())
+            self._idle_timer = loop.call_later(_IDLE_SECONDS, self._spawn_hooks, "idle", CallContext())
 
-    def _fire(self, event: Event, call_context: CallContext) -> None:
+    def _spawn_hooks(self, event: Event, call_context: CallContext) -> None:
         for by, hooked in self._host.index.hooks[event]:
             by.spawn(hooked.function, f"on {event}", call_context, HOOK_SECONDS)
 

@@ -37,14 +37,15 @@ class PluginHost:
         return self.index
 
     def start(self) -> None:
-        self._not_ready_until(self.reload())
+        self._load_in_background(self.reload())
 
     def configure(self, tables: Mapping[str, JsonObject]) -> None:
+        """Take the plugins' config tables, and reload each plugin whose table changed."""
         self._tables = tables
         for slot in self._slots:
             if slot.table not in (None, table := tables.get(slot.name, {})):
                 slot.table = table
-                self._not_ready_until(self._load(slot))
+                self._load_in_background(self._load(slot))
 
     async def reload(self) -> None:
         """Find and load all plugins again. Work goes on with the old versions meanwhile."""
@@ -81,14 +82,14 @@ class PluginHost:
             await asyncio.wait(tasks, timeout=_LEAVE_SECONDS)
 
     async def _load(self, slot: PluginSlot) -> None:
-        await slot.load(lambda: self._tables, partial(self._source_with_name, slot))
+        await slot.load(lambda: self._tables, partial(self._earlier_source_named, slot))
         self.configure(self._tables)  # They may have changed meanwhile.
 
-    def _source_with_name(self, asking: PluginSlot, name: str) -> discovery.PluginSource | None:
+    def _earlier_source_named(self, asking: PluginSlot, name: str) -> discovery.PluginSource | None:
         earlier = self._slots[: self._slots.index(asking)] if asking in self._slots else [asking]
         return next((slot.source for slot in earlier if slot.name == name), None)
 
-    def _not_ready_until(self, loading: Coroutine[object, object, None]) -> None:
+    def _load_in_background(self, loading: Coroutine[object, object, None]) -> None:
         def done(task: asyncio.Task[None]) -> None:
             self._loading.discard(task)
             if not self._loading:

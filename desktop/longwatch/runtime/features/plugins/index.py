@@ -34,6 +34,7 @@ class NameTable(dict[str, Offered[T]]):
         return self[name]
 
     def of(self, loaded: RunningPlugin) -> dict[str, T]:
+        """Return the entries that this plugin offers."""
         return {name: each.it for name, each in self.items() if each.by is loaded}
 
 
@@ -56,6 +57,7 @@ class PluginIndex:
         return not any(state.status == "loading" for state in self.states)
 
     def _add(self, slot: PluginSlot, loaded: RunningPlugin) -> PluginState:
+        """Index what a plugin offers, except names that are taken, and return its state."""
         contents, declared, clashes = loaded.contents, loaded.contents.declared, list[str]()
 
         def offer(

@@ -79,7 +79,7 @@ class Invocation:
     async def run_in_runtime(self, work: Callable[[], Awaitable[T]]) -> T:
         """From the plugin's loop, run a coroutine on the runtime's loop and return its result."""
         try:
-            future = asyncio.run_coroutine_threadsafe(self._tracked(work), self._loop)
+            future = asyncio.run_coroutine_threadsafe(self._run_tracked(work), self._loop)
             return await asyncio.wrap_future(future)
         except UserError as error:
             raise PluginError(str(error)) from None
@@ -118,6 +118,7 @@ class Invocation:
         return prompt
 
     def report(self, progress: Progress) -> None:
+        """Show progress through the requester, or else as a status segment."""
         if self._closed:
             return
         if self.call_context.requester:
@@ -144,7 +145,7 @@ class Invocation:
         if under_way := [task for task in self._under_way if task.cancel()]:
             await asyncio.wait(under_way)
 
-    async def _tracked(self, work: Callable[[], Awaitable[T]]) -> T:
+    async def _run_tracked(self, work: Callable[[], Awaitable[T]]) -> T:
         task = asyncio.current_task()
         assert task
         self._under_way.add(task)

@@ -51,7 +51,7 @@ class Raised(Exception):
 class PluginThread:
     def __init__(self, name: str) -> None:
         self.loop = asyncio.new_event_loop()
-        self.thread = threading.Thread(target=self._serve, name=f"plugin {name}", daemon=True)
+        self.thread = threading.Thread(target=self._run_event_loop, name=f"plugin {name}", daemon=True)
         self._stopping = False
         self.thread.start()
 
@@ -68,7 +68,7 @@ class PluginThread:
         await asyncio.sleep(0)  # One that has just ended has yet to hand its outcome over.
         self.loop.stop()
 
-    def _serve(self) -> None:
+    def _run_event_loop(self) -> None:
         asyncio.set_event_loop(self.loop)
         while True:
             with contextlib.suppress(BaseException):

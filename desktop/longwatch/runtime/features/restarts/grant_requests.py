@@ -113,6 +113,7 @@ class RestartRequests(PromptHandler):
         return prompt.wish is not None
 
     def apply(self, answered: Prompt, access: Level) -> None:
+        """Queue the restart that an answered prompt accepts, if any."""
         if restart := self._store.masked(answered).accepted_restart(time.time()):
             self._store.sandboxes.put_restart(restart)
 
@@ -132,11 +133,11 @@ class RestartRequests(PromptHandler):
         for prompt in self._store.prompts.open():
             if prompt.wish:
                 self._is_any_open = True
-                if (wish := self._with_pauses(prompt.wish, prompt.run)) != prompt.wish:
+                if (wish := self._with_affected_runs(prompt.wish, prompt.run)) != prompt.wish:
                     with contextlib.suppress(CannotSave):
                         self._store.prompts.put(prompt.but(wish=wish))
 
-    def _with_pauses(self, wish: Wish, asking: str | None) -> Wish:
+    def _with_affected_runs(self, wish: Wish, asking: str | None) -> Wish:
         pauses = swaps_a_container(self._sandboxes, wish.folder, wish.add)
         runs = runs_to_pause(self._store, wish.folder) if pauses else ()
         ends = sandboxed_terminals(self._store, wish.folder) if pauses else ()
@@ -158,7 +159,7 @@ class RestartRequests(PromptHandler):
             from_plugin=asker.plugin is not None,
             title=title,
             detail=reason,
-            wish=self._with_pauses(wish, asker.run.id if asker.run else None),
+            wish=self._with_affected_runs(wish, asker.run.id if asker.run else None),
             options=(Option(value="yes", label=yes), Option(value="no", label="Deny")),
             opened_at=time.time(),
         )

@@ -40,6 +40,7 @@ class SandboxMethods:
 
     @endpoint(Transaction.PREPARED)
     async def change(self, request: rpc.ChangeGrants) -> Commit[Restart]:
+        """Check the grants to add to or withdraw from a folder's sandbox, and queue the change."""
         folder = (existing_folder if request.add else absolute_path)(request.folder)
         sandbox, remove = self._records.of(folder), request.remove
         if remove.network and self._sandboxes.config.network:
@@ -66,6 +67,7 @@ class SandboxMethods:
 
     @endpoint(Transaction.NONE)
     def log(self, request: rpc.ReadBuildLog) -> str:
+        """Return the build log of a folder's container."""
         return self._sandboxes.builds.read(absolute_path(request.folder))
 
     async def prepare_command(self, argument: str) -> CommandHandler:

@@ -149,7 +149,7 @@ class RestartRunner:
             try:
                 if not attempt.cancelled() and (error := attempt.exception()):
                     singly = singly or len(batch) > 1
-                    self._note_failure(batch, error)
+                    self._requeue_or_fail(batch, error)
                 self._pauses.resume_runs(folder)
             except CannotSave:
                 await asyncio.sleep(_DISK_SECONDS)
@@ -157,6 +157,7 @@ class RestartRunner:
         del self._workers[folder], self._attempts[folder]
 
     async def _attempt_batch(self, batch: list[Restart], *, takes_more: bool) -> None:
+        """Build and test the new sandbox, swap it in if needed, and commit the batch's grants."""
         self._config.checked()
         folder = batch[0].folder
         before = self._records.of(folder)
@@ -205,7 +206,7 @@ class RestartRunner:
             self._record_outcome(batch, "done", text)
             self._store.after_commit(partial(self._on_change, Path(after.folder)))
 
-    def _note_failure(self, batch: list[Restart], error: BaseException) -> None:
+    def _requeue_or_fail(self, batch: list[Restart], error: BaseException) -> None:
         if not isinstance(error, UserError):
             log.error("A restart failed", exc_info=error)
         if len(batch) > 1:
@@ -216,6 +217,7 @@ class RestartRunner:
             self._record_outcome(batch, "failed", text)
 
     def _record_outcome(self, batch: list[Restart], stage: RestartStage, text: str) -> None:
+        """End the batch's restarts, note that in their chats, and resume the runs that asked."""
         with self._store.transaction():
             self._set_stage(batch, stage, text, ended_at=time.time())
             for restart in batch:
@@ -227,7 +229,7 @@ class RestartRunner:
                         is_bad = stage == "failed" and not text.endswith(CANCELLED)
                         note = Note(text=text, level="error" if is_bad else "info")
                         self._store.journal.append(chat, restart.run, note)
-                if asker and asker.resume_by:  # However long ago the runtime went.
+                if asker and asker.resume_by:  # Even if that deadline has passed.
                     self._pauses.resume(asker)
 
     def _set_stage(

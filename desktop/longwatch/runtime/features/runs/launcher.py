@@ -94,6 +94,7 @@ class Launcher:
         return self._toolbox.validate_tool_list(entries)
 
     def check_budget(self, chat: Chat, budget: Budget) -> None:
+        """Raise if the budget limits cost and the model's price is unknown."""
         if budget.cost and chat.model and not self._backend.has_price(chat.model):
             raise UserError(
                 f"The price of {chat.model} is unknown, so a cost budget could not be kept. "

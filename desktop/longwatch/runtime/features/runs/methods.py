@@ -124,14 +124,15 @@ class RunMethods:
     def update(self, request: rpc.UpdateRun) -> Run:
         run = self._controllable_run(request.run)
         if request.tools is not None:
-            run = self._change(run, tools=self.launcher.checked_tools(request.tools))
+            run = self._update_run(run, tools=self.launcher.checked_tools(request.tools))
         if request.budget is not None:
             self.launcher.check_budget(self._store.chats.get(run.chat), request.budget)
-            run = self._change(run, budget=request.budget)
+            run = self._update_run(run, budget=request.budget)
         return run
 
     @endpoint(Transaction.ATOMIC)
     def steer(self, request: rpc.SteerRun, access: Level) -> Run:
+        """Queue a message for a run. For a worker that has ended, start a follow-up turn."""
         run = self._runs.get(request.run)
         if run.assignment and run.ended and (run := self._runs.unended_in(run.chat) or run).ended:
             return self._follow_up_worker(run, request, access)
@@ -146,7 +147,7 @@ class RunMethods:
         for prompt in store.prompts.open_for(run.id) if delivery is Delivery.STEER else ():
             if prompt.is_from_stuck_worker and access.covers(prompt.needs):
                 self._inbox.withdraw(prompt.id, "You answered with a message.")
-        return self._change(run, queued=(*run.queued, message), access=run.access.at_most(access))
+        return self._update_run(run, queued=(*run.queued, message), access=run.access.at_most(access))
 
     def _follow_up_worker(self, last: Run, request: rpc.SteerRun, access: Level) -> Run:
         chat = self._store.chats.get(last.chat)
@@ -160,12 +161,12 @@ class RunMethods:
         text = old.text if request.text is None else checked_text(request.text, old.attachments)
         new = old.but(text=text, delivery=self._chats.delivery_to(run, request.delivery or old.delivery))
         queued = tuple(new if each is old else each for each in run.queued)
-        return self._change(run, queued=queued, access=run.access.at_most(access))
+        return self._update_run(run, queued=queued, access=run.access.at_most(access))
 
     @endpoint(Transaction.ATOMIC)
     def cancel_queued(self, request: rpc.CancelQueued) -> Run:
         run, message = self._queued_message(request.chat, request.message)
-        return self._change(run, queued=tuple(each for each in run.queued if each is not message))
+        return self._update_run(run, queued=tuple(each for each in run.queued if each is not message))
 
     def start_in_own_chat(self, call: CommandCall, spec: RunSpec) -> str | Sent:
         """Start a command's run in a new chat, or in this one if nothing has been said here yet."""
@@ -174,7 +175,7 @@ class RunMethods:
         run = self.launcher.launch(self._chats.blank_like(call.chat), spec, call.limits).run
         return f"Started the {run.kind} {run.id}, in a chat of its own."
 
-    def _change(self, run: Run, **changes: FieldValue[Run]) -> Run:
+    def _update_run(self, run: Run, **changes: FieldValue[Run]) -> Run:
         self._supervisor.apply_change(self._runs.update(run.id, **changes))
         return self._runs.get(run.id)
 

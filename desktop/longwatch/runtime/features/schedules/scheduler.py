@@ -83,7 +83,7 @@ class Scheduler:
             next_at=None,
         )
         if wanted.schedule is not None:
-            old = self._users_schedule(wanted.schedule)
+            old = self._editable_schedule(wanted.schedule)
             schedule = schedule.but(
                 id=old.id, enabled=old.enabled, last_run=old.last_run, last_fired_at=old.last_fired_at
             )
@@ -97,16 +97,17 @@ class Scheduler:
 
     @endpoint(Transaction.ATOMIC)
     def remove(self, request: rpc.RemoveSchedule) -> None:
-        self._store.schedules.delete(self._users_schedule(request.schedule).id)
+        self._store.schedules.delete(self._editable_schedule(request.schedule).id)
 
     def command(self, call: CommandCall) -> str:
+        """Handle /schedule: add a schedule with this chat's options."""
         expression, text = parse_schedule(call.argument)
         options, (access, tools, budget, _) = _options_of(call.chat), call.limits
         request = rpc.SaveSchedule(text=text, cron=expression, options=options, tools=tools, budget=budget)
         schedule = self.add(request, access)
         return f"Scheduled as {schedule.id}: {schedule.when} ({schedule.zone})."
 
-    def _users_schedule(self, schedule: str) -> Schedule:
+    def _editable_schedule(self, schedule: str) -> Schedule:
         found = self._store.schedules.get(schedule)
         if found.plugin:
             raise UserError(f"That is a job of the plugin {found.plugin}. It can only be switched off.")
@@ -133,7 +134,7 @@ class Scheduler:
             now = time.time()
             for schedule in self._store.schedules.all():
                 if schedule.next_at is not None and schedule.next_at <= now:
-                    command = await self._parse_text(schedule)
+                    command = await self._parse_or_defer_error(schedule)
                     await self._store.journal.wait_until_unlocked()
                     self._fire(schedule.id, command)
             self._changed.clear()
@@ -145,7 +146,7 @@ class Scheduler:
                 async with asyncio.timeout(wait):
                     await self._changed.wait()
 
-    async def _parse_text(self, schedule: Schedule) -> PreparedCommand | str:
+    async def _parse_or_defer_error(self, schedule: Schedule) -> PreparedCommand | str:
         try:
             return await self._commands.parse(schedule.text, schedule.access)
         except UserError as error:

@@ -87,7 +87,7 @@ def _list_folder(request: rpc.ListFolder) -> rpc.Listing:
 
 def setup(kernel: Kernel) -> None:
     def conceal_keys(config: Config) -> None:
-        """Mask the keys that the config names or holds. Those are in the receipt of each change to it."""
+        """Mask the keys that the config names or holds. Each config change stores them in its receipt."""
         for provider in config.providers.values():
             kernel.keys.conceal(os.environ.get(provider.api_key_env or "", "").strip())
         for value in literal_secrets(config):

@@ -83,6 +83,7 @@ class TerminalJob(ActiveRun):
             return await process.wait()
 
     async def _save_until_exit(self) -> None:
+        """Save the screen periodically until the command exits, then report how it ended."""
         saved_version, saved_at = 0, 0.0
         try:
             while (await asyncio.wait([self._command], timeout=_TICK_SECONDS))[1]:

@@ -21,7 +21,7 @@ class TerminalMethods:
 
     @endpoint(Transaction.NONE)
     def view(self, request: rpc.ViewTerminal) -> View:
-        sheet = self._sheet(request.run)
+        sheet = self._live_or_saved_sheet(request.run)
         extent = sheet.extent
         last = max(extent.length - request.height, 0)
         place = last if request.top is None else min(extent.place_of(request.top), last)
@@ -38,6 +38,7 @@ class TerminalMethods:
 
     @endpoint(Transaction.NONE)
     async def wait(self, request: rpc.AwaitTerminal) -> bool:
+        """Wait a while for the screen to change, and return whether it did or the terminal has ended."""
         session = self._terminals.session(request.run)
         return session is None or await session.wait_for_change(request.version, _WAIT_SECONDS)
 
@@ -45,7 +46,7 @@ class TerminalMethods:
     def read(self, request: rpc.ReadTerminal) -> Reading:
         if request.end is None:
             return self._terminals.read(request.run, request.start)
-        text = self._sheet(request.run).text(request.start, request.end)
+        text = self._live_or_saved_sheet(request.run).text(request.start, request.end)
         return Reading(text=text, version=0, going_on=None, settled=len(text))
 
     @endpoint(Transaction.NONE)
@@ -61,7 +62,7 @@ class TerminalMethods:
         if session := self._terminals.session(request.run):
             session.resize(request.columns, request.rows)
 
-    def _sheet(self, run: str) -> Sheet:
+    def _live_or_saved_sheet(self, run: str) -> Sheet:
         if session := self._terminals.session(run):
             return session.screen.sheet()
         return self._saved(self._terminals.get(run).id)

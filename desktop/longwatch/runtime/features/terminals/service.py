@@ -152,6 +152,7 @@ class TerminalService(RunHandler):
         return await self._supervisor.stop(self.get(run), Reason.USER, detail)
 
     def cannot_resume(self, run: Run) -> Halt:
+        """Return the halt that ends a terminal which was cut off."""
         return Halt(Status.INTERRUPTED, run.reason, _WHY_CUT_OFF.get(run.reason, run.detail))
 
     def _check_can_open(self, chat: Chat, wanted: TerminalCommand, parent: Run | None) -> None:
@@ -168,7 +169,7 @@ class TerminalService(RunHandler):
         run, chat, environment, prelude, hidden = self._starting.pop(run.id)
         session = TerminalSession(*self.size)
         prepare = partial(self._prepare_launch, run, chat, session, environment, prelude)
-        on_tick, on_end = partial(self._note_last_line, run.id), partial(self._forget, run.id)
+        on_tick, on_end = partial(self._publish_last_line, run.id), partial(self._remove_job, run.id)
         guard, mask = self._sandboxes.git, partial(mask_texts, hidden)
         job = TerminalJob(self._store, guard, run, session, prepare, on_tick, on_end, on_halt, mask)
         self._jobs[run.id] = job
@@ -204,13 +205,13 @@ class TerminalService(RunHandler):
                 stack.push_async_callback(asyncio.to_thread, listener.close)
             yield opened, Launch(command, folder, variables, pty.far, pty.far, pty.far, pty.device, listener)
 
-    def _note_last_line(self, run: str) -> None:
+    def _publish_last_line(self, run: str) -> None:
         job = self._jobs[run]
         line = wording.one_line(self._store.masked(job.mask(job.session.last_line)), _LAST_LINE_CHARACTERS)
         if line and line != self.last_lines.get(run):
             self.last_lines[run] = line
             self._publish(LastLines(lines=self.last_lines))
 
-    def _forget(self, run: str) -> None:
+    def _remove_job(self, run: str) -> None:
         del self._jobs[run]
         self.last_lines.pop(run, None)

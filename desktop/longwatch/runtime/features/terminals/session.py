@@ -85,9 +85,9 @@ class TerminalSession:
         self._backlog.add(output)
         if self._backlog.is_full:
             self.pty.set_reading(False)
-        self._drawing = self._drawing or asyncio.create_task(self._draw())
+        self._drawing = self._drawing or asyncio.create_task(self._draw_backlog())
 
-    async def _draw(self) -> None:
+    async def _draw_backlog(self) -> None:
         while self._backlog and time.monotonic() < self._give_up_at:
             was_full = self._backlog.is_full
             self._backlog.draw_for(_TURN_SECONDS)

@@ -62,9 +62,9 @@ class WorkflowMethods:
 
     async def prepare_command(self, argument: str) -> CommandHandler:
         await self.reload()
-        return self._command
+        return self._start_workflow
 
-    def _command(self, call: CommandCall) -> str | Sent:
+    def _start_workflow(self, call: CommandCall) -> str | Sent:
         name, *text = call.argument.split(maxsplit=1) or [""]
         if not text:
             names = ", ".join(each.name for each in self._library.stock.workflows)

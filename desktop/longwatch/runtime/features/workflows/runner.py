@@ -134,6 +134,7 @@ class WorkflowRunner:
         return "\n\n".join([*parts, _HOW_TO_JUDGE] if step.verifies else parts)
 
     async def _record_result(self, step: StepState, run: Run | None) -> None:
+        """Mark an ended step as failed, record a verifier's objection, or merge the step's work."""
         if run is None or run.status is not Status.COMPLETED:
             cause = (run.detail or f"Its worker was {run.status}.") if run else "Its worker was deleted."
             failed = self._flow.with_step(step.name, state="failed", detail=cause)

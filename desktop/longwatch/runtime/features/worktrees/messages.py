@@ -37,6 +37,7 @@ _FOR_KEPT_FILES: Final = (
 
 
 def offer_prompt(chat: Chat, detail: str) -> Prompt:
+    """Build the prompt that asks what should become of a chat's worktree."""
     which = f"the worktree of the step {chat.worker.name}" if chat.worker else "this chat's worktree"
     return Prompt(
         id=new_id(),
@@ -103,7 +104,6 @@ def describe_saved_commits(
     *,
     as_branch: bool,
 ) -> list[str]:
-    """Say where the commits and stashes are now."""
     lines = []
     for prefix, each in saved.items():
         where = f" of the submodule {_listed([prefix[:-1]])}" if prefix else ""

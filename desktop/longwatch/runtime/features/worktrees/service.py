@@ -66,7 +66,7 @@ class ChatWorktrees(PromptHandler):
             self._run_in_background(self._remove_leftover(chat.id))
 
     def on_notice(self, notice: Notice) -> None:
-        if isinstance(notice, ChatDeleted):  # It may have been stopped while its worktree was being made.
+        if isinstance(notice, ChatDeleted):  # Its run may have left a half-made worktree.
             self._run_in_background(self._worktrees.delete_home(self._home / notice.chat))
         if isinstance(notice, RunNotice) and notice.run.ended and notice.run.kind != "command":
             with contextlib.suppress(UserError):
@@ -111,7 +111,7 @@ class ChatWorktrees(PromptHandler):
             chat = self._store.chats.get(prompt.chat)
             if (worktree := chat.worktree) is None:
                 raise UserError("That answer came too late: the worktree is gone.")
-            if running := self._running_in(chat):
+            if running := self._unended_run_titles(chat):
                 raise UserError(f"Stop what is still running in the worktree: {wording.listed(running)}")
             if prompt.id not in (each.id for each in self._open_offers(chat)):
                 raise UserError("That answer came too late: the worktree has changed.")
@@ -193,7 +193,7 @@ class ChatWorktrees(PromptHandler):
         """Remove a worktree that has no changes, or whose files someone has deleted. Its commits are kept."""
         why = "The worktree is gone." if is_gone else "Nothing has changed in the worktree."
         self._cancel_offers(chat, why)
-        if is_gone or not self._running_in(chat):
+        if is_gone or not self._unended_run_titles(chat):
             message = why if is_gone else "Nothing changed in the worktree, so it was removed."
             rest = await self._save_unapplied_work(chat, contents, as_branch=False)
             message = f"{message} {rest.message}".strip()
@@ -289,7 +289,7 @@ class ChatWorktrees(PromptHandler):
         self._store.chats.put(chat.but(folder=folder, worktree=worktree).with_news(news))
         self._store.journal.append(chat.id, None, Note(text=message))
 
-    def _running_in(self, chat: Chat) -> list[str]:
+    def _unended_run_titles(self, chat: Chat) -> list[str]:
         crew = (each for each in self._store.chats.crew_of(chat.id) if each.own_folder == chat.folder)
         there = {chat.id, *(each.id for each in crew)}
         return [run.title for run in self._store.runs.unended() if run.chat in there]
