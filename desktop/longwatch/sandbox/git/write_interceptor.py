@@ -35,6 +35,8 @@ class ControlFileDraft:
 
         A new file is created empty, so that the command finds it there.
         """
+        if sys.platform != "linux":
+            raise NotImplementedError("Only Linux holds a command's writes.")
         with open_parent(path) as (folder, name):
             # This raises what the command's own call would.
             real = os.open(name, flags & ~os.O_TRUNC | os.O_NOFOLLOW | os.O_NONBLOCK, mode, dir_fd=folder)
@@ -56,7 +58,8 @@ class ControlFileDraft:
     def is_closed(self) -> bool:
         """Whether the command has finished writing."""
         try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if sys.platform == "linux":
+                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except (OSError, ValueError):
             return False
         return True
