@@ -38,7 +38,7 @@ def serve(held: int | None = None) -> int:
     """
     paths = Paths.from_environment()
     try:
-        lock = try_lock(paths) if held is None else _inherit(held)
+        lock = try_lock(paths) if held is None else _open_inherited_lock(held)
         if lock is None:
             return 0
         with lock:
@@ -64,7 +64,7 @@ def serve(held: int | None = None) -> int:
     return 0
 
 
-def _inherit(descriptor: int) -> IO[bytes]:
+def _open_inherited_lock(descriptor: int) -> IO[bytes]:
     os.set_inheritable(descriptor, False)  # A child that outlived us would keep the lock.
     return os.fdopen(descriptor, "ab")
 

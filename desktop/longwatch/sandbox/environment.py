@@ -33,7 +33,7 @@ def mounts_and_variables(
 ) -> tuple[tuple[Mount, ...], dict[str, str]]:
     """Return all of a sandbox's mounts, in order, and the environment variables that point to them."""
     extras, environment = [Mount(_GIT_IGNORE, Reach.READ, state.git_ignore)], {}
-    for variable, name, reach, source in _extra_mounts(state, grants, ssh_agent):
+    for variable, name, reach, source in _home_and_granted_mounts(state, grants, ssh_agent):
         if source.exists():
             extras.append(Mount(target := _OURS / name, reach, source))
             environment[variable] = target.as_posix()
@@ -55,7 +55,7 @@ def _ordered_mounts(boundary: Boundary, tmp: Path, extras: tuple[Mount, ...]) ->
     return tuple(sorted(mounts.values(), key=lambda mount: mount.target.parts))
 
 
-def _extra_mounts(
+def _home_and_granted_mounts(
     state: StateDir, grants: Grants, ssh_agent: str | None
 ) -> Iterator[tuple[str, str, Reach, Path]]:
     yield "HOME", HOME.name, Reach.WRITE, state.home

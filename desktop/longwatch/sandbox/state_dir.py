@@ -50,7 +50,7 @@ class StateDir:
     def mark_for_removal(self, periods: Sequence[Period]) -> None:
         """Record that the files which last changed in these periods are to be removed."""
         if periods and self.top.exists():
-            marked = json.dumps([*self._marked_periods(), *periods])
+            marked = json.dumps([*self._periods_to_remove(), *periods])
             write_atomically(self.top / _MARKED, marked.encode(), private=True)
 
     def remove_marked(self, *, before: float) -> None:
@@ -59,7 +59,7 @@ class StateDir:
         They are not deleted, since another chat may have written one too, or may need it.
         The mark stays for later files, and for another try if the trash cannot take the folder.
         """
-        periods = sorted(self._marked_periods())
+        periods = sorted(self._periods_to_remove())
         starts, ends = [start for start, _ in periods], [*accumulate((end for _, end in periods), max)]
 
         def is_marked(changed: float) -> bool:
@@ -88,7 +88,7 @@ class StateDir:
             if is_chosen(self.build_log.stat().st_ctime):
                 self.build_log.unlink()
 
-    def _marked_periods(self) -> list[Period]:
+    def _periods_to_remove(self) -> list[Period]:
         try:
             return [(start, end) for start, end in json.loads((self.top / _MARKED).read_bytes())]
         except (OSError, ValueError, TypeError):

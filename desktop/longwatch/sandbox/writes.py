@@ -243,7 +243,7 @@ class WriteListener:
         """Yield the held calls, less the many by which the launcher builds the sandbox before the command."""
         calls, own = held.calls(), {self._parent}
         for call in calls:
-            if call.thread not in own and not _is_running(call.thread, self.launcher):
+            if call.thread not in own and not _runs_program(call.thread, self.launcher):
                 yield call
                 break
             own.add(call.thread)
@@ -415,7 +415,7 @@ def _is_free(target: str, *, replaces: bool) -> bool:
     return not any(path.iterdir())
 
 
-def _is_running(thread: int, program: str) -> bool:
+def _runs_program(thread: int, program: str) -> bool:
     try:
         return bool(program) and Path(f"/proc/{thread}/exe").samefile(program)
     except OSError:

@@ -84,7 +84,7 @@ class Children:
                 process = await asyncio.create_subprocess_exec(*command, limit=MIB, **options)
             yield process
         finally:
-            await wait_despite_cancel(asyncio.ensure_future(_end_child(token, process, recent)))
+            await wait_despite_cancel(asyncio.ensure_future(_end_tree(token, process, recent)))
 
     def kill_with_runtime(self, child: asyncio.subprocess.Process) -> AbstractAsyncContextManager[None]:
         """Kill the child's process group at once if this runtime is killed during the block."""
@@ -178,7 +178,7 @@ async def wait_despite_cancel(work: asyncio.Future[None]) -> None:
         raise asyncio.CancelledError
 
 
-async def _end_child(token: str, process: asyncio.subprocess.Process | None, recent: NewProcesses) -> None:
+async def _end_tree(token: str, process: asyncio.subprocess.Process | None, recent: NewProcesses) -> None:
     if process and process.stdin:
         process.stdin.close()
     if recent.pids():

@@ -112,10 +112,10 @@ def replace_keeping_links(path: Path, content: bytes, others: Sequence[Path]) ->
         return
     replace_file(path, content)
     for other in linked:
-        _replace_with_link(other, path)
+        _replace_with_hard_link(other, path)
 
 
-def _replace_with_link(path: Path, target: Path) -> None:
+def _replace_with_hard_link(path: Path, target: Path) -> None:
     with open_parent(target) as (source_folder, source), open_parent(path) as (folder, name):
         draft = _temporary_name(name)
         os.link(source, draft, src_dir_fd=source_folder, dst_dir_fd=folder)

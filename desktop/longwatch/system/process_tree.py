@@ -25,18 +25,17 @@ class NewProcesses:
 
     def __init__(self) -> None:
         self._created_at = time.monotonic()
-        self._last = _last_pid()
+        self._last = _last_assigned_pid()
 
     def pids(self) -> list[int]:
         """Return the pids that may be new. If that cannot be told, return every pid."""
         is_recent = time.monotonic() - self._created_at < _NO_PID_REUSE_SECONDS
-        if is_recent and 0 < self._last < (last := _last_pid()) < self._last + _MOST_PIDS_PROBED:
+        if is_recent and 0 < self._last < (last := _last_assigned_pid()) < self._last + _MOST_PIDS_PROBED:
             return [*filter(_is_live_process, range(self._last + 1, last + 1))]
         return psutil.pids()
 
 
-def _last_pid() -> int:
-    """Return the pid that Linux assigned last, or 0."""
+def _last_assigned_pid() -> int:
     try:
         return int(_read_proc_file("/proc/sys/kernel/ns_last_pid"))
     except (OSError, ValueError):

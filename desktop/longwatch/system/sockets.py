@@ -90,14 +90,14 @@ def remove_extra_sockets(paths: Paths) -> None:
 def relay_stdio(address: str) -> int:
     """Join stdio to the bridge's socket. An outside agent starts this as Longwatch's MCP server."""
     try:
-        asyncio.run(_copy_both_ways(address))
+        asyncio.run(_relay_stdio_to_socket(address))
     except OSError as error:
         sys.stderr.write(f"Longwatch cannot be reached at {address}: {error}\n")
         return 1
     return 0
 
 
-async def _copy_both_ways(address: str) -> None:
+async def _relay_stdio_to_socket(address: str) -> None:
     reader, writer = await connect_to_socket(address)
     loop = asyncio.get_running_loop()
 

@@ -122,7 +122,7 @@ class Emulator:
                 screen.reverse_feed()
             case "c":
                 screen.use_alternate(False)
-                self._reset()
+                self._reset_modes_and_margins()
                 screen.erase_in_display(2)
                 screen.move_to(0, 0)
             case _ if code[0] in self._draws_lines:
@@ -185,7 +185,7 @@ class Emulator:
                 for mode in numbers:
                     self._set_mode(mode, final == "h")
             case "!p":
-                self._reset()
+                self._reset_modes_and_margins()
             case "c" | ">c" if not first:
                 self._answer("\x1b[>0;0;0c" if kind else "\x1b[?1;2c")
             case "n" if first == 5:
@@ -205,7 +205,7 @@ class Emulator:
         if (screen := self.screen).x < screen.columns:
             screen.move_to((screen.x // TAB_CELLS + stops) * TAB_CELLS, screen.y)
 
-    def _reset(self) -> None:
+    def _reset_modes_and_margins(self) -> None:
         screen = self.screen
         screen.pen, screen.wraps, screen.inserts = PLAIN, True, False
         screen.top, screen.bottom = 0, screen.rows - 1

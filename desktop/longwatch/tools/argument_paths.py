@@ -24,7 +24,7 @@ def paths_in_arguments(arguments: object, folder: Path, bases: Sequence[Path] = 
     found = (
         path
         for key, text in _strings_with_keys(arguments)
-        for path in _candidate_paths(key, text, folder, bases)
+        for path in _paths_text_may_name(key, text, folder, bases)
     )
     return tuple(dict.fromkeys(map(real_path, found)))
 
@@ -44,7 +44,7 @@ def _strings_with_keys(value: object, key: str = "") -> Iterator[tuple[str, str]
                 yield from _strings_with_keys(each, re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", str(name)).lower())
 
 
-def _candidate_paths(key: str, text: str, folder: Path, bases: Sequence[Path]) -> Iterator[Path]:
+def _paths_text_may_name(key: str, text: str, folder: Path, bases: Sequence[Path]) -> Iterator[Path]:
     is_path, is_on_disk = bool(_PATH_KEY.search(key)), bool(_DISK_KEY.search(key))
     if text.lower().startswith("file:"):
         text = unquote(urlsplit(re.sub(r"//[^/]*", "//", text, count=1)).path)

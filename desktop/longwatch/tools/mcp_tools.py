@@ -174,6 +174,7 @@ class McpCallTool(McpTool[CallArguments]):
         return super().specs(run) + direct
 
     def from_alias(self, call: ToolCall) -> ToolCall | None:
+        """Rewrite a call made under a server tool's own name as a call of this tool, or return None."""
         named = [each.name for each in self._servers.all if call.name.startswith(direct_prefix(each.name))]
         if not named:
             return None

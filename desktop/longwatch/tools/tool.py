@@ -44,7 +44,6 @@ class ModelWritten(Record):
     @model_validator(mode="before")
     @classmethod
     def _drop_nulls_and_ignored(cls, given: object) -> object:
-        """Drop the ignored keys, and let null for an optional field mean its default."""
         if not isinstance(given, dict):
             return given
         required = {name for name, field in cls.model_fields.items() if field.is_required()}

@@ -100,15 +100,16 @@ class Inbox:
 
     @endpoint(Transaction.PREPARED)
     async def answer(self, request: Answer, access: Level) -> Commit[Prompt]:
+        """Let the prompt's handlers prepare the answer, and return the commit that stores it."""
         if len(str(request.value)) + len(request.note) > MESSAGE_CHARACTERS:
             raise UserError(f"An answer may hold up to {MESSAGE_CHARACTERS:,} characters.")
-        prompt = self._answerable_prompt(access, request.prompt)
+        prompt = self._prompt_if_permitted(access, request.prompt)
         for handler in self._handlers_of(prompt):
             request = request.but(note=await handler.prepare(prompt.answered(request.value, request.note)))
         return Commit(partial(self._commit_answer, request, access))
 
     def _commit_answer(self, request: Answer, access: Level) -> Prompt:
-        prompt = self._answerable_prompt(access, request.prompt).answered(request.value, request.note)
+        prompt = self._prompt_if_permitted(access, request.prompt).answered(request.value, request.note)
         for handler in self._handlers_of(prompt):
             handler.apply(prompt, access)
         return self._close(prompt)
@@ -118,14 +119,14 @@ class Inbox:
 
     @endpoint(Transaction.ATOMIC)
     def dismiss(self, request: Dismiss, access: Level) -> Prompt:
-        prompt = self._answerable_prompt(access, request.prompt)
+        prompt = self._prompt_if_permitted(access, request.prompt)
         if not prompt.from_plugin:
             raise UserError(f"Prompt {prompt.id} needs an answer. Only a plugin's can be dismissed.")
         if prompt.state != "open":
             raise UserError(f"That came too late: prompt {prompt.id} was already {prompt.state}.")
         return self._close(prompt.but(state="cancelled", note="It was dismissed."))
 
-    def _answerable_prompt(self, access: Level, prompt: str) -> Prompt:
+    def _prompt_if_permitted(self, access: Level, prompt: str) -> Prompt:
         found = self._store.prompts.get(prompt)
         access.require(found.needs, f"Answering prompt {prompt}")
         return found

@@ -62,10 +62,10 @@ class Lifecycle:
         """Run the phase's hooks."""
         hooks = self._hooks[phase]
         if phase is Phase.DISCONNECTING:
-            await asyncio.gather(*map(_call, hooks))
+            await asyncio.gather(*map(_run_hook, hooks))
         else:
             for hook in hooks[::-1] if phase is Phase.STOPPED else hooks:
-                await _call(hook)
+                await _run_hook(hook)
 
     async def loaded(self) -> None:
         """Return once the tools, commands and checks that plugins add are known."""
@@ -125,6 +125,6 @@ class Lifecycle:
             self._reason.set_result(reason)
 
 
-async def _call(hook: Callable[[], object]) -> None:
+async def _run_hook(hook: Callable[[], object]) -> None:
     if inspect.isawaitable(result := hook()):
         await result

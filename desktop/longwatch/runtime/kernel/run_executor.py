@@ -67,14 +67,14 @@ class RunExecutor(ActiveRun):
         """Cancel the work at once. This overrules a suspension that is under way."""
         self._halt = halt
         self._inbox.withdraw_for_stopped_run(self.run.id)
-        self._helpers.append(asyncio.create_task(self._cancel_after(grace=0)))
+        self._helpers.append(asyncio.create_task(self._finish_step_then_cancel(grace=0)))
 
     def wind_down(self, halt: Halt) -> None:
         """Start no other tool. The current one gets a few seconds, or before a restart, all that it needs."""
         if self._halt is None or self._halt.reason is Reason.SANDBOX_RESTART:
             self._halt = halt
             grace = None if halt.reason is Reason.SANDBOX_RESTART else _GRACE_SECONDS
-            self._helpers.append(asyncio.create_task(self._cancel_after(grace)))
+            self._helpers.append(asyncio.create_task(self._finish_step_then_cancel(grace)))
 
     def budget_changed(self) -> None:
         self._budget_changed.set()
@@ -84,7 +84,7 @@ class RunExecutor(ActiveRun):
         self._store.runs.move(self.run.id, Status.RUNNING, self.run.reason, folder=run_log.chat.folder)
         self._helpers.append(asyncio.create_task(self._keep_time(run_log)))
 
-    async def _cancel_after(self, grace: float | None) -> None:
+    async def _finish_step_then_cancel(self, grace: float | None) -> None:
         if self.finish_step:
             self._helpers.append(finishing := asyncio.create_task(self.finish_step()))
             await asyncio.wait([finishing], timeout=grace)

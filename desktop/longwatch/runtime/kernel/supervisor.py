@@ -129,7 +129,7 @@ class Supervisor:
     def apply_change(self, run: Run) -> None:
         """Act on a run's new budget, or on a message that interrupts it."""
         if run.interrupted_by:
-            self._halt_at_once(run, INTERRUPTED)
+            self._stop_or_record_halt(run, INTERRUPTED)
         elif active := self._active.get(run.id):
             self._store.after_commit(active.budget_changed)
 
@@ -214,12 +214,12 @@ class Supervisor:
         for hook in self.on_end:
             hook(ended)
         for worker in self._store.runs.unended_workers_of(run.id):
-            self._halt_at_once(worker, ORPHANED)
+            self._stop_or_record_halt(worker, ORPHANED)
         if goes_on and run.queued:
             self._follow_up(run, sorted(run.queued, key=_urgency))
         return self._store.runs.get(run.id)
 
-    def _halt_at_once(self, run: Run, halt: Halt) -> None:
+    def _stop_or_record_halt(self, run: Run, halt: Halt) -> None:
         if active := self._active.get(run.id):
             self._store.after_commit(partial(active.stop, halt))
         else:

@@ -38,7 +38,7 @@ class Version(NamedTuple):
     @staticmethod
     def of(mode: int, content: bytes) -> "Version":
         """Return the version of a file that is yet to be written."""
-        return Version(_digest(mode, content), mode, 0, content=content)
+        return Version(_kind_and_hash(mode, content), mode, 0, content=content)
 
     @staticmethod
     def at(path: str) -> "Version | None":
@@ -54,7 +54,7 @@ class Version(NamedTuple):
                 with open_file(Path(path)) as file:
                     content = file.read(status.st_size + 1)
         if content is not None:
-            digest = _digest(mode, content)
+            digest = _kind_and_hash(mode, content)
         else:
             digest = f"{status.st_ino}.{0 if stat.S_ISDIR(mode) else status.st_ctime_ns}"
         return Version(digest, mode, status.st_ino, has_other_names, content)
@@ -63,7 +63,7 @@ class Version(NamedTuple):
 _ABSENT: Final = Version("", 0, 0)
 
 
-def _digest(mode: int, content: bytes) -> str:
+def _kind_and_hash(mode: int, content: bytes) -> str:
     sort = "link" if stat.S_ISLNK(mode) else "program" if mode & 0o111 else "file"
     return f"{sort}-{hashlib.sha256(content).hexdigest()}"
 
@@ -129,7 +129,7 @@ class Baseline:
     def has_accepted(self, path: str, mode: int, content: bytes) -> bool:
         """Say whether this content is, or lately was, the accepted version at a path."""
         known = self.files.get(path, Accepted())
-        return _digest(mode, content) in (known.digest, *known.earlier_digests)
+        return _kind_and_hash(mode, content) in (known.digest, *known.earlier_digests)
 
     def was_accepted_before(self, path: str, version: Version) -> bool:
         """Say whether this version was accepted before, at this path or in a folder that has moved."""

@@ -25,6 +25,7 @@ class CrashHandler:
         self._users += 1
 
     def release(self) -> None:
+        """Undo one `hold`, and end the process once nothing uses it."""
         self._users -= 1
         if self._waiting and not self._users:
             self._closing.add(closing := asyncio.create_task(self._waiting.aclose()))

@@ -90,7 +90,7 @@ class GuardedCommand:
         """Return the first few unreported remarks, escaped for display, and clear them all."""
         shown, more, self.remarks = self.remarks[:_MOST_REMARKS], len(self.remarks) - _MOST_REMARKS, []
         shown += [f"{more} more files were treated like that. Longwatch's log names them."] * (more > 0)
-        return [*map(_printable, shown)]
+        return [*map(_escape_unprintable, shown)]
 
     def restore_unmountable(self) -> None:
         """Restore the protected paths that the command may have changed, and leave those of the user."""
@@ -389,7 +389,7 @@ class GitGuard:
         if watch.changed_by_user:
             names, watch.changed_by_user = wording.listed(sorted({*watch.changed_by_user}), _MOST_REMARKS), []
             text = f"A change to {names} came from outside the sandbox, so it stays."
-            self._notify_chat(watch, Note(text=_printable(text)), tell_model=False)
+            self._notify_chat(watch, Note(text=_escape_unprintable(text)), tell_model=False)
         if watch.remarks:
             log.info("After a sandboxed command: %r", watch.remarks)
             remarks = watch.take_remarks()
@@ -410,8 +410,7 @@ def _newest_of_each_chat(watches: Iterable[GuardedCommand], path: str) -> Iterab
     return {each.chat: each for each in watches if each.area.can_write(path)}.values()
 
 
-def _printable(text: str) -> str:
-    """Escape the control characters that a file's name may hold."""
+def _escape_unprintable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 

@@ -127,7 +127,7 @@ class ControlFileReview:
             return now
         self._finder = ControlFileFinder()
         list(self._finder.controls(map(str, reversed(Path(path).parents))))  # To learn who tracks the file.
-        if self._is_checked_out(path, now):
+        if self._is_from_users_commits(path, now):
             return now
         return self._revert(path, now, [command], *objection, file=file)
 
@@ -171,7 +171,7 @@ class ControlFileReview:
                     self._has_waited = True
                     time.sleep(_WRITING_SECONDS)
                     return self._accept_or_revert(control)
-                if not self._is_checked_out(path, now):
+                if not self._is_from_users_commits(path, now):
                     put = self._revert(path, now, suspects, *objection, file=path)
                     if put and (written := Version.at(path)) and written.content == put.content:
                         baseline.accept(path, written)
@@ -239,8 +239,7 @@ class ControlFileReview:
                 return False
         return entry.is_harmless
 
-    def _is_checked_out(self, path: str, now: Version) -> bool:
-        """Say whether this version comes from the user's own commits."""
+    def _is_from_users_commits(self, path: str, now: Version) -> bool:
         if not (tracker := self._finder.tracker_of(path)) or now.content is None:
             return False
         return self._is_in_history(tracker[0], os.path.relpath(path, tracker[1]), now.content)

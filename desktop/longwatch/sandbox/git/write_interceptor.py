@@ -191,6 +191,8 @@ class ControlFileInterceptor:
             self._placeholders.discard(path)
 
     def before_move(self, source: str, target: str, save: Callable[[str], object]) -> None:
+        """Empty each file that the move would make a refused control file, and track moved controls."""
+
         def replace_refused(review: ControlFileReview) -> None:
             for file, path in files.items():
                 if (now := Version.at(file)) and self._allowed_version(review, path, now, file) is None:
@@ -202,7 +204,7 @@ class ControlFileInterceptor:
             return
         if self.concerns(target):
             self.before_create(target)
-            moved = ((each, target + each.removeprefix(source)) for each in _files_at(source))
+            moved = ((each, target + each.removeprefix(source)) for each in _paths_at_and_below(source))
             if files := {file: path for file, path in moved if self._is_guarded(path, file)}:
                 for file in files:
                     save(file)
@@ -262,8 +264,7 @@ class ControlFileInterceptor:
         self._own_placeholders.add(path)
 
 
-def _files_at(path: str) -> Iterable[str]:
-    """Yield what is at a path and, if that is a folder, all that is below it."""
+def _paths_at_and_below(path: str) -> Iterable[str]:
     yield path
     if not os.path.islink(path):
         for folder, folders, files in os.walk(path):

@@ -77,7 +77,7 @@ class ContainerEngine(SandboxEngine):
         if agent is None:
             return await self._running_container(layout, log)
         image = await self._images.pull_or_build(layout.config.image, layout.config.packages, log)
-        return EphemeralContainer(partial(self._ephemeral_container, image, layout), agent.bridge)
+        return EphemeralContainer(partial(self._start_then_remove, image, layout), agent.bridge)
 
     def bridge_command(self, socket: Path) -> Sequence[str]:
         return ["/bin/sh", "-c", scripts.CALL]
@@ -129,7 +129,7 @@ class ContainerEngine(SandboxEngine):
                 await asyncio.to_thread(remove_tree, self._state_folder / container.name)
 
     @contextlib.asynccontextmanager
-    async def _ephemeral_container(self, image: str, layout: Layout) -> AsyncIterator[Container]:
+    async def _start_then_remove(self, image: str, layout: Layout) -> AsyncIterator[Container]:
         name = f"{self._agent_prefix}{new_id()}"
         try:
             await wait_despite_cancel(asyncio.ensure_future(self._start_container(name, image, layout)))
