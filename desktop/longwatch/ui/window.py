@@ -91,6 +91,7 @@ class MainWindow(Shell):
         )
 
     async def close(self) -> None:
+        """Finish sending messages, save tabs and drafts, and disconnect from the runtime."""
         await self.composer.outbox.finish_sending()
         self.frame.memory.flush()
         await self.state.close()

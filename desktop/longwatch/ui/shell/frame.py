@@ -207,6 +207,7 @@ class Frame(QWidget):
         super().changeEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Emit `escaped` for Esc, and send stray typing to the composer."""
         if event.key() == Qt.Key.Key_Escape and not event.isAutoRepeat():
             self.escaped.emit()
         elif is_typing(event):
@@ -216,6 +217,7 @@ class Frame(QWidget):
             super().keyPressEvent(event)
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        """Save tabs and drafts, and set `closed` unless the app stays in the tray."""
         self.memory.flush()
         if not self.stays():
             self.closed.set()

@@ -37,15 +37,14 @@ class HeaderBar(QWidget):
         left = (actions.button("view.chats", "panel-left"), self.strip, actions.button("chat.new", "plus"))
         right = (*buttons, self._more, self._runs)
         self.setLayout(beside(*left, None, *right, gap=GRID, margins=(2 * GRID, 0, 2 * GRID, 0)))
-        state.prompts_changed.connect(self._show_prompt_count)
-        frame.arranged.connect(self._show_prompt_count)
+        state.prompts_changed.connect(self._show_prompt_count_if_runs_hidden)
+        frame.arranged.connect(self._show_prompt_count_if_runs_hidden)
 
     def open_menu(self) -> None:
         corner = QPoint(self._more.width() - self._menu.sizeHint().width(), self._more.height() + GRID)
         self._menu.popup(self._more.mapToGlobal(corner))
 
-    def _show_prompt_count(self) -> None:
-        """Show on the Runs button how many prompts wait, while the Runs panel is hidden."""
+    def _show_prompt_count_if_runs_hidden(self) -> None:
         waiting = len(self._state.prompts) if self._frame.runs.isHidden() else 0
         style = Qt.ToolButtonStyle
         self._runs.setText(f" Needs you · {waiting}" if waiting else "")
@@ -90,9 +89,9 @@ class TabStrip(QTabBar):
         return super().minimumSizeHint().boundedTo(self.sizeHint())
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        """Scroll to a whole tab again: Qt keeps the old offset in pixels, which would cut one off."""
         super().resizeEvent(event)
         if self._scrolling_width():
-            # Qt keeps how many pixels it had scrolled, which is no longer a number of whole tabs.
             with QSignalBlocker(self):
                 current = self.currentIndex()
                 for index in (0, self.count() - 1, current):

@@ -60,9 +60,9 @@ class ProblemBanner(QFrame):
     def recheck_config(self) -> None:
         """Have the runtime check whether config.toml was edited by hand."""
         if self._state.link_state is LinkState.CONNECTED:
-            self._tasks.start(self._ask_for_settings())
+            self._tasks.start(self._trigger_config_reload())
 
-    async def _ask_for_settings(self) -> None:
+    async def _trigger_config_reload(self) -> None:
         with contextlib.suppress(UserError):  # Fails only when disconnected, which the banner shows.
             await self._state.link.call(GetSettings())
 
@@ -86,7 +86,7 @@ class ProblemBanner(QFrame):
             return _Notice("attention", f"{doing} to {link.host.target if link.host else 'the runtime'}…")
         if settings and settings.problem:
             return _Notice("bad", one_line(settings.problem, 400), "Check again", self.recheck_config)
-        if warnings := [each for each in self._warnings() if each not in self._dismissed]:
+        if warnings := [each for each in self._all_warnings() if each not in self._dismissed]:
             lines = [one_line(warning, 600) for warning in warnings[:_WARNINGS_SHOWN]]
             if more := len(warnings) - len(lines):
                 lines.append(f"And {more} more.")
@@ -96,7 +96,7 @@ class ProblemBanner(QFrame):
             return _Notice("attention", self._unlock_error or text, "Unlock", self._unlock_keyring)
         return None
 
-    def _warnings(self) -> tuple[str, ...]:
+    def _all_warnings(self) -> tuple[str, ...]:
         link, settings = self._state.link, self._state.settings
         return (*filter(None, [link.mismatch]), *link.alerts, *(settings.warnings if settings else ()))
 
@@ -124,5 +124,5 @@ class ProblemBanner(QFrame):
         self._refresh()
 
     def _dismiss_warnings(self) -> None:
-        self._dismissed = set(self._warnings())
+        self._dismissed = set(self._all_warnings())
         self._refresh()

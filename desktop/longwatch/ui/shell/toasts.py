@@ -77,7 +77,7 @@ class Toasts(QObject):
         """Whether the notification is about the current chat, whose transcript already shows it."""
         return notice.chat == self._tabs.current.chat
 
-    def _open_result(self, notice: Notification) -> None:
+    def _close_and_open_viewer(self, notice: Notification) -> None:
         if view := self._viewers.get(notice):
             self._close(notice)
             view()
@@ -98,7 +98,7 @@ class Toasts(QObject):
             dispose(gone)
         for notice in newest:
             if notice not in self._shown:
-                view = partial(self._open_result, notice) if notice in self._viewers else None
+                view = partial(self._close_and_open_viewer, notice) if notice in self._viewers else None
                 self._shown[notice] = Toast(
                     frame, self._navigator, notice, view, partial(self._close, notice)
                 )

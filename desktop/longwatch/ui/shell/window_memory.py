@@ -129,8 +129,8 @@ class WindowMemory(QObject):
         self.habits = _restore(Preferences(), saved.get("habits"))
         self.chats_panel = _restore(PanelState(), saved.get("chats_panel"))
         self.runs_panel = _restore(PanelState(), saved.get("runs_panel"))
-        self.tabs = _restore_tabs(saved.get("tabs")) or [self.new_tab()]
-        self.closed_tabs = _restore_tabs(saved.get("closed_tabs"))
+        self.tabs = _parse_saved_tabs(saved.get("tabs")) or [self.new_tab()]
+        self.closed_tabs = _parse_saved_tabs(saved.get("closed_tabs"))
         self.current = next(
             (tab for n, tab in enumerate(self.tabs) if n == saved.get("current")), self.tabs[0]
         )
@@ -216,7 +216,7 @@ def _restore(blank: Part, saved: object) -> Part:
     return blank
 
 
-def _restore_tabs(saved: object) -> list[Tab]:
+def _parse_saved_tabs(saved: object) -> list[Tab]:
     tabs = [_restore(Tab(), each) for each in saved] if isinstance(saved, list) else []
     for tab in tabs:
         tab.outbox = []

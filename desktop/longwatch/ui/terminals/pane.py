@@ -55,7 +55,7 @@ class TerminalPane(QWidget):
         self._lay_out(theme)
         self.setFocusProxy(self.screen_view)
         self._keyboard.left.connect(self._editor.setFocus)
-        self._watch.changed.connect(self._run_changed)
+        self._watch.changed.connect(self._update_run_and_release_focus_if_ended)
         state.runs_changed.connect(self._refresh_run)
         application = QApplication.instance()
         assert isinstance(application, QApplication)
@@ -66,7 +66,7 @@ class TerminalPane(QWidget):
     def _refresh_run(self) -> None:
         self._watch.update_from(self._state.runs)
 
-    def _run_changed(self) -> None:
+    def _update_run_and_release_focus_if_ended(self) -> None:
         assert self._watch.run
         was_live, self.run = not self.run.ended, self._watch.run
         if was_live and self.run.ended and has_focus_within(self) and not self._keyboard.in_mid_line:

@@ -79,7 +79,7 @@ class TerminalScreen(QAbstractScrollArea):
         self._pointer = QPointF()
         self._wheel = 0
         self._auto_scroll_timer = QTimer(self, interval=_DRAG_MS)
-        self._auto_scroll_timer.timeout.connect(self._auto_scroll)
+        self._auto_scroll_timer.timeout.connect(self._scroll_if_dragged_past_edge)
         feed.changed.connect(self._update_scroll_bars_and_repaint)
         theme.changed.connect(self.viewport().update)
         self.verticalScrollBar().actionTriggered.connect(self._follow_scroll_bar)
@@ -187,8 +187,7 @@ class TerminalScreen(QAbstractScrollArea):
         self._pointer, points = pointer, (*self._drag_anchor, self._point_at(pointer))
         self._select(min(points), max(points))
 
-    def _auto_scroll(self) -> None:
-        """Scroll while a drag is past the top or bottom edge."""
+    def _scroll_if_dragged_past_edge(self) -> None:
         y = self._pointer.y()
         if beyond := min(y, 0) + max(y - self.viewport().height(), 0):
             self.scroll_by(int(beyond // self._grid.cell_height) or 1)

@@ -126,7 +126,7 @@ class Conversation(QObject):
 
     def retry(self, number: int) -> None:
         """Send again the message with that number, or the one that led to that reply."""
-        self._start_run(partial(self._retry, number))
+        self._start_run(partial(self._resend_message, number))
 
     def start_or_resume(self, request: Request[Any]) -> None:
         self._start_run(partial(self.link.call, request))
@@ -172,7 +172,7 @@ class Conversation(QObject):
                 if progress.stale:  # Otherwise an update, perhaps a newer one, arrived during the call.
                     self.apply_run(run)
 
-    async def _retry(self, number: int) -> None:
+    async def _resend_message(self, number: int) -> None:
         await self.load_older_until(lambda: self.model.message_before(number))
         await self.link.call(Retry(chat=self.chat, message=self.model.message_before(number)))
         self.retried.emit()

@@ -55,7 +55,7 @@ class Thumbnail(QAbstractButton):
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAccessibleName(f"Image, {wording.size(blob.size)}")
         self.setToolTip(tooltip("Open the image"))
-        self.clicked.connect(lambda: self._tasks.busy or self._tasks.start(self._open()))
+        self.clicked.connect(lambda: self._tasks.busy or self._tasks.start(self._open_image_dialog()))
         if not QPixmapCache.find(blob.hash, self._pixmap):
             self._tasks.start(self._load_pixmap())
 
@@ -94,8 +94,7 @@ class Thumbnail(QAbstractButton):
             self.updateGeometry()
             self.update()
 
-    async def _open(self) -> None:
-        """Fetch the whole image and show it in a dialog."""
+    async def _open_image_dialog(self) -> None:
         content = await self._link.read_blob(self._blob)
         if not (image := await decode_image(content)):
             raise UserError(f"This image ({wording.one_line(self._blob.media_type, 30)}) cannot be shown.")
@@ -267,13 +266,13 @@ class FileGallery(QWidget):
             layout.addWidget(part)
             part.hide()
         layout.addWidget(self._more, alignment=Qt.AlignmentFlag.AlignLeft)
-        self._show_next(_SHOWN_AT_FIRST)
+        self._show_next_batch(_SHOWN_AT_FIRST)
 
     def _show_more(self) -> None:
         self.unfolding.emit()
-        self._show_next(_SHOWN_PER_CLICK)
+        self._show_next_batch(_SHOWN_PER_CLICK)
 
-    def _show_next(self, count: int) -> None:
+    def _show_next_batch(self, count: int) -> None:
         for item in self._not_shown[:count]:
             holder = self._pictures if isinstance(item, Blob) else self._chips
             self._flows[holder].addWidget(widget := self._make_widget(item))
@@ -297,7 +296,7 @@ class FileGallery(QWidget):
 
     def _add_parts(self, parts: list[FileContent]) -> None:
         self._not_shown[:0] = parts
-        self._show_next(min(len(parts), _SHOWN_PER_CLICK))
+        self._show_next_batch(min(len(parts), _SHOWN_PER_CLICK))
 
     def _show_problem(self, problem: str) -> None:
         self._problem.setText(wording.one_line(problem, 600))

@@ -114,10 +114,9 @@ class ChatFinder(QObject):
         self.complete = whole
         self._set_matches(found)
         if self.matches and not self.current:
-            self._go_to_match(self._nearest_match())
+            self._go_to_match(self._last_match_in_or_above_view())
 
-    def _nearest_match(self) -> TextMatch:
-        """The last match that is visible or above the visible rows."""
+    def _last_match_in_or_above_view(self) -> TextMatch:
         in_sight = [view.row.key for view in self._scroller.shown if view.y() < self._scroller.height()]
         below = bisect_left(self.matches, TextMatch(max(in_sight, default=RowKey(END)), END, END))
         return self.matches[max(below - 1, 0)]

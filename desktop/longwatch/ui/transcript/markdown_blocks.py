@@ -141,7 +141,7 @@ class BlockSplitter:
                     container, mark = container._replace(level=box), task
             else:
                 break
-            self._close_containers(depth)
+            self._close_block_and_containers_from(depth)
             self._containers += (container,)
             depth, line = depth + 1, line[mark.end() :]
         return depth, line
@@ -165,7 +165,7 @@ class BlockSplitter:
         if indented is not None and inside and self._in_block("code"):
             self._append_line(indented)
         elif not line.strip():
-            self._close_containers(depth)
+            self._close_block_and_containers_from(depth)
         elif fence := _FENCE.match(line):
             self._begin_block(depth, Block("code", language=fence[3]))
             self._fence, self._fence_indent = fence[2], len(fence[1])
@@ -213,7 +213,7 @@ class BlockSplitter:
         return self._block is not None and self._block.kind == kind
 
     def _begin_block(self, depth: int, block: Block, *lines: str) -> None:
-        self._close_containers(depth)
+        self._close_block_and_containers_from(depth)
         self._block = block._replace(nest=tuple(container.level for container in self._containers))
         self._lines = lines
         self._containers = tuple(each._replace(level=Nesting(each.level.quote)) for each in self._containers)
@@ -240,8 +240,7 @@ class BlockSplitter:
             self.closed.append(self._block._replace(source=source if self._fence else source.rstrip()))
         self._block, self._lines, self._fence = None, (), ""
 
-    def _close_containers(self, depth: int) -> None:
-        """Close the open block and the containers from that depth on."""
+    def _close_block_and_containers_from(self, depth: int) -> None:
         self._close_block()
         if any(container.level.marker for container in self._containers[depth:]):
             # An empty item still has its bullet.

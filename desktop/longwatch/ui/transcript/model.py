@@ -173,7 +173,7 @@ class TranscriptModel:
             case Compacted():
                 self._expire_latest_notice()
                 self._summaries[number] = event
-                self._rows += self._fold_rows(number)
+                self._rows += self._make_fold(number)
             case Planned():
                 self._drop_plan(entry.run)
                 self._plans[entry.run] = RowKey(number)
@@ -228,7 +228,7 @@ class TranscriptModel:
             rows = command_rows(number, command, unfolded=number in self._unfolded)
             self._rows.replace_between(RowKey(number), RowKey(number + 1), rows)
         elif number <= self.last:
-            self._rows.replace_between(RowKey(number), RowKey(number, RowPart.BODY), self._fold_rows(number))
+            self._rows.replace_between(RowKey(number), RowKey(number, RowPart.BODY), self._make_fold(number))
         else:
             self._remove_tail_rows()
 
@@ -242,7 +242,7 @@ class TranscriptModel:
         """Build a message's usual rows, in place of any editor."""
         message, attached = self.messages[number], self._attached.get(number, [])
         if isinstance(message, UserMessage) and message.author == "longwatch":
-            rows = [*self._fold_rows(number), *attached]
+            rows = [*self._make_fold(number), *attached]
         elif isinstance(message, UserMessage) and message.sender:
             rows = [*agent_rows(number, message.sender, message.text), *attached]
         else:
@@ -266,7 +266,7 @@ class TranscriptModel:
 
     def _add_reply(self, number: int, reply: Reply, run: str) -> None:
         self.messages[number], self._unanswered = reply, None
-        self._rows += self._fold_rows(number)
+        self._rows += self._make_fold(number)
         self._rows += text_rows(number, RowPart.BODY, split_document(reply.text))
         for place, call in enumerate(reply.calls):
             self._calls[call.id] = RowKey(number, RowPart.CALLS, place)
@@ -275,7 +275,7 @@ class TranscriptModel:
         if reply.cut or not reply.calls:
             self._rows.append(ActionsRow(RowKey(number, RowPart.FOOT), reply))
 
-    def _fold_rows(self, number: int) -> list[TranscriptRow]:
+    def _make_fold(self, number: int) -> list[TranscriptRow]:
         source = self._summaries.get(number) or self.messages[number]
         return fold_rows(number, source, unfolded=number in self._unfolded)
 

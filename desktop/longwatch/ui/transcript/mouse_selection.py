@@ -57,7 +57,7 @@ class MouseSelector(QObject):
             case QEvent.Type.MouseMove if self._pressed_at is not None:
                 self._extend_selection()
             case QEvent.Type.MouseButtonRelease if left:
-                self._end_click()
+                self._set_primary_selection_or_open_link()
             case _:
                 return False
         return True
@@ -91,8 +91,7 @@ class MouseSelector(QObject):
         y = self._pointer.y()
         return min(y, 0) + max(y - self._scroller.height(), 0)
 
-    def _end_click(self) -> None:
-        """On release, copy to the primary selection, or open the link that was clicked."""
+    def _set_primary_selection_or_open_link(self) -> None:
         pressed_at, self._pressed_at, self._scroller.drag_view = self._pressed_at, None, None
         self._auto_scroll_timer.stop()
         clipboard = QGuiApplication.clipboard()

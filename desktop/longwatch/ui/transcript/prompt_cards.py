@@ -184,6 +184,7 @@ class PromptCard(RowView[PromptRow]):
         self.context.conversation.tasks.start(self._send(request))
 
     def showEvent(self, event: QShowEvent) -> None:
+        """Restore the draft, and disable the controls briefly against a stray click."""
         if not self._draft:  # Only by now has each kind of card added its fields.
             self._draft = FormDraft(self.controls, self.context.drafts, self.row.prompt.id)
             self._draft.restore()

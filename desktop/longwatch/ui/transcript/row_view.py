@@ -51,6 +51,7 @@ class RowContext(QObject):
         self.navigator.open_changes("undo", Scope(chat=self.conversation.chat, since=message))
 
     def set_hovered(self, event: int | None) -> None:
+        """Record the number of the event whose rows are under the pointer."""
         if event != self.hovered:
             self.hovered = event
             self.hover_changed.emit()

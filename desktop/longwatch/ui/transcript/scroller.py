@@ -86,6 +86,7 @@ class Scroller(QWidget):
         self.stop_following()
 
     def scroll_to_row(self, place: float) -> None:
+        """Scroll to a fractional row index: 2.5 puts the middle of the third row at the top."""
         if rows := self._model.rows:
             row = rows[min(int(place), len(rows) - 1)]
             self.scroll_to(row.key, round(place % 1 * self._build_and_measure(row)))

@@ -62,6 +62,7 @@ def report_rows(number: int, reply: Reply) -> list[TextRow]:
 
 
 def command_rows(number: int, command: CommandRan, *, unfolded: bool) -> list[TranscriptRow]:
+    """Build the rows of a slash command: its text, its output and its foldable data."""
     rows: list[TranscriptRow] = []
     if command.text:
         rows += text_rows(number, RowPart.HEAD, split_blocks(command.text, Block("plain")))

@@ -55,7 +55,7 @@ class TextView(RowView[TextRow]):
 
     def measure(self, width: int) -> int:
         if self._measured is None or self._measured[0] != width:
-            left = min(sum(map(_indent, self._nesting())), width // 2)
+            left = min(sum(map(_indent, self._enclosing_quotes_and_items())), width // 2)
             self._measured = width, self.lay_out_passages(left, self._top_gap(), width - left)
         return self._measured[1]
 
@@ -101,7 +101,7 @@ class TextView(RowView[TextRow]):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self._paint_bullets_and_quotes(painter)
             self.paint_background(painter)
-            quoted = any(level.quote for level in self._nesting())
+            quoted = any(level.quote for level in self._enclosing_quotes_and_items())
             painter.setPen(QColor(colours.muted if quoted else colours.text))
             start = 0
             for passage in self.passages:
@@ -125,7 +125,7 @@ class TextView(RowView[TextRow]):
         self._measured = None
         self.setAccessibleName(self.text)
 
-    def _nesting(self) -> tuple[Nesting, ...]:
+    def _enclosing_quotes_and_items(self) -> tuple[Nesting, ...]:
         folded = self.row.key.part == RowPart.FOLDED
         return (Nesting(quote=True), *self.block.nest) if folded else self.block.nest
 
@@ -140,7 +140,7 @@ class TextView(RowView[TextRow]):
         theme, left, top = self.context.theme, 0, self._top_gap()
         painter.setFont(theme.body)
         painter.setPen(QColor(theme.colours.muted))
-        for level in self._nesting():
+        for level in self._enclosing_quotes_and_items():
             if level.quote:
                 start = top if level.marker else 0
                 bar = QRectF(left + 2, start, 2, self.height() - start)

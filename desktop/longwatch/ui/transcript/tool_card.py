@@ -78,7 +78,7 @@ class CallLine(QAbstractButton):
         self._running = row.stage == "running" and not result
         self._fraction_done, self._message = None, ""
         self.setAccessibleDescription("Details are shown" if unfolded else "Details are hidden")
-        self._refresh()
+        self._update_accessible_name_and_repaint()
 
     def show_progress(self, progress: Progress) -> None:
         """Show a running call's progress. Only the paint changes, and never the size."""
@@ -88,9 +88,9 @@ class CallLine(QAbstractButton):
         self._message = reveal_invisible(wording.one_line(progress.message, 200))
         amount = self._style.meaning if self._fraction_done is None else f"{progress.percent}%"
         self._notes = [(amount, self._style.token)]
-        self._refresh()
+        self._update_accessible_name_and_repaint()
 
-    def _refresh(self) -> None:
+    def _update_accessible_name_and_repaint(self) -> None:
         words = [f"{self._title} {self._subject}".rstrip(), self._message, *(text for text, _ in self._notes)]
         self.setAccessibleName(", ".join(filter(None, words)))
         self.update()

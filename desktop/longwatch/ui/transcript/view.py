@@ -130,7 +130,7 @@ class Transcript(QWidget):
 
     def show_prompt(self, prompt_id: str) -> None:
         self._restoring_to = None
-        self.conversation.tasks.start(self._show_prompt(prompt_id))
+        self.conversation.tasks.start(self._scroll_to_and_focus_prompt(prompt_id))
 
     def show_event(self, number: int) -> None:
         self._restoring_to = None
@@ -239,7 +239,7 @@ class Transcript(QWidget):
         await self.conversation.load_older_until(lambda: self._model.first <= number)
         self.scroller.scroll_to(self._model.row_key_of(number), -_LINE)
 
-    async def _show_prompt(self, prompt: str) -> None:
+    async def _scroll_to_and_focus_prompt(self, prompt: str) -> None:
         await self.conversation.load_until_prompt(prompt)
         if key := self._model.prompts.get(prompt):
             self.scroller.scroll_to(self._model.rows[self._model.index(RowKey(key.event))].key, -_LINE)

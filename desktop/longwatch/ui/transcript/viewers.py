@@ -53,7 +53,7 @@ class Viewer(QDialog):
         self.tasks = Tasks(self, self.status.setText)
         self.parts, self.bar = column(spacing=2 * GRID), row(spacing=2 * GRID)
         self.bar.addWidget(self.status, 1)
-        self.bar.addWidget(button("Save as…", lambda: choose_save_path(self, name, self._save_to)))
+        self.bar.addWidget(button("Save as…", lambda: choose_save_path(self, name, self._start_saving)))
         self.bar.addWidget(close := button("Close", self.reject))
         whole = column(self, margins=(4 * GRID,) * 4, spacing=2 * GRID)
         whole.setSizeConstraint(QLayout.SizeConstraint.SetNoConstraint)
@@ -62,11 +62,11 @@ class Viewer(QDialog):
         self.setMinimumSize(_SMALLEST)
         close.setFocus()
 
-    def _save_to(self, path: Path) -> None:
+    def _start_saving(self, path: Path) -> None:
         self.status.setText("Saving…")
-        self.tasks.start(self._save(path))
+        self.tasks.start(self._write_to_file(path))
 
-    async def _save(self, path: Path) -> None:
+    async def _write_to_file(self, path: Path) -> None:
         await save_file(path, await read_content(self.link, self.source))
         self.status.setText(f"Saved as {path.name}")
 

@@ -66,7 +66,7 @@ class TrayMenu(QMenu):
         return [
             [
                 MenuEntry("show", f"Show {self._state.title}", self._frame.come_forward),
-                MenuEntry("chat.new", new.text(), partial(self._in_window, new.trigger)),
+                MenuEntry("chat.new", new.text(), partial(self._raise_window_then, new.trigger)),
                 *map(self._action_entry, ("chat.quick", "chat.copied")),
             ],
             [*map(self._prompt_entry, prompts[:_MOST_LISTED]), *self._overflow(prompts, "waiting for you")],
@@ -93,9 +93,9 @@ class TrayMenu(QMenu):
         return MenuEntry(prompt.id, text, partial(self._background.answer, prompt.id))
 
     def _run_entry(self, run: Run) -> MenuEntry:
-        send = self._background.send
+        send, open_chat = self._background.send, partial(self._navigator.open_chat, run.chat)
         entries = (
-            MenuEntry("open", "Open", partial(self._in_window, partial(self._navigator.open_chat, run.chat))),
+            MenuEntry("open", "Open", partial(self._raise_window_then, open_chat)),
             MenuEntry("suspend", "Suspend", partial(send, SuspendRun(run=run.id)), enabled=not run.routine),
             MenuEntry("stop", "Stop", partial(send, StopRun(run=run.id))),
         )
@@ -103,11 +103,10 @@ class TrayMenu(QMenu):
 
     def _overflow(self, listed: Sequence[object], what: str) -> list[MenuEntry]:
         frame, more = self._frame, len(listed) - _MOST_LISTED
-        show_runs = partial(self._in_window, partial(frame.reveal, frame.runs))
+        show_runs = partial(self._raise_window_then, partial(frame.reveal, frame.runs))
         return [MenuEntry("rest", f"{more:,} more {what}…", show_runs)] if more > 0 else []
 
-    def _in_window(self, do: Callable[[], object]) -> None:
-        """Bring the window forward, and then call `do`."""
+    def _raise_window_then(self, do: Callable[[], object]) -> None:
         self._frame.come_forward()
         do()
 

@@ -56,6 +56,7 @@ class QuickAsk(QDialog):
         self.activateWindow()
 
     def changeEvent(self, event: QEvent) -> None:
+        """On activation, read the clipboard again if it seemed empty before."""
         # On Wayland only the active window may read the clipboard.
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow() and self._awaits_clipboard:
             self._attach_clipboard()

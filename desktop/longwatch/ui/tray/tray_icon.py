@@ -115,14 +115,14 @@ class TrayIcon(QObject):
         self._status: TrayStatus | None = None
         self._failed_checks = 0
         icon.setContextMenu(menu)
-        icon.activated.connect(self._icon_clicked)
+        icon.activated.connect(self._raise_window_on_click)
 
         self._refresh_timer = QTimer(self, singleShot=True, interval=_REFRESH_MS)
         self._refresh_timer.timeout.connect(self._refresh)
         news = (state.runs_changed, state.prompts_changed, state.chats_changed, state.link_changed)
         for changed in (*news, actions.changed, menu.aboutToHide):
             changed.connect(self._refresh_soon)
-        state.prompt_opened.connect(self._open_action_prompt)
+        state.prompt_opened.connect(self._open_plugin_action_prompt)
         self._frame.stays = self._stay_in_tray
 
         self._tray_check_timer = QTimer(self, interval=_POLL_MS)
@@ -186,13 +186,12 @@ class TrayIcon(QObject):
         elif self._failed_checks >= _MAX_TRAY_CHECKS:
             self._frame.show()
 
-    def _open_action_prompt(self, prompt: Prompt) -> None:
-        """Open the prompt of a plugin's action that was chosen in the tray."""
+    def _open_plugin_action_prompt(self, prompt: Prompt) -> None:
         called = prompt.from_plugin and not prompt.chat and prompt.origin in self._state.acting
         if called and not self._frame.isVisible():
             self._background.answer(prompt.id)
 
-    def _icon_clicked(self, reason: QSystemTrayIcon.ActivationReason) -> None:
+    def _raise_window_on_click(self, reason: QSystemTrayIcon.ActivationReason) -> None:
         # On macOS any click opens the menu.
         if reason == QSystemTrayIcon.ActivationReason.Trigger and sys.platform != "darwin":
             self._frame.come_forward()
