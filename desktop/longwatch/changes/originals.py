@@ -151,7 +151,7 @@ class Originals:
         if is_watched:
             if path in self._followed:
                 self.notice_other_writer(path)
-                self._unfollow(path)
+                self._close_followed_file(path)
             found = self._note_touch(path)
             if write in (WriteKind.DELETE, WriteKind.METADATA):
                 self._maybe_replaced.add(path)
@@ -191,7 +191,7 @@ class Originals:
             return
         if path not in self._followed:
             if len(self._followed) >= _MOST_FOLLOWED:
-                self._unfollow(next(iter(self._followed)))
+                self._close_followed_file(next(iter(self._followed)))
             with contextlib.suppress(OSError):
                 self._followed[path] = os.open(path, _O_PATH | os.O_NOFOLLOW)
         if closed_at and path in self._followed:
@@ -218,7 +218,7 @@ class Originals:
         else:
             self.replaced.append(Replaced(path, self.paths.pop(path), last))
             self.rewritten.pop(path, None)
-        self._unfollow(path)
+        self._close_followed_file(path)
 
     @property
     def followed(self) -> list[str]:
@@ -245,7 +245,7 @@ class Originals:
         self.replaced.clear()
         self._maybe_replaced &= self.paths.keys()
         for path in self._followed.keys() - self.paths.keys():
-            self._unfollow(path)
+            self._close_followed_file(path)
         originals = [each for each in self.paths.values() if each]
         self._copied = {each.inode: each for each in originals if each.inode in self._copied}
         self.intact = {each.inode: each for each in originals if each.inode in self.intact}
@@ -259,7 +259,7 @@ class Originals:
     def close(self) -> None:
         self._close_log()
         for path in self.followed:
-            self._unfollow(path)
+            self._close_followed_file(path)
 
     def discard(self) -> None:
         """Close the log, and delete it along with the saved copies."""
@@ -268,7 +268,7 @@ class Originals:
             # Renamed first, so that half of it is never taken for a call that is yet to be recorded.
             remove_tree(self.folder.rename(self.folder.with_suffix(_DONE)))
 
-    def _unfollow(self, path: str) -> None:
+    def _close_followed_file(self, path: str) -> None:
         if path in self._followed:
             os.close(self._followed.pop(path))
         self._closed.pop(path, None)
@@ -276,7 +276,7 @@ class Originals:
     def _note_move(self, source: str, target: str) -> bool:
         """Log both ends of a move. A file that is only moved needs no copy, unless it goes into a cache."""
         arrives = self.before(WriteKind.CREATE, target)
-        self._unfollow(target)
+        self._close_followed_file(target)
         is_for_a_cache = self.cache_at(target.rpartition(os.sep)[0])
         leaves = self.before(WriteKind.DELETE if is_for_a_cache else WriteKind.METADATA, source)
         is_ours = self._place_of(source.rpartition(os.sep)[0]) != _OUTSIDE
@@ -370,7 +370,6 @@ class Originals:
         os.fsync(log)
 
     def _link_stored_copy(self, node: Node, path: Path, saved: Path) -> bool:
-        """Take the copy that the store has already, if it has one."""
         stored = large_files_beside(self.folder) / node.content
         if not holds(stored, node) or stored.samefile(path):
             return False

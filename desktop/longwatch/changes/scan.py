@@ -46,6 +46,7 @@ class FolderListing:
         return TreeSize(*map(sum, zip(*weights, strict=True)))
 
     def size_of(self, name: str) -> "TreeSize":
+        """Count the files and bytes that a copy of one entry takes."""
         if name in self.folders:
             return TreeSize(self.folders[name].tree_size.files + 1, self.folders[name].tree_size.size)
         is_linked = name.startswith("pack-")  # Git's packs are saved as hard links, which take no space.
@@ -164,7 +165,7 @@ class Scan:
             found = os.lstat(self._folder or "/")
         except FileNotFoundError:
             return FolderListing()
-        only = None if paths is None else _name_tree(paths, self._folder)
+        only = None if paths is None else _nest_paths(paths, self._folder)
         new = self._list_folder(self._folder, found, old, only)
         assert new
         self._copy_new_files(self._folder, old, new)
@@ -341,7 +342,7 @@ def _set_subfolder(
         into.nodes[name], into.stamps[name] = Node(Kind.LARGE), _stamp(found)
 
 
-def _name_tree(paths: Iterable[str], folder: str) -> NameTree:
+def _nest_paths(paths: Iterable[str], folder: str) -> NameTree:
     top: NameTree = {}
     for path in paths:
         level = top

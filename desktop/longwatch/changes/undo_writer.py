@@ -104,7 +104,6 @@ class PlanWriter:
                         self._contents.save(edit.before, path, may_link=True)
 
     def _return_held_files(self) -> None:
-        """Move each file that could not be put in its place back to where it was."""
         for target, held in self._held.items():
             if os.path.lexists(held):
                 source = Path(self._moves[target])

@@ -37,6 +37,7 @@ class _Call:
         self._answer: concurrent.futures.Future[bool] | None = None
 
     def stop(self) -> None:
+        """Abort any copy under way, and withdraw the question about it."""
         self.originals.stopped.set()
         if self._answer:
             self._answer.cancel()

@@ -99,7 +99,7 @@ async def read_contents(worktree: Worktree, git: Git) -> WorktreeContents:
         old_branches = {*await git.lines("for-each-ref", "--format=%(refname)", "refs/heads")}
     history = await read_history(git, worktree, old_branches)
     own = await git.with_object_folder(data / "objects")
-    checkouts = [await _read_checkout(worktree, "", own, git, history)]
+    checkouts = [await _diff_checkout(worktree, "", own, git, history)]
     for parent in checkouts:  # It grows as submodules are found.
         for path, entry in parent.entries.items():
             if entry.mode == SUBMODULE and (found := await _read_submodule(worktree, parent, path, entry)):
@@ -136,7 +136,7 @@ async def _update_index(git: Git, names: Iterable[str], *options: str) -> None:
         await git.output("update-index", *options, "-z", "--stdin", stdin=listed)
 
 
-async def _read_checkout(
+async def _diff_checkout(
     worktree: Worktree, prefix: str, git: Git, target: Git, history: WorktreeHistory
 ) -> Checkout:
     initial = worktree.snapshot or worktree.base
@@ -173,7 +173,7 @@ async def _read_submodule(root: Worktree, parent: Checkout, path: str, entry: Tr
         git = await Git.at(top, children, programs, str(git_folder))
         git = await git.with_object_folder(Path(root.top).with_name(DATA) / "objects")
         history = await read_submodule_history(git, worktree)
-        return await _read_checkout(worktree, f"{parent.prefix}{path}/", git, target, history)
+        return await _diff_checkout(worktree, f"{parent.prefix}{path}/", git, target, history)
     return None
 
 

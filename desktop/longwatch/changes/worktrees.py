@@ -177,7 +177,7 @@ class Worktrees:
         """
         warnings: list[str] = []
         for checkout in contents.checkouts:
-            if not (committed := await self._committed_controls(checkout)).controls:
+            if not (committed := await self._prepare_control_check(checkout)).controls:
                 continue
             tips, history = dict[str, str](), checkout.history
             if with_files:
@@ -191,14 +191,14 @@ class Worktrees:
 
     async def _with_removed_controls(self, checkout: Checkout) -> Checkout:
         """Return the checkout with the unapproved git control files that only its history holds."""
-        if not (committed := await self._committed_controls(checkout)).controls:
+        if not (committed := await self._prepare_control_check(checkout)).controls:
             return checkout
         git, history = checkout.git, checkout.history
         staged = await git.commit(await git.tree_with(history.head, checkout.staged), history.head, "Staged")
         found = await committed.unapproved([staged, *history.abandoned_tips, *history.branches.values()])
         return checkout._replace(removed_controls=frozenset(found - {*checkout.entries.items()}))
 
-    async def _committed_controls(self, checkout: Checkout) -> CommittedControls:
+    async def _prepare_control_check(self, checkout: Checkout) -> CommittedControls:
         worktree = checkout.worktree
         users = [worktree.base, *(each.removeprefix("^") for each in checkout.history.excluded_revisions)]
         return await self._guard.committed_controls(checkout.git, worktree.repository, worktree.top, users)

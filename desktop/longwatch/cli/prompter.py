@@ -114,7 +114,7 @@ class Prompter:
             line = await self._read_line(
                 "Numbers, or Enter for none: " if prompt.many else "A number or a name: "
             )
-            chosen = _options_by_number(line, prompt.options) or _options_by_name(line, prompt.options)
+            chosen = _select_by_number(line, prompt.options) or _select_by_name(line, prompt.options)
             if prompt.many and (chosen or not line):
                 return Answer(prompt=prompt.id, value=[*chosen])
             if len(chosen) == 1:
@@ -174,7 +174,7 @@ class Prompter:
         hint = "Numbers, or your own words: " if question.many else "A number, or your own words: "
         while not (line := await self._read_line(hint if question.options else "Your answer: ")):
             pass
-        chosen = _options_by_number(line, question.options)
+        chosen = _select_by_number(line, question.options)
         if question.many and chosen:
             return [*chosen]
         return chosen[0] if len(chosen) == 1 else line
@@ -217,12 +217,12 @@ def _print_options(options: Sequence[Option]) -> None:
         remark(f"  {number}. {label}  {description}".rstrip())
 
 
-def _options_by_name(line: str, options: Sequence[Option]) -> list[str]:
+def _select_by_name(line: str, options: Sequence[Option]) -> list[str]:
     typed = line.casefold()
     return [each.value for each in options if typed in (each.value.casefold(), each.label.casefold())]
 
 
-def _options_by_number(line: str, options: Sequence[Option]) -> list[str]:
+def _select_by_number(line: str, options: Sequence[Option]) -> list[str]:
     """Return the values of the options that the line names by number, if it holds nothing else."""
     by_number = {str(number): option.value for number, option in enumerate(options, 1)}
     words = line.replace(",", " ").split()
@@ -248,7 +248,7 @@ async def open_page(answered: Prompt, link: Link | None = None) -> None:
 
 def describe_prompt(prompt: Prompt, link: Link) -> str:
     """Word a prompt with nothing hidden, and with a notice if its start leaves the screen."""
-    text = _describe_restart(prompt, prompt.wish) if prompt.wish else _describe_ordinary(prompt, link)
+    text = _describe_restart(prompt, prompt.wish) if prompt.wish else _describe_ordinary_prompt(prompt, link)
     text = _BLANKS.sub(lambda run: f" ⟨{len(run[0]):,} blanks⟩ ", reveal_invisible(text))
     screen, lines = shutil.get_terminal_size(), text.split("\n")
     # A character outside ASCII may be two columns wide.
@@ -259,7 +259,7 @@ def describe_prompt(prompt: Prompt, link: Link) -> str:
     return text
 
 
-def _describe_ordinary(prompt: Prompt, link: Link) -> str:
+def _describe_ordinary_prompt(prompt: Prompt, link: Link) -> str:
     diff = _BLANK_DIFF_LINES.sub(lambda run: run[1] + _blank_lines_marker(run), prompt.diff or "")
     lines = [prompt.shown, diff.removesuffix("\n"), *map(_describe_field, prompt.fields)]
     if prompt.kind == "select":

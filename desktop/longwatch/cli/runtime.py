@@ -131,7 +131,6 @@ async def _greet(client: RpcClient) -> Greeting:
 
 
 async def _stop_and_wait(*, restart: bool) -> None:
-    """Stop the runtime, and return once it has exited."""
     # Connecting again waits until the old runtime has released its lock.
     if await _request_stop(restart=restart) and (successor := await _connect_to_runtime()):
         successor[1].close()

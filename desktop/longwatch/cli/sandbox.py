@@ -24,7 +24,6 @@ def _folder_or_default(context: click.Context, parameter: click.Parameter, value
 
 
 async def _resolve_folder(folder: str) -> str:
-    """Return the folder's real path, as the runtime names it."""
     whole = absolute_path(folder)
     return (await call(ListFolder(path=whole))).path if host() else os.path.realpath(whole)
 

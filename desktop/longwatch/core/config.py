@@ -93,7 +93,7 @@ class Agent(Record):
     """Where it keeps its login and its sessions, which it may change from inside the sandbox."""
 
     @model_validator(mode="after")
-    def _has_a_command(self) -> Self:
+    def _require_acp_command(self) -> Self:
         if self.kind == "acp" and not self.command:
             raise ValueError("needs a command")
         return self
@@ -148,7 +148,7 @@ class McpServer(Record):
     """Which entry of another app it came from, so that it is known again after a rename or an edit."""
 
     @model_validator(mode="after")
-    def _is_reached_in_one_way(self) -> Self:
+    def _require_command_or_url(self) -> Self:
         if bool(self.command) == bool(self.url):
             raise ValueError("needs either a command or a url")
         if self.sandbox and self.url:
@@ -220,14 +220,13 @@ class Config(Record):
 
     @model_validator(mode="before")
     @classmethod
-    def _has_no_nul(cls, table: object) -> object:
-        """Refuse NUL characters, which no path, command or header can hold."""
+    def _reject_nul_characters(cls, table: object) -> object:
         if place := next(_find_nul_characters(table), None):
             raise ValueError(f"{'.'.join(place)}: holds a NUL character")
         return table
 
     @model_validator(mode="after")
-    def _names_are_distinct(self) -> Self:
+    def _reject_agent_named_as_provider(self) -> Self:
         if shared := self.agents.keys() & {*self.providers, LOCAL}:
             raise ValueError(f"agents.{min(shared)}: a provider has that name")
         return self

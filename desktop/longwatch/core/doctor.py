@@ -43,6 +43,7 @@ def doctor_report(found: Sequence[Diagnosis]) -> str:
 
 
 def count_problems(found: Sequence[Diagnosis]) -> str:
+    """Return a summary such as "1 error, 2 warnings"."""
     statuses = [each.status for each in found]
     errors, warnings = statuses.count("error"), statuses.count("warning")
     return f"{wording.count(errors, 'error')}, {wording.count(warnings, 'warning')}"

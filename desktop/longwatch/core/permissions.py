@@ -217,7 +217,7 @@ def judge(access: Access, mode: Mode, rules: Sequence[Rule], folder: PurePath) -
     allowing = [rule for rule in rules if rule.action is Verdict.ALLOW]
     if access.mentioned_outside(folder):
         allowing = [rule for rule in allowing if rule.path]
-    return Verdict.ALLOW if _rules_allow_line(access.command, allowing, folder) else by_mode
+    return Verdict.ALLOW if _rules_allow_every_command(access.command, allowing, folder) else by_mode
 
 
 def restriction(access: Access, rules: Sequence[Rule], folder: PurePath) -> Verdict | None:
@@ -249,8 +249,7 @@ def _strip_blanks(line: str) -> str:
     return line.lstrip(_BLANK) if line.rstrip(_BLANK).endswith("\\") else line.strip(_BLANK)
 
 
-def _rules_allow_line(line: str | None, rules: Sequence[Rule], folder: PurePath) -> bool:
-    """Whether the rules cover every command in the line."""
+def _rules_allow_every_command(line: str | None, rules: Sequence[Rule], folder: PurePath) -> bool:
     if line is None:
         return bool(rules)
     if any(rule.command is None or _strip_blanks(rule.command) == _strip_blanks(line) for rule in rules):

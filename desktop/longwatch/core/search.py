@@ -112,7 +112,7 @@ def _fold_character(character: str) -> str:
     return unicodedata.normalize("NFC", _ACCENTS.sub("", parts))
 
 
-def _separate_words(character: str) -> str:
+def _add_word_break(character: str) -> str:
     kind = unicodedata.category(character)
     in_word = kind[0] in "LMN"
     if character in "+#" or kind == "So" or (in_word and _UNSPACED.match(character)):
@@ -121,7 +121,7 @@ def _separate_words(character: str) -> str:
 
 
 _PLAIN: Final = _TranslationTable(_fold_character)
-_WORDS: Final = _TranslationTable(lambda character: "".join(map(_separate_words, _fold_character(character))))
+_WORDS: Final = _TranslationTable(lambda character: "".join(map(_add_word_break, _fold_character(character))))
 
 
 def searchable_text(event: Event) -> str:

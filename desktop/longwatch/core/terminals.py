@@ -127,6 +127,7 @@ class Sheet(Record):
 
     @property
     def rows(self) -> tuple[Row, ...]:
+        """The kept rows, with a marker row where output was dropped."""
         gap = Row.plain(f"[{wording.count(self.dropped, 'line')} of output not kept]", Look.REVERSED)
         return self.head + (gap,) * bool(self.dropped) + self.rest
 

@@ -60,9 +60,9 @@ class Flow(Record):
 
     def with_step(self, name: str, **changes: FieldValue[StepState]) -> "Flow":
         """Return the workflow with some fields of one step changed."""
-        return self._with_steps([name], **changes)
+        return self._with_steps_changed([name], **changes)
 
-    def _with_steps(self, names: Container[str], **changes: FieldValue[StepState]) -> "Flow":
+    def _with_steps_changed(self, names: Container[str], **changes: FieldValue[StepState]) -> "Flow":
         steps = (step.but(**changes) if step.name in names else step for step in self.steps)
         return self.but(steps=tuple(steps))
 
@@ -122,12 +122,12 @@ class Flow(Record):
         if name and (state := self.step(name).state) != "failed":
             raise UserError(f"The step {name} is {state}. Only one that has failed can be retried.")
         failed = [step.name for step in self.steps_in("failed") if name in (None, step.name)]
-        return self._with_steps(failed, state="waiting", returns=0)
+        return self._with_steps_changed(failed, state="waiting", returns=0)
 
     def stopped(self) -> "Flow":
         """Fail the steps that are still working, for when the workflow's run ends first."""
         working = [step.name for step in self.steps_in("working")]
-        return self._with_steps(working, state="failed", detail="It was stopped with the workflow.")
+        return self._with_steps_changed(working, state="failed", detail="It was stopped with the workflow.")
 
     @property
     def _disputed(self) -> set[str]:
@@ -159,7 +159,6 @@ def sort_steps(steps: Sequence[WorkflowStep]) -> tuple[WorkflowStep, ...]:
 
 
 def _with_dependents(ordered: Sequence[WorkflowStep], names: Iterable[str]) -> set[str]:
-    """Return the named steps, and all that depend on them."""
     found = set(names)
     for step in ordered:
         if not found.isdisjoint(step.needs):

@@ -27,6 +27,7 @@ class WebClient(httpx2.AsyncClient):
         self._on_no_response = on_no_response
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        """Send the request, and call `on_no_response` if it fails on the network."""
         try:
             return await super().send(request, **options)
         except httpx2.RequestError:

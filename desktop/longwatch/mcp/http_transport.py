@@ -132,7 +132,7 @@ class HttpTransport(ClientTransport):
             self._close_if_sse,
             auth=self._sign_in and self._sign_in.auth,
             timeout=httpx2.Timeout(config.connect_timeout, read=None),
-            event_hooks={"request": [self._prepare_request], "response": [self._on_response]},
+            event_hooks={"request": [self._conceal_token_and_prepare], "response": [self._on_response]},
         )
         for name, value in config.headers.items():
             if not ((line := name + value.strip()).isascii() and line.isprintable()):
@@ -142,7 +142,7 @@ class HttpTransport(ClientTransport):
             client.headers[name.strip()] = value.strip()
         return client
 
-    async def _prepare_request(self, request: httpx2.Request) -> None:
+    async def _conceal_token_and_prepare(self, request: httpx2.Request) -> None:
         self._keys.conceal(request.headers.get("Authorization", "").rpartition(" ")[2])
         if request.method == "DELETE":
             request.extensions["timeout"] = httpx2.Timeout(_GOODBYE_SECONDS).as_dict()

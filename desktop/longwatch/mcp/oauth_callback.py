@@ -37,6 +37,7 @@ class CallbackListener:
         self._opening = asyncio.Lock()
 
     async def open(self) -> str:
+        """Listen on a local port, and return the address that starts the sign-in."""
         async with self._opening:
             if self._listener is None:
                 # A fixed port is for an address that was registered, and those say localhost by custom.
@@ -70,13 +71,13 @@ class CallbackListener:
                 address = quote(await self._begin(self._origin), safe="%/:?#[]@!$&'()*+,;=")
                 return _REDIRECT.format(address=address).encode()
             if not (target.startswith("/") and target.partition("?")[0].endswith("/callback")):
-                return _html_page("404 Not Found", "Nothing here", "Begin the sign-in in Longwatch.")
+                return _html_reply("404 Not Found", "Nothing here", "Begin the sign-in in Longwatch.")
             await self._finish(self._origin + target)
         except UserError as error:
-            return _html_page("400 Bad Request", "The sign-in failed", str(error))
-        return _html_page("200 OK", "You are signed in", "You can close this tab and go back to Longwatch.")
+            return _html_reply("400 Bad Request", "The sign-in failed", str(error))
+        return _html_reply("200 OK", "You are signed in", "You can close this tab and go back to Longwatch.")
 
 
-def _html_page(status: str, title: str, text: str) -> bytes:
+def _html_reply(status: str, title: str, text: str) -> bytes:
     head = f"HTTP/1.0 {status}\r\nContent-Type: text/html; charset=utf-8\r\nCache-Control: no-store\r\n\r\n"
     return (head + _PAGE.format(title=title, text=html.escape(text))).encode(errors="replace")

@@ -113,6 +113,7 @@ class ManagedServer:
                     await self._changed.wait()
 
     async def session(self) -> "McpSession":
+        """Return the live session, waiting for a connection under way. Raise if there is none."""
         if self._session is None or self._session.closed.is_set():
             self.retry_if_unreachable()
             await self.wait_while_connecting()

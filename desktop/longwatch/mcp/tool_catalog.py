@@ -85,11 +85,11 @@ class ServerCatalog:
         return f"- {self._server} ({has}): {about}".rstrip(": ")
 
     def has_tool(self, name: str) -> bool:
-        return name in self._by_any_name
+        return name in self._tools_by_any_name
 
     def tool(self, name: str) -> ServerTool:
         """Find an enabled tool by its bare name or as `server__tool`."""
-        tool = self._by_any_name.get(name)
+        tool = self._tools_by_any_name.get(name)
         if tool is None:
             names = [tool.name for tool in self.tools]
             hint = did_you_mean(name.removeprefix(f"{self._server}__"), names)
@@ -123,7 +123,7 @@ class ServerCatalog:
         )
 
     @cached_property
-    def _by_any_name(self) -> dict[str, ServerTool]:
+    def _tools_by_any_name(self) -> dict[str, ServerTool]:
         tools = self.all_tools
         return (
             {direct_name(self._server, tool.name): tool for tool in tools}
