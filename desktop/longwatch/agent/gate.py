@@ -165,9 +165,9 @@ class Gate:
         async def revise(shown: JsonObject) -> ProposedCall:
             checked.changed_arguments = to_json(tool.apply_hook_change(checked.arguments, shown)).decode()
             checked.arguments = _parse_arguments(tool, checked.changed_arguments)
-            return await _set_proposal(checked)
+            return await _prepare_for_hooks(checked)
 
-        decision = await self._hooks.before_tool(await _set_proposal(checked), revise, checked.context)
+        decision = await self._hooks.before_tool(await _prepare_for_hooks(checked), revise, checked.context)
         assert checked.proposal
         unconfined = await self._authoriser.authorise(
             checked.call, tool, checked.arguments, checked.proposal.access, checked.context, decision
@@ -286,7 +286,7 @@ def _parse_arguments(tool: Tool[Any], text: str) -> Arguments:
         raise UserError(f"Bad arguments for {tool.name}: {explain(error)}. It takes: {known}.") from None
 
 
-async def _set_proposal(checked: _CheckedCall) -> ProposedCall:
+async def _prepare_for_hooks(checked: _CheckedCall) -> ProposedCall:
     access = await checked.tool.access(checked.arguments, checked.context)
     addresses = await checked.context.lookup(access.host).addresses_within() if access.host else ()
     checked.proposal = ProposedCall(access, checked.tool.hook_arguments(checked.arguments), addresses)

@@ -42,7 +42,7 @@ async def run_loop(turn: Turn) -> Halt:
             await asyncio.sleep(seconds)
         ended = await _run_and_judge_turn(turn, loop)
         loop = _update_failure_count(loop, ended)
-        halt = _halt_after(loop, ended)
+        halt = _halt_if_loop_ends(loop, ended)
         with store.transaction():
             log.record_and_clear_draft(ended)
             if halt:
@@ -59,7 +59,7 @@ def _halt_if_already_ended(log: RunLog) -> Halt | None:
     assert loop
     for entry in log.store.journal.of_run(log.chat_id, log.run):
         if isinstance(ended := entry.event, IterationEnded) and ended.iteration == loop.iteration:
-            return _halt_after(_update_failure_count(loop, ended), ended)
+            return _halt_if_loop_ends(_update_failure_count(loop, ended), ended)
     return None
 
 
@@ -79,8 +79,7 @@ async def _run_and_judge_turn(turn: Turn, loop: Loop) -> IterationEnded:
     return await judge_goal(loop, turn.log.history.messages, turn.caller)
 
 
-def _halt_after(loop: Loop, ended: IterationEnded) -> Halt | None:
-    """Return how the loop ends after this iteration, or None if it goes on."""
+def _halt_if_loop_ends(loop: Loop, ended: IterationEnded) -> Halt | None:
     last = loop.iteration >= loop.iterations
     if ended.verdict == "met":
         return Halt(Status.COMPLETED, Reason.GOAL_MET, "The goal is met.")

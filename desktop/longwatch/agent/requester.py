@@ -80,12 +80,14 @@ class _RunRequester(Requester):
         return self._log.history.paused.get(self._call or "")
 
     def pause(self, opaque: JsonObject) -> str | None:
+        """Record that the tool call waits for input, and return that event's id."""
         if self._call is None:
             return None
         self._log.record(event := InputRequested(id=new_id(), call=self._call, opaque=opaque))
         return event.id
 
     def proceed(self) -> None:
+        """Record that a paused tool call has started again."""
         if self._call and self.paused():
             self._log.record(ToolStarted(call=self._call))
 

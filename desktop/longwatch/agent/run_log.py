@@ -128,6 +128,7 @@ class RunLog:
             self.count_turn()
 
     def count_turn(self) -> None:
+        """Add one to the turns of a worker's assignment. Other runs keep no count."""
         if assignment := self.current.assignment:
             self.store.runs.update(self.run, assignment=assignment.but(turns=assignment.turns + 1))
 

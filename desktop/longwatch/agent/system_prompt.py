@@ -151,7 +151,7 @@ class RequestBuilder:
     ) -> str:
         situation = await self._sandboxes.describe(folder)
         if model.agent:
-            situation = _sandbox_info_for(model.agent, situation)
+            situation = _outside_agent_sandbox(model.agent, situation)
         key = model.tools, allowed, (role := self._limits.role()), situation
         if key not in self._system_prompts:
             if not model.tools and model.id not in self._log.history.models:
@@ -166,8 +166,7 @@ class RequestBuilder:
         return self._system_prompts[key]
 
 
-def _sandbox_info_for(agent: AgentInfo, situation: SandboxInfo) -> SandboxInfo:
-    """Return where an outside agent's commands run."""
+def _outside_agent_sandbox(agent: AgentInfo, situation: SandboxInfo) -> SandboxInfo:
     if not agent.capabilities.own_shell:
         return situation
     return replace(situation, engine=NO_SANDBOX) if agent.grants is None else replace(situation, network=True)

@@ -69,7 +69,6 @@ class Turn:
         )
 
     async def _run_until_answer(self) -> str:
-        """Go on until the model finishes a reply without calling a tool."""
         while True:
             await self.gate.run_pending_calls()
             check_worker(self.log, self.limits)

@@ -32,7 +32,7 @@ class Converter:
             return await asyncio.to_thread(convert, job)
         command = own_command("--convert", str(job.folder), job.ending)
         async with self.children.spawn(command, stderr=subprocess.DEVNULL) as process:
-            following = asyncio.create_task(_report_progress(process, job))
+            following = asyncio.create_task(_relay_child_progress(process, job))
             try:
                 async with asyncio.timeout(self.seconds):
                     while (await asyncio.wait([following], timeout=_MEMORY_CHECK_SECONDS))[1]:
@@ -53,7 +53,7 @@ class Converter:
                 raise Unreadable(f"needs over {wording.size(self.memory)} of memory to read. {_SPLIT}")
 
 
-async def _report_progress(process: asyncio.subprocess.Process, job: ConversionJob) -> None:
+async def _relay_child_progress(process: asyncio.subprocess.Process, job: ConversionJob) -> None:
     assert process.stdout
     async for line in process.stdout:
         if counts := re.fullmatch(rb"(\d+) (\d+)\s*", line):

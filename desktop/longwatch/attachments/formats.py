@@ -54,7 +54,7 @@ _OLE_STREAMS: Final = {
 def convert(job: ConversionJob) -> Converted:
     """Convert a file of any supported format. Raises Unreadable."""
     try:
-        converted = _load_reader(_detect_format(job))(job)
+        converted = _import_converter(_detect_format(job))(job)
     except Unreadable:
         raise
     except MemoryError:
@@ -77,8 +77,7 @@ def is_trivial(job: ConversionJob) -> bool:
     return not _format_by_signature(content[:_HEAD_BYTES]) and text.is_plain_utf8(content, job)
 
 
-def _load_reader(kind: str) -> Callable[[ConversionJob], Converted]:
-    """Import the converter of this format, and no other's library."""
+def _import_converter(kind: str) -> Callable[[ConversionJob], Converted]:
     match kind:
         case "image":
             from longwatch.attachments.images import convert

@@ -63,6 +63,7 @@ def save_image(image: Image.Image, job: ConversionJob, name: str) -> str:
 
 
 def thumbnail(image: Image.Image, job: ConversionJob) -> str:
+    """Save a small copy of `image` for the job, and return its file name."""
     small = image.copy()
     small.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
     return save_image(small, job, "thumbnail")

@@ -14,6 +14,7 @@ _SUPPORTED: Final = "Images, PDF, DOCX, XLSX, XLS, ODS, PPTX and text can be att
 
 
 def is_plain_utf8(content: bytes, job: ConversionJob) -> bool:
+    """Whether `content`, read as UTF-8, has no control characters and is not a web page."""
     text = content.decode(errors="replace")
     return not (_CONTROLS.search(text) or _is_web_page(text.lstrip("\ufeff"), job))
 

@@ -76,7 +76,7 @@ class AttachmentFitter:
         what = f"the folder {attachment.folder}" if attachment.folder else attachment.name
         lines = [f"The user attached {what} ({attachment.summary}). {attachment.warning}".strip()]
         if attachment.whole:
-            text = self._leading_text(attachment.whole, share.text_bytes)
+            text = self._excerpt_with_notice(attachment.whole, share.text_bytes)
             lines += ["<attachment>", *text, "</attachment>"]
         if rest := attachment.images[share.images :]:
             paths = " ".join(str(self.blobs.path(image)) for image in rest)
@@ -88,7 +88,7 @@ class AttachmentFitter:
             pdf=attachment.pdf if share.native else None,
         )
 
-    def _leading_text(self, whole: Blob, size: int) -> list[str]:
+    def _excerpt_with_notice(self, whole: Blob, size: int) -> list[str]:
         start = self.blobs.read(whole.hash, 0, size).decode(errors="ignore")
         if size == whole.size:
             return [start]

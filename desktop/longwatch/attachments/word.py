@@ -149,7 +149,7 @@ def _roman_numeral(number: int) -> str:
 
 
 def _with_explicit_numbers(archive: zipfile.ZipFile) -> io.BytesIO:
-    """Copy the document with each number marked as text. `_apply_number_labels` finishes the job."""
+    """Copy the document with each number marked as text. `_restore_word_numbers` finishes the job."""
     names = archive.namelist()
 
     def parse_part(name: str) -> Element:
@@ -175,8 +175,7 @@ def _with_explicit_numbers(archive: zipfile.ZipFile) -> io.BytesIO:
     return patched
 
 
-def _apply_number_labels(markdown: str) -> str:
-    """Put Word's numbers in place of those that Markdown counted."""
+def _restore_word_numbers(markdown: str) -> str:
     return _LABEL.sub(lambda found: found[1] and f"{found[1]} ", markdown)
 
 
@@ -221,7 +220,7 @@ def convert(job: ConversionJob) -> Converted:
         margins = [_plain_text_of(archive.read(name)) for name in names if _MARGIN.fullmatch(name)]
         equations = sum(archive.read(name).count(b"</m:oMath>") for name in names if _BODY.fullmatch(name))
     blocks = [f"[Header or footer: {each}]" for each in dict.fromkeys(margins) if each.strip("0123456789 ")]
-    text = "\n\n".join([_apply_number_labels(page_as_markdown(html)), *blocks]).strip()
+    text = "\n\n".join([_restore_word_numbers(page_as_markdown(html)), *blocks]).strip()
     words = wording.count(sum(any(map(str.isalnum, word)) for word in text.split()), "word")
     pictures = html.count("<img") + sum(bool(_DRAWING.fullmatch(name)) for name in names)
     warning = left_out_warning(picture=pictures, equation=equations)

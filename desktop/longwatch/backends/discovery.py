@@ -31,7 +31,7 @@ async def discover(
         for preset in presets
         if (variables := [name for name in preset.key_variables if environment.get(name, "").strip()])
     ]
-    servers = [*_candidate_servers(environment, [each for each in presets if not each.key_variables])]
+    servers = [*_local_server_candidates(environment, [each for each in presets if not each.key_variables])]
     answers = await asyncio.gather(*map(_lists_models, servers))
     return (*found, *map(_as_found_provider, compress(servers, answers)))
 
@@ -55,8 +55,7 @@ def _with_address_override(preset: Preset, environment: Mapping[str, str]) -> Pr
     )
 
 
-def _candidate_servers(environment: Mapping[str, str], usual: Sequence[Preset]) -> Iterator[Preset]:
-    """Yield the addresses at which a local model server may be running."""
+def _local_server_candidates(environment: Mapping[str, str], usual: Sequence[Preset]) -> Iterator[Preset]:
     if (listed := environment.get("LONGWATCH_MODEL_SERVERS")) is not None:
         by_url = {preset.base_url: preset for preset in usual}
         urls = dict.fromkeys(filter(None, map(_parse_address, listed.split(","))))

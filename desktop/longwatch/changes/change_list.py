@@ -101,6 +101,7 @@ class ChangeList:
         return [*self._uncopied, *(nets if scope.without else ())]
 
     def rows_of(self, scope: Scope) -> list[FileRow]:
+        """Return the rows that have an edit in `scope`."""
         paths = {repository_of(each.path) or each.path for each in self.edits_in(scope)}
         return [row for row in self.rows if row.edit.path in paths]
 
@@ -142,6 +143,7 @@ class ChangeList:
         ]
 
     def describe_row(self, row: FileRow) -> FileChange:
+        """Return the row as a `FileChange`, with its counts of added and removed lines."""
         before, after = row.edit.before, row.edit.after
         node = after or before
         assert node
@@ -150,7 +152,7 @@ class ChangeList:
             how="renamed" if row.was else "modified" if before and after else "added" if after else "deleted",
             was=row.was and self.display_name(row.was),
             size=node.size,
-            modes=_mode_change(before, after),
+            modes=_modes_if_changed(before, after),
             undone=row.edit.undone,
             shared=row.edit.shared,
             ignored=self.is_ignored(row.edit),
@@ -259,14 +261,13 @@ def _is_only_a_folder(edit: Edit) -> bool:
     return all(each.kind is Kind.FOLDER for each in (edit.before, edit.after) if each)
 
 
-def _mode_change(before: Node | None, after: Node | None) -> tuple[int, int] | None:
+def _modes_if_changed(before: Node | None, after: Node | None) -> tuple[int, int] | None:
     if before and after and before.kind is after.kind and before.mode != after.mode:
         return before.mode, after.mode
     return None
 
 
 def _scope_matcher(scope: Scope) -> Callable[[str], bool]:
-    """Return a function that says whether a file's name is in the scope."""
     wanted, unwanted = {*scope.paths}, {*scope.without}
 
     def matches(name: str) -> bool:

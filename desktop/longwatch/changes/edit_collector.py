@@ -75,7 +75,7 @@ class EditCollector:
         # Copies are named first, so that a name which an earlier move recorded stands for the earlier bytes.
         originals = filter(None, (*earlier, *map(paths.get, ready)))
         self._copies = {each: self._copy_of(each, contents) for each in originals}
-        afters = dict(self._current_nodes(ready, contents, final=final))
+        afters = dict(self._read_ready_nodes(ready, contents, final=final))
         still_there = {node.content for node in afters.values() if node} if self._original_inodes else set()
         edits = [Edit(cache, _CACHE, _CACHE) for cache in sorted(self.originals.caches)]
         for path, original, last in replaced:
@@ -119,10 +119,9 @@ class EditCollector:
     def _is_in_cache(self, path: str) -> bool:
         return bool(self.originals.cache_at(path.rpartition(os.sep)[0]))
 
-    def _current_nodes(
+    def _read_ready_nodes(
         self, ready: Iterable[str], contents: ContentStore, *, final: bool
     ) -> Iterator[tuple[str, Node | None]]:
-        """Yield what is now at each path that is ready to be recorded."""
         by_folder: dict[str, list[str]] = {}
         for path in ready:
             by_folder.setdefault(path.rpartition(os.sep)[0], []).append(path)
@@ -244,7 +243,6 @@ class EditCollector:
 
 
 def _node_after_error(path: str, error: OSError, contents: ContentStore) -> Node | None:
-    """Describe a path that could not be read through its folder's descriptor."""
     try:
         return None if error.errno in disk.ABSENT else contents.describe_and_save(Path(path))
     except OSError:

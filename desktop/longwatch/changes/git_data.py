@@ -150,7 +150,7 @@ def normalize_git_edits(edits: Iterable[Edit], contents: ContentStore) -> list[E
             refs.setdefault(place.own, {})[place.name] = edit
         elif not (place.part is GitPart.INDEX and _stages_the_same(edit, contents)):
             others.append(edit)
-    meant = [*others, *(edit for own, files in refs.items() for edit in _ref_edits(own, files, contents))]
+    meant = [*others, *(edit for own, files in refs.items() for edit in _diff_refs(own, files, contents))]
     return [*meant, *_spare_objects(meant, contents)]
 
 
@@ -186,7 +186,7 @@ def _stages_the_same(edit: Edit, contents: ContentStore) -> bool:
         return False
 
 
-def _ref_edits(own: str, files: dict[str, Edit], contents: ContentStore) -> Iterator[Edit]:
+def _diff_refs(own: str, files: dict[str, Edit], contents: ContentStore) -> Iterator[Edit]:
     packing = files.pop("packed-refs", None)
     packed_now = packed_refs(read_file(os.path.join(own, "packed-refs")))  # noqa: PTH118
     packed_before = packed_refs(contents.read(packing.before)) if packing else packed_now

@@ -76,14 +76,14 @@ class RepositoryPlanner:
 
     def plan(self) -> GitPlan:
         goes = self._top in self._chains and self._chains[self._top][-1].after is None
-        self._choose_ref_values(remote_too=goes)
+        self._choose_refs_to_restore(remote_too=goes)
         if goes:
             return self._plan_removal()
         # Objects first, so that it is known which of them the rest can point to.
         for path in sorted(self._chains, key=lambda path: self._places[path].part is not GitPart.OBJECT):
             if not self._is_ref(path):
                 try:
-                    self._plan_file(path, self._chains[path])
+                    self._plan_file_restore(path, self._chains[path])
                 except (Conflict, NoCopy):
                     if not _STATE.match(self._places[path].name):
                         self._plan.left[path] = "it has changed since"
@@ -140,7 +140,7 @@ class RepositoryPlanner:
     def _ref_value(self, own: str, name: str) -> bytes:
         return read_file(str(Path(own, name))) or self._packed(own).get(name, b"")
 
-    def _choose_ref_values(self, *, remote_too: bool) -> None:
+    def _choose_refs_to_restore(self, *, remote_too: bool) -> None:
         for path in filter(self._is_ref, self._chains):
             place, chain = self._places[path], self._chains[path]
             value = now = self._ref_value(place.own, place.name)
@@ -188,7 +188,7 @@ class RepositoryPlanner:
             kept = (each for each in entries if names.isdisjoint(packed_refs(each)))
             self._plan_write(path, self._contents.new_file(b"".join(kept), REF_MODE))
 
-    def _plan_file(self, path: str, chain: Sequence[Edit]) -> None:
+    def _plan_file_restore(self, path: str, chain: Sequence[Edit]) -> None:
         place, target = self._places[path], chain[-1].after
         now = self._contents.look(path, (each.before for each in chain))
         if is_a(now or target, Kind.FOLDER):

@@ -173,6 +173,7 @@ class TurnHost:
         )
 
     def first_input(self, *, resumed: bool) -> AgentInput:
+        """Return the history as the agent's input. A resumed session gets only what it has not seen."""
         messages, session = self._log.history.messages, self._recorder.session
         if resumed and session:
             messages = unseen_messages(messages[session.messages :], self._name)

@@ -41,12 +41,13 @@ class ExternalTool(Tool[AnyArguments]):
         self._unconfined = unconfined
 
     def apply_hook_change(self, arguments: AnyArguments, shown: JsonObject) -> JsonObject:
+        """Return a hook's arguments, or raise if they differ and the agent can't take changed ones."""
         if not self._call.revisable and shown != self.hook_arguments(arguments):
             raise UserError(f"This call did not run: a plugin would have it made with {json.dumps(shown)}.")
         return shown
 
     async def access(self, arguments: AnyArguments, context: ToolContext) -> Access:
-        subject = self._target(arguments)
+        subject = self._subject_for_rules(arguments)
         if self._kind in ("file", "folder"):
             return context.file_access(self.name, self.declared.effect, subject)
         if self._kind == "url":
@@ -57,7 +58,7 @@ class ExternalTool(Tool[AnyArguments]):
         return Access(self.name, Effect.ACT, mentioned=paths)
 
     async def preview(self, arguments: AnyArguments, context: ToolContext) -> Preview:
-        subject, diff = self._target(arguments), self._call.diff
+        subject, diff = self._subject_for_rules(arguments), self._call.diff
         self._check_read_before_write(arguments, context)
         if self._kind in ("file", "folder"):
             return Preview(self.declared.question, context.display_path(context.resolve(subject)), diff)
@@ -78,11 +79,10 @@ class ExternalTool(Tool[AnyArguments]):
     def _check_read_before_write(self, arguments: AnyArguments, context: ToolContext) -> None:
         """Refuse to replace a file that the model has not read. Not every agent checks that itself."""
         if self.name == "write":
-            name = context.display_path(path := context.resolve(self._target(arguments)))
+            name = context.display_path(path := context.resolve(self._subject_for_rules(arguments)))
             check_fully_read(context.seen, path, load_file(path, name), name)
 
-    def _target(self, arguments: AnyArguments) -> str:
-        """Return the path, command or address that the rules are matched against."""
+    def _subject_for_rules(self, arguments: AnyArguments) -> str:
         key = self._kind if self._kind in ("command", "url") else "path"
         subject = self.hook_arguments(arguments).get(key)
         if isinstance(subject, str) and subject:

@@ -30,7 +30,7 @@ class OutsideRecorder:
         self, name: str, arguments: str, outside: Literal["asks", "may_not_ask"] | None
     ) -> ToolCall:
         call = ToolCall(id=new_id(), name=name, arguments=arguments, outside=outside)
-        self._record_reply(call := call if outside else self._toolbox.with_summary(call))
+        self._record_draft_as_reply(call := call if outside else self._toolbox.with_summary(call))
         return call
 
     def note_cut_off(self, cut: Cut, stop_reason: str) -> None:
@@ -39,7 +39,7 @@ class OutsideRecorder:
     def record_answer(self) -> None:
         """Journal the final reply, and save how many messages the agent's session has seen."""
         with self._store.transaction():
-            self._record_reply()
+            self._record_draft_as_reply()
             # An agent may drop a filtered message from its session, so leave it to be sent again.
             if self.session and self._cut != "filtered":
                 self._save_session(self.session.but(messages=len(self._log.history.messages)))
@@ -69,7 +69,7 @@ class OutsideRecorder:
         self._log.record(session)
         self.session = session
 
-    def _record_reply(self, *calls: ToolCall) -> None:
+    def _record_draft_as_reply(self, *calls: ToolCall) -> None:
         deltas = self._store.drafts.so_far(self._log.chat_id)
         words = [delta.part for delta in deltas]
         joins = bool(self._log.history.pending)

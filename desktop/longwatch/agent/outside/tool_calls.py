@@ -106,7 +106,7 @@ class OutsideCalls:
     def start_task(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
         """Start a task that ends with the turn, and whose failure fails the turn."""
         self._tasks.add(task := asyncio.create_task(work))
-        task.add_done_callback(self._on_task_done)
+        task.add_done_callback(self._forward_task_error)
         return task
 
     def _check_limits(self) -> None:
@@ -122,7 +122,7 @@ class OutsideCalls:
             self._log.abandon_call(call)
         await self._inbox.go_on(self._log.run)
 
-    def _on_task_done(self, task: asyncio.Task[object]) -> None:
+    def _forward_task_error(self, task: asyncio.Task[object]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()) and not self.fault.done():
             self.fault.set_result(error)

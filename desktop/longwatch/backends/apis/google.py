@@ -30,8 +30,8 @@ def api_adapter(
         retry_options=HttpRetryOptions(attempts=1),
     )
     sdk = Client(vertexai=False, api_key=STAND_IN_KEY, http_options=options)
-    if _close_with_request not in client.event_hooks["response"]:
-        client.event_hooks["response"].append(_close_with_request)
+    if _defer_response_close not in client.event_hooks["response"]:
+        client.event_hooks["response"].append(_defer_response_close)
     model = GoogleModel(name, provider=GoogleProvider(client=sdk))
     return ApiAdapter(model, around_request=_closing_responses)
 
@@ -44,6 +44,6 @@ async def _closing_responses() -> AsyncIterator[None]:
         yield
 
 
-async def _close_with_request(response: httpx2.Response) -> None:
+async def _defer_response_close(response: httpx2.Response) -> None:
     if stack := _closing.get():
         stack.push_async_callback(response.aclose)

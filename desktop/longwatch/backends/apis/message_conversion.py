@@ -49,14 +49,14 @@ class Opaque(Record):
 
 
 def convert_parts(response: ai.ModelResponse, origin: str) -> Iterator[Part]:
-    parts = _converted_parts(response, origin)
+    parts = _text_reasoning_and_calls(response, origin)
     if (kept := (response.provider_details or {}).get(_KEPT_OF_A_REPLY)) and (first := next(parts, None)):
         opaque = first.opaque or {"origin": origin}
         yield first.but(opaque={**opaque, "reply_details": {_KEPT_OF_A_REPLY: kept}})
     yield from parts
 
 
-def _converted_parts(response: ai.ModelResponse, origin: str) -> Iterator[Part]:
+def _text_reasoning_and_calls(response: ai.ModelResponse, origin: str) -> Iterator[Part]:
     for part in response.parts:
         match part:
             case ai.TextPart() if part.content:

@@ -109,7 +109,7 @@ class LocalEngine:
             else:
                 cause = _why_load_failed(output, await process.wait())
                 raise UserError(f"{load.path.name} could not be loaded: {cause}")
-            resources.callback(asyncio.create_task(_log_lines(process.stdout)).cancel)
+            resources.callback(asyncio.create_task(_copy_output_to_log(process.stdout)).cancel)
             url = f"{output[-1].removeprefix(READY)}/v1"
             endpoint = ProviderEndpoint(LOCAL, "openai", url, key, built_in=True)
             connection = await ProviderConnection.open(endpoint, self._silence_seconds)
@@ -117,7 +117,7 @@ class LocalEngine:
             return _LoadedModel(load, process, connection, resources.pop_all())
 
 
-async def _log_lines(output: asyncio.StreamReader) -> None:
+async def _copy_output_to_log(output: asyncio.StreamReader) -> None:
     async for line in output:
         _log.info("llama.cpp: %s", line.decode(errors="replace").rstrip())
 

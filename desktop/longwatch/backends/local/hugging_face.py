@@ -103,7 +103,7 @@ class Transfer:
         # Some mirrors name the hash only in answer to HEAD.
         response = await client.head(self._url)
         self._raise_for_status(response)
-        version = _version_of(response)
+        version = _parse_size_and_etag(response)
         if version != self._saved_version():
             self.delete_partial()
         self._check_disk_space(version.size - self.received)
@@ -182,7 +182,7 @@ def _open_client() -> "httpx2.AsyncClient":
     )
 
 
-def _version_of(response: "httpx2.Response") -> _Version:
+def _parse_size_and_etag(response: "httpx2.Response") -> _Version:
     headers = response.headers
     if not (size := headers.get("content-length", "")).isdecimal():
         raise UserError("The server does not say how large the file is. Check HF_ENDPOINT and the network.")

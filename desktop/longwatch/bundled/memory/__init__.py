@@ -77,7 +77,7 @@ async def memory(
             return _list_notes(ctx)
         case "add":
             return await _add_note(ctx, _target_folder(ctx, all_chats=all_chats), name)
-    act = {"show": _show_note, "edit": _edit_note, "move": _move_note, "delete": _delete_note}[action]
+    act = {"show": _show_note, "edit": _edit_note, "move": _switch_note_scope, "delete": _delete_note}[action]
     if name:
         return await act(ctx, *_find_note(ctx, name, all_chats=all_chats))
     return await _pick_note_and_act(ctx, f"{action.capitalize()} which note?", act)
@@ -104,7 +104,7 @@ async def add_for_all(ctx: Context) -> str:
 @plugin.action(title="Move a note")
 async def move(ctx: Context) -> str:
     """Give a note of this project to all chats, or bring any other note to this project."""
-    return await _pick_note_and_act(ctx, "Move which note?", _move_note)
+    return await _pick_note_and_act(ctx, "Move which note?", _switch_note_scope)
 
 
 @plugin.action(title="Delete a note")
@@ -131,7 +131,7 @@ def _visible_folders(ctx: Context) -> list[NoteFolder]:
     return [_target_folder(ctx, all_chats=each) for each in ((False, True) if ctx.chat else (True,))]
 
 
-def _all_folders(ctx: Context) -> list[NoteFolder]:
+def _all_note_folders(ctx: Context) -> list[NoteFolder]:
     here = _visible_folders(ctx)
     others = NoteFolder.of_each_project(ctx.config_folder / "memory")
     return [*here, *(notes for notes in others if notes.folder != here[0].folder)]
@@ -151,7 +151,7 @@ def _masked_notes(ctx: Context, places: list[NoteFolder]) -> list[MemoryNote]:
 def _list_notes(ctx: Context) -> str:
     groups = [
         "\n".join([f"For {notes.scope}:", *(f"  {note.name}: {note.first_line}" for note in shown[:1000])])
-        for notes in _all_folders(ctx)
+        for notes in _all_note_folders(ctx)
         if (shown := _masked_notes(ctx, [notes]))
     ]
     ending = f"Folder: {ctx.config_folder / 'memory'}\nUse /memory show, add, edit, move or delete."
@@ -159,7 +159,8 @@ def _list_notes(ctx: Context) -> str:
 
 
 async def _pick_note_and_act(ctx: Context, title: str, act: _NoteAction) -> str:
-    if not (found := [(notes, note) for notes in _all_folders(ctx) for note in _masked_notes(ctx, [notes])]):
+    found = [(notes, note) for notes in _all_note_folders(ctx) for note in _masked_notes(ctx, [notes])]
+    if not found:
         raise PluginError("There are no notes yet.")
     more = len(found) - _MOST_OPTIONS
     detail = f"To reach the {more} others, give /memory a note's name in its project." if more > 0 else ""
@@ -200,7 +201,7 @@ async def _edit_note(ctx: Context, notes: NoteFolder, note: MemoryNote) -> str:
     return " ".join([f"Saved {notes.save(name, text).name} for {notes.scope}.", *remarks])
 
 
-async def _move_note(ctx: Context, notes: NoteFolder, note: MemoryNote) -> str:
+async def _switch_note_scope(ctx: Context, notes: NoteFolder, note: MemoryNote) -> str:
     target = next((each for each in _visible_folders(ctx) if each.folder != notes.folder), None)
     if target is None:
         raise PluginError("Open a chat in the project that is to have this note, and move it from there.")

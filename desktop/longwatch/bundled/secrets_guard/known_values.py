@@ -40,7 +40,7 @@ async def known_secrets(ctx: Context, call: ToolCall, result: str = "") -> set[S
     Raises SecretsUnread if the call could print values that are not among them.
     """
     folder = ctx.folder or Path.home()
-    indexes = [_folder_index(top) for top in (folder, *_other_folders(call, folder))]
+    indexes = [_new_secret_index(top) for top in (folder, *_other_folders(call, folder))]
     if call.tool not in _WITHOUT_FILES:
         await _refresh_or_raise(ctx, indexes)
     found = secrets_in_diffs(result).union(
@@ -51,7 +51,7 @@ async def known_secrets(ctx: Context, call: ToolCall, result: str = "") -> set[S
 
 
 @lru_cache(32)
-def _folder_index(top: Path) -> SecretIndex:
+def _new_secret_index(top: Path) -> SecretIndex:
     repository = next((above for above in (top, *top.parents) if (above / ".git").exists()), None)
     within = [above for above in top.parents if repository and above.is_relative_to(repository)]
     files = [*(Path.home() / name for name in _AT_HOME), *(each / name for each in within for name in _ABOVE)]

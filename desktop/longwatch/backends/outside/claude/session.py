@@ -100,7 +100,7 @@ class ClaudeSession:
                     self._advice = f" {SIGN_IN}" if error == "authentication_failed" else ""
                 case {"type": "assistant", "message": {"id": str(said), "content": list(blocks)}}:
                     for block in blocks:
-                        self._handle_block(said, block, is_own=not message.get("parent_tool_use_id"))
+                        self._route_assistant_block(said, block, is_own=not message.get("parent_tool_use_id"))
                 case {"type": "user", "message": {"content": list(blocks)}}:
                     for block in blocks:
                         await self._report_tool_result(block)
@@ -130,7 +130,7 @@ class ClaudeSession:
             case {"subtype": "api_retry", "attempt": attempt, "error": error}:
                 self._host.warn(f"Claude Code's request failed ({error}). It tries again: retry {attempt}.")
 
-    def _handle_block(self, message: str, block: JsonValue, *, is_own: bool) -> None:
+    def _route_assistant_block(self, message: str, block: JsonValue, *, is_own: bool) -> None:
         match block:
             case {"type": "tool_use", "name": "TodoWrite", "input": {"todos": list(todos)}} if is_own:
                 self._host.set_plan(parse_todos(todos))
