@@ -24,7 +24,7 @@ def template_fields(template: str) -> tuple[FormField, ...]:
     """Return a field for each variable of an RFC 6570 template. One with its own punctuation is optional."""
     variables = {
         name: not expression.operator.variable_prefix()
-        for expression in _parse_template(template).variables
+        for expression in _parse_uri_template(template).variables
         for name in expression.variable_names
     }
     return tuple(
@@ -35,7 +35,7 @@ def template_fields(template: str) -> tuple[FormField, ...]:
 def expand_template(template: str, values: JsonObject) -> str:
     """Fill in a URI template. An exploded path variable, as in `{/path*}`, is split at slashes."""
     # Servers write `/{path*}` for the rest of a path, which the RFC would join with commas.
-    parsed = _parse_template(re.sub(r"/\{(\w+\*)\}", r"{/\1}", template))
+    parsed = _parse_uri_template(re.sub(r"/\{(\w+\*)\}", r"{/\1}", template))
     segmented = {
         name
         for expression in parsed.variables
@@ -48,7 +48,7 @@ def expand_template(template: str, values: JsonObject) -> str:
     )
 
 
-def _parse_template(template: str) -> URITemplate:
+def _parse_uri_template(template: str) -> URITemplate:
     try:
         return URITemplate(template)
     except ValueError:  # The length in `{name:length}` is no number. The server may still mean the name.
@@ -75,7 +75,7 @@ class _ResourcePage(TitledPage):
         self._result = ResultView(theme, "Preview")
         self._template_form = FormView(theme, template_fields(resource.uri)) if resource.template else None
         address = WrappedText(resource.uri, "code", selectable=True)
-        attach = button("Attach to message", self._attach_to_message, "primary")
+        attach = button("Attach to message", self._mention_in_composer, "primary")
         if self._template_form:
             self.fill(address, self._template_form, self._result)
             self._template_form.submitted.connect(self._start_reading)
@@ -101,6 +101,6 @@ class _ResourcePage(TitledPage):
         request = ReadResource(server=self._server.name, uri=uri, most_bytes=MOST_BYTES)
         self._result.show_result(await self._server.link.call(request))
 
-    def _attach_to_message(self) -> None:
+    def _mention_in_composer(self) -> None:
         if uri := self._resolved_uri():
             self._server.wrote.emit(str(Mention(self._server.name, uri)))

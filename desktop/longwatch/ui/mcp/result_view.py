@@ -110,9 +110,9 @@ class _FileCard(Card):
             self.detail.put(f"{file.media_type} · left out, since the answer is over {limit}")
 
     def _start_saving(self, path: Path) -> None:
-        self.activity.run("Saving…", self._save(path))
+        self.activity.run("Saving…", self._write_to_path(path))
 
-    async def _save(self, path: Path) -> None:
+    async def _write_to_path(self, path: Path) -> None:
         await save_file(path, self._content)
         self.activity.succeed(f"Saved as {path.name}")
 

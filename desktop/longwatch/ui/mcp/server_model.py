@@ -54,8 +54,8 @@ class ServerModel(QObject):
         self.config = state.config.mcp[name]
         self.reported = self._latest_report()
         self._saving = asyncio.Lock()
-        state.settings_changed.connect(self._refresh)
-        state.servers_changed.connect(self._refresh)
+        state.settings_changed.connect(self._sync_from_state)
+        state.servers_changed.connect(self._sync_from_state)
 
     @property
     def has_error(self) -> bool:
@@ -84,7 +84,7 @@ class ServerModel(QObject):
         default = ServerState(name=self.name, status="connecting" if self.config.enabled else "disabled")
         return next((each for each in self.state.servers if each.name == self.name), default)
 
-    def _refresh(self) -> None:
+    def _sync_from_state(self) -> None:
         config = self.state.config.mcp.get(self.name)
         if config is None:
             self.removed.emit()

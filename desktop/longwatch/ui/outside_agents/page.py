@@ -60,7 +60,7 @@ class _AgentCard(Card):
 
     def refresh(self, agent: Agent) -> None:
         self.detail.put(command_line(agent))
-        self.tasks.start_replacing("lookup", self._show_install_and_grants(agent))
+        self.tasks.start_replacing("lookup", self._show_program_path_and_grants(agent))
 
     def _ask_to_remove(self) -> None:
         text = "Its program and its own login stay. Chats that use it will need another model."
@@ -71,7 +71,7 @@ class _AgentCard(Card):
         offer = f"offers {wording.count(len(models), 'model')}" if models else "chooses its own model"
         self.activity.succeed(f"It answers, and {offer}.")
 
-    async def _show_install_and_grants(self, agent: Agent) -> None:
+    async def _show_program_path_and_grants(self, agent: Agent) -> None:
         link, program = self._state.link, program_of(agent)
         found = (await link.call(FindPrograms(programs=(program,)))).get(program)
         about = (await link.call(GetModel(model=f"{self._name}/{DEFAULT}"))).agent

@@ -66,7 +66,6 @@ def _match_rank(word: str, title: str, description: str) -> int | None:
 
 
 def _is_subsequence(letters: str, text: str) -> bool:
-    """Whether `text` has all of `letters`, in this order."""
     rest = iter(text)
     return all(letter in rest for letter in letters)
 
@@ -104,7 +103,7 @@ class Palette(QFrame):
         else:
             super().keyPressEvent(event)
 
-    def _entries(self) -> Iterator[PaletteEntry]:
+    def _action_and_command_entries(self) -> Iterator[PaletteEntry]:
         for action in self._actions.possible():
             if action.name != "app.palette":
                 do, keys = self._actions[action.name].trigger, self._actions.keys(action.name)
@@ -117,7 +116,7 @@ class Palette(QFrame):
         """Rebuild the list. With `keep` the selection stays, so an update cannot change what Enter runs."""
         before = [(each.title, each.description, each.keys) for each in self._shown]
         chosen = before[self._rows.currentIndex().row()] if before and keep else None
-        self._shown = rank_entries(self._entries(), self._filter.text())[:_MOST_ROWS]
+        self._shown = rank_entries(self._action_and_command_entries(), self._filter.text())[:_MOST_ROWS]
         rows = [(each.title, each.description, each.keys) for each in self._shown]
         if rows != before:
             self._rows.clear()

@@ -45,7 +45,6 @@ def register(shell: Shell) -> None:
 
 
 def _plugin_actions(shell: Shell) -> Iterator[WindowAction]:
-    """Make a window action for each chat type and each action that a plugin offers."""
     for plugin in shell.state.plugins:
         for chat_type in plugin.chat_types:
             yield WindowAction(

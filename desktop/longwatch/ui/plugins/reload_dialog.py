@@ -28,9 +28,9 @@ class _ReloadPage(TitledPage):
         self.fill(self._lines)
         self.first_field = close = button("Close", self.left.emit, "primary")
         self.add_footer_buttons(close)
-        self.activity.run("Reloading…", self._reload(theme, link))
+        self.activity.run("Reloading…", self._reload_all_and_list_results(theme, link))
 
-    async def _reload(self, theme: Theme, link: Link) -> None:
+    async def _reload_all_and_list_results(self, theme: Theme, link: Link) -> None:
         lines, top = await link.call(Reload()), Qt.AlignmentFlag.AlignTop
         for row, line in enumerate(lines):
             mark = Glyph(theme, *(("circle-check", "good") if line.ok else ("circle-x", "bad")))

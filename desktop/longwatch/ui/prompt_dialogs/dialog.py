@@ -48,13 +48,13 @@ def _header_layout(theme: Theme, state: State, prompt: Prompt, title: str) -> QB
     shape = "puzzle" if prompt.from_plugin else "globe" if prompt.url else "plug"
     ours = "box" if prompt.wish else "git-branch" if prompt.about_worktree else ""
     sign = Glyph(theme, ours or shape, "accent", 6 * GRID)
-    words = stack(Line(title, "strong"), Line(_subtitle(state, prompt), "muted"), gap=0)
+    words = stack(Line(title, "strong"), Line(_describe_run_or_chat(state, prompt), "muted"), gap=0)
     head = beside(sign, words, gap=3 * GRID)
     head.setStretch(1, 1)
     return head
 
 
-def _subtitle(state: State, prompt: Prompt) -> str:
+def _describe_run_or_chat(state: State, prompt: Prompt) -> str:
     run = state.runs.get(prompt.run or "")
     chat = state.chats.get(prompt.chat or "")
     if chat and prompt.about_worktree:
@@ -141,6 +141,7 @@ class PromptDialog(QDialog):
         return QSize(105 * GRID, 45 * GRID)
 
     def event(self, event: QEvent) -> bool:
+        """Grow the dialog when its content needs more room."""
         if event.type() == QEvent.Type.LayoutRequest:
             self._grow_to_fit()
         return super().event(event)

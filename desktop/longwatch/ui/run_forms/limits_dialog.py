@@ -63,15 +63,15 @@ class _LimitsForm(TitledPage):
 def _suggested_budget(run: Run) -> Budget:
     """Suggest twice the amount used for each budget that was reached. An unknown cost gets no budget."""
     budget, usage = run.budget, run.spent
-    tokens = _doubled_if_reached(budget.tokens, usage.tokens)
+    tokens = _twice_usage_if_reached(budget.tokens, usage.tokens)
     return Budget(
-        cost=None if usage.cost is None else _doubled_if_reached(budget.cost, usage.cost),
+        cost=None if usage.cost is None else _twice_usage_if_reached(budget.cost, usage.cost),
         tokens=None if tokens is None else round(tokens),
-        minutes=_doubled_if_reached(budget.minutes, run.worked_seconds / 60),
+        minutes=_twice_usage_if_reached(budget.minutes, run.worked_seconds / 60),
     )
 
 
-def _doubled_if_reached(limit: float | None, used: float) -> float | None:
+def _twice_usage_if_reached(limit: float | None, used: float) -> float | None:
     if limit is None or used < limit:
         return limit
     return round(2 * used, 1 - math.floor(math.log10(2 * used)))

@@ -56,7 +56,7 @@ class WorkflowChoice(QWidget):
         stock, chosen = self._state.library, self.name
         names = {each.name: each.name for each in stock.workflows}
         self.choice.set_options(
-            names | {name: f"{name} (did not load)" for name in _broken_workflows(stock) if name not in names}
+            names | {name: f"{name} (did not load)" for name in _load_errors(stock) if name not in names}
         )
         self.choice.select(chosen)
         self._show_description()
@@ -67,11 +67,10 @@ class WorkflowChoice(QWidget):
             lines = (workflow.description, workflow_outline(workflow.steps))
             self._description.put("\n".join(wording.one_line(line, 200) for line in lines if line), "muted")
         else:
-            self._description.put(_broken_workflows(stock).get(self.name, ""), "bad")
+            self._description.put(_load_errors(stock).get(self.name, ""), "bad")
 
 
-def _broken_workflows(stock: Stock) -> dict[str, str]:
-    """Map the name of each workflow that did not load to the cause."""
+def _load_errors(stock: Stock) -> dict[str, str]:
     files = ((PurePath(bad.path), bad.cause) for bad in stock.bad_files)
     return {path.stem.lower(): cause for path, cause in files if path.parent.name == "workflows"}
 

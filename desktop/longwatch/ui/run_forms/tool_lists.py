@@ -151,9 +151,9 @@ class ToolFields(Form):
         self._save = button("Save as…", self._open_save_list_form)
         top = beside(Stretch(self._source), self._save)
         self.add("Tools", self._source, within=stack(top, self._contents, self._boxes))
-        self._source.activated.connect(self._show_chosen_tools)
+        self._source.activated.connect(self._show_saved_list_or_checkboxes)
         self._source.activated.connect(lambda: reveal(self))
-        state.settings_changed.connect(self._show_chosen_tools)
+        state.settings_changed.connect(self._show_saved_list_or_checkboxes)
         self._fill_source_dropdown(entries[0] if whole else _CHOSEN)
 
     @property
@@ -167,9 +167,9 @@ class ToolFields(Form):
         saved = {name: f"Saved list: {name}" for name in names if name not in (_ALL, _CHOSEN)}
         self._source.set_options({_ALL: "All tools", **saved, _CHOSEN: "Only those I choose"})
         self._source.select(source)
-        self._show_chosen_tools()
+        self._show_saved_list_or_checkboxes()
 
-    def _show_chosen_tools(self) -> None:
+    def _show_saved_list_or_checkboxes(self) -> None:
         saved = self._state.config.tool_lists.get(self._source.value)
         self._contents.put("" if saved is None else tool_lists.in_words(saved))
         for part in (self._boxes, self._save):

@@ -135,7 +135,7 @@ def card_content(state: State, subject: Run | NestedRun | Prompt, now: float) ->
         title=wording.one_line(_run_title(state, run), 200),
         time=format_elapsed((now if run.live else run.ended_at or run.updated_at) - run.started_at),
         detail=wording.one_line(_status_line(run, mark), 400),
-        notes=" · ".join(_run_notes(state, run)),
+        notes=" · ".join(_run_kind_and_count_labels(state, run)),
         spent=" · ".join(_usage_parts(run, now)),
         percent=_progress_percent(run, now),
         actions=_available_actions(run),
@@ -242,7 +242,7 @@ def _status_line(run: Run, mark: Mark) -> str:
     return run.detail or mark.meaning
 
 
-def _run_notes(state: State, run: Run) -> Iterator[str]:
+def _run_kind_and_count_labels(state: State, run: Run) -> Iterator[str]:
     if run.assignment and (lead := state.lead_of(run.chat)):
         yield f"For “{wording.one_line(lead.title, 40)}”"
     if flow := run.workflow:

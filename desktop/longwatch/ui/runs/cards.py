@@ -113,6 +113,7 @@ class CardSections(QScrollArea):
         restyle(self, "clipped" if most else "plain")
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Cap the scroll area's height at that of its cards."""
         if watched is self.widget() and event.type() in (QEvent.Type.LayoutRequest, QEvent.Type.Resize):
             content = self._content
             wrapped = content.heightForWidth(content.width())
@@ -197,7 +198,6 @@ class _Section(QWidget):
 
 
 def _group_by_lead(items: Sequence[SectionItem]) -> list[list[SectionItem]]:
-    """Group each top-level item with the workers nested under it."""
     crews: list[list[SectionItem]] = []
     for item in items:
         if isinstance(item, NestedRun) and item.depth:

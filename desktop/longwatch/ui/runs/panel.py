@@ -98,6 +98,7 @@ class RunsPanel(QWidget):
         self._filter.selectAll()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        """On Esc, close the filter and leave the panel."""
         if event.key() == Qt.Key.Key_Escape:
             self.left.emit()
             self._filter.clear()

@@ -118,7 +118,7 @@ class Timeline(QFrame):
         self._lay_out(close)
         self.list.chosen.connect(self._show_step_in_transcript)
         self.list.verticalScrollBar().valueChanged.connect(self._remember_if_at_end)
-        self.list.verticalScrollBar().rangeChanged.connect(self._scroll_to_newest)
+        self.list.verticalScrollBar().rangeChanged.connect(self._scroll_to_newest_if_at_end)
         state.runs_changed.connect(self._on_runs_changed)
         state.finished_changed.connect(self._refetch_if_shown)
 
@@ -176,8 +176,7 @@ class Timeline(QFrame):
     def _remember_if_at_end(self, value: int) -> None:
         self._at_end = value == self.list.verticalScrollBar().maximum()
 
-    def _scroll_to_newest(self, _least: int, most: int) -> None:
-        """Scroll to the newest step, but only if the list was already at its end."""
+    def _scroll_to_newest_if_at_end(self, _least: int, most: int) -> None:
         if self._at_end or not most:
             self._at_end = True
             self.list.verticalScrollBar().setValue(most)

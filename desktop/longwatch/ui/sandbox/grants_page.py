@@ -82,6 +82,7 @@ _MOVING: Final = "Packages need a container. It has its image's programs, and no
 
 
 def folder_name(state: State, folder: str) -> str:
+    """Return the folder's short path, or name a scratch folder after its chat."""
     scratch = next((chat for chat in state.chats.values() if chat.scratch and chat.folder == folder), None)
     return f"The scratch folder of “{scratch.title}”" if scratch else state.short_path(folder)
 

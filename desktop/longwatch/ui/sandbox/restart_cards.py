@@ -61,7 +61,7 @@ _ERROR_LINE: Final = re.compile(r"^(E:|error|no match).*", re.IGNORECASE | re.MU
 
 def sandbox_card_content(state: State, work: Restart | ImageBuild, now: float) -> CardContent:
     sandboxes, folder = state.sandboxes, work.folder
-    newest, place = printable(sandboxes.builds.get(folder, "")), _folder_note(state, folder)
+    newest, place = printable(sandboxes.builds.get(folder, "")), _in_folder_label(state, folder)
     if isinstance(work, ImageBuild):
         detail = "Commands wait until it is ready."
         return CardContent(
@@ -98,7 +98,7 @@ def sandbox_card_content(state: State, work: Restart | ImageBuild, now: float) -
     )
 
 
-def _folder_note(state: State, folder: str) -> str:
+def _in_folder_label(state: State, folder: str) -> str:
     is_scratch = any(chat.scratch and chat.folder == folder for chat in state.chats.values())
     return "In a scratch folder" if is_scratch else f"In “{wording.one_line(remote(folder).name, 40)}”"
 

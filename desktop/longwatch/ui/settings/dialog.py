@@ -83,7 +83,7 @@ class SettingsDialog(QDialog):
         self._stacks = QStackedWidget()
         for each in pages:
             names.addItem(QListWidgetItem(icon(theme, each.icon), each.title))
-        names.currentRowChanged.connect(self._show_page)
+        names.currentRowChanged.connect(self._build_page_once_and_show)
         names.setCurrentRow([each.name for each in pages].index(page))
         self._problem = SettingsProblemCard(theme, state)
         self._problem.setProperty("setup", "banner")
@@ -108,6 +108,7 @@ class SettingsDialog(QDialog):
             super().keyPressEvent(event)
 
     def changeEvent(self, event: QEvent) -> None:
+        """Check config.toml again when the dialog becomes the active window."""
         if event.type() == QEvent.Type.ActivationChange and self.isActiveWindow():
             self._problem.check()  # The user may be back from editing the file.
         super().changeEvent(event)
@@ -122,8 +123,7 @@ class SettingsDialog(QDialog):
         assert isinstance(trail, PageStack)
         return trail
 
-    def _show_page(self, row: int) -> None:
-        """Show the page of this row, and build it on first use."""
+    def _build_page_once_and_show(self, row: int) -> None:
         if row not in self._stacks_by_row:
             first = self._pages[row].make(self._context)
             self._stacks_by_row[row] = PageStack(first, self._context.state.form_drafts)

@@ -44,6 +44,7 @@ class Welcome(PageStack):
         self.setMinimumHeight(1)  # Or the margins that centre the page would keep the window from shrinking.
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        """Centre the page vertically in a window that is taller than it needs."""
         spare = max(0, self.height() - _TALLEST)
         self.setContentsMargins(0, spare // 2, 0, spare // 2)
 
@@ -125,10 +126,10 @@ class ModelSetupPage(TitledPage):
             card = Card(self._theme, "server", found.label, f"Running at {provider.base_url}")
         # Progress shows on the page, since the card is removed as soon as its provider is saved.
         run = partial(self.activity.run_if_idle, "Asking for its models…")
-        card.add_buttons(button("Use", lambda: run(self._save_and_use(found)), "primary"))
+        card.add_buttons(button("Use", lambda: run(self._save_and_choose_model(found)), "primary"))
         return card
 
-    async def _save_and_use(self, found: FoundProvider) -> None:
+    async def _save_and_choose_model(self, found: FoundProvider) -> None:
         link, name = self._state.link, free_name(found.name, self._state.config.sources)
         await link.call(SaveProvider(name=name, provider=found.provider))
         match await link.call(ListModels(provider=name)):
