@@ -41,7 +41,6 @@ class Configuration:
         self._added_tools: tuple[str, ...] | None = None
 
     def _mark_stale(self) -> None:
-        """Have the file read again at the next use, whether or not it seems to have changed."""
         self._stamp = "forgotten"
 
     def set_added_tools(self, names: tuple[str, ...]) -> None:

@@ -54,7 +54,7 @@ def setup(
 
 
 async def run_turn(hooks: Hooks, turn: Turn) -> Halt:
-    await _call_start_hooks(hooks, turn)
+    await _call_start_hooks_unless_resuming(hooks, turn)
     return await _run_to_answer(turn)
 
 
@@ -63,7 +63,7 @@ async def _run_to_answer(turn: Turn) -> Halt:
 
 
 async def _run_loop(hooks: Hooks, turn: Turn) -> Halt:
-    await _call_start_hooks(hooks, turn)
+    await _call_start_hooks_unless_resuming(hooks, turn)
     return await run_loop(turn)
 
 
@@ -72,8 +72,7 @@ async def _compact(turn: Turn) -> Halt:
     return _complete_run(turn, "The history was summarised." if done else "There was nothing to summarise.")
 
 
-async def _call_start_hooks(hooks: Hooks, turn: Turn) -> None:
-    """Tell the plugins that a turn starts, unless it only resumes."""
+async def _call_start_hooks_unless_resuming(hooks: Hooks, turn: Turn) -> None:
     if not (run := turn.log.current).resumes:
         async with turn.requesters.open("Starting") as requester:
             is_first = turn.log.store.runs.is_first_work(run)

@@ -74,6 +74,7 @@ class DeletedChatFiles:
                 await asyncio.to_thread(_remove_scratch, folder)
 
     def on_notice(self, notice: Notice) -> None:
+        """Retry the removals that had to wait, when a run ends."""
         if self._is_pending and isinstance(notice, RunNotice) and notice.run.ended:
             self._run_ended.set()
 

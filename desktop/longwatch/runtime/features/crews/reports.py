@@ -19,10 +19,10 @@ _LAST_WORDS_CHARACTERS: Final = 2000
 
 def report_of(store: Store, run: Run) -> str:
     standing = f"Worker {agent_name(run)} (id {run.id}) is {worker_state(run).words}."
-    return f"{_sender(run).preface if run.ended else standing}\n\n{_report_text(store, run)}".rstrip()
+    return f"{_report_sender(run).preface if run.ended else standing}\n\n{_report_text(store, run)}".rstrip()
 
 
-def _sender(run: Run) -> Sender:
+def _report_sender(run: Run) -> Sender:
     return Sender(
         kind="report", name=agent_name(run), chat=run.chat, run=run.id, ending=run.outcome or run.status
     )
@@ -72,7 +72,7 @@ def _tell_parent(store: Store, run: Run) -> None:
         Letter(
             key=run.id,
             crew=above[-1].id,
-            sender=_sender(run),
+            sender=_report_sender(run),
             to=agent_name(above[0]),
             chat=above[0].chat,
             text=text,
@@ -94,6 +94,7 @@ def agent_name(run: Run) -> str:
 
 
 def crew_of(store: Store, run: Run) -> Crew:
+    """Return the state of a run's crew: its lead, the runs below that, their messages and health."""
     lead = store.runs.lead_of(run)
     runs, messages = store.runs.descendants(lead.id), store.letters.messages_of(lead.id)
     if lead.workflow:  # After a retry, the steps that were done belong to the run before.

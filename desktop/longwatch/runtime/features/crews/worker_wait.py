@@ -59,10 +59,9 @@ class WorkerWait:
         """Schedule one update of the run's status. Workers change often, and each update is a commit."""
         if run not in self._stale:
             self._stale.add(run)
-            asyncio.get_running_loop().call_later(_SHOW_SECONDS, self._update_status, run)
+            asyncio.get_running_loop().call_later(_SHOW_SECONDS, self._update_status_from_workers, run)
 
-    def _update_status(self, run_id: str) -> None:
-        """Set a waiting run's activity and detail from the state of its workers."""
+    def _update_status_from_workers(self, run_id: str) -> None:
         self._stale.discard(run_id)
         runs = self._store.runs
         with contextlib.suppress(UserError):  # It was deleted, or the disk is full.

@@ -65,7 +65,7 @@ class LibraryMethods:
         return CheckResult("ok", f"Loaded: {self._library.stock.counts}.")
 
     async def _report_bad_file(self, bad: BadFile) -> CheckResult:
-        reload = Remedy("Reload", partial(self._reload_file, bad.path))
+        reload = Remedy("Reload", partial(self._reload_and_verify_file, bad.path))
         return CheckResult("warning", str(bad), remedy=reload)
 
     async def _check_role(self, role: Role) -> CheckResult | None:
@@ -76,7 +76,7 @@ class LibraryMethods:
             return CheckResult("warning", text, f"Fix {role.path}.")
         return None
 
-    async def _reload_file(self, path: str) -> str:
+    async def _reload_and_verify_file(self, path: str) -> str:
         for bad in (await self._library.reload()).bad_files:
             if bad.path == path:
                 raise UserError(f"It still does not load. {bad}")

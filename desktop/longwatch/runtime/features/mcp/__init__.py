@@ -42,7 +42,7 @@ def setup(kernel: Kernel, backend: Backend, sandboxes: Sandboxes) -> Servers:
     kernel.checks.append(partial(server_checks, servers))
     kernel.reloaders["mcp"] = methods.reload
     kernel.config.listeners.append(lambda config: servers.configure(config.mcp))
-    kernel.events.listeners.append(partial(_restart_when_unlocked, servers))
+    kernel.events.listeners.append(partial(_restart_servers_waiting_for_keyring, servers))
     kernel.subscriptions.snapshot_parts.append(lambda _: {"servers": servers.states})
     kernel.lifecycle.on(Phase.DISCONNECTING, servers.close)
     return servers
@@ -56,8 +56,7 @@ def _prompt_commands(servers: Servers) -> Iterator[Command]:
             yield Command(name=name, argument=prompt_usage(prompt), summary=summary, completes=True)
 
 
-def _restart_when_unlocked(servers: Servers, notice: Notice) -> None:
-    """Restart the servers that failed for want of the keyring, once it is unlocked."""
+def _restart_servers_waiting_for_keyring(servers: Servers, notice: Notice) -> None:
     if isinstance(notice, KeyringNotice) and not notice.locked:
         for server in servers.all:
             if server.state.problem == "keyring_locked":

@@ -82,7 +82,7 @@ class CompletionMethods:
         return await asyncio.to_thread(path_options, folder, typed, allowed)
 
     async def _complete_resources(self, servers: list[ManagedServer], typed: str) -> list[Option]:
-        listings = {server: self._cached_listing(server) for server in servers if server.state.has_resources}
+        listings = {each: self._cached_resources(each) for each in servers if each.state.has_resources}
         if listings:
             await asyncio.wait(listings.values(), timeout=_WAIT_SECONDS)
         options: list[Option] = []
@@ -90,14 +90,14 @@ class CompletionMethods:
             for resource in listing.result() if listing.done() else ():
                 start = resource.uri.partition("{")[0] if resource.template else resource.uri
                 if resource.template and typed.startswith(start):
-                    options += await _complete_template(server, resource, typed)
+                    options += await _complete_uri_placeholder(server, resource, typed)
                 elif typed.casefold() in f"{server.name}:{resource.uri} {resource.name}".casefold():
                     # A template is offered up to its first place, which is then completed in its turn.
                     value = _mention(server, start, goes_on=resource.template)
                     options.append(_option(value, resource.name, f"{server.name}:{resource.uri}"))
         return options
 
-    def _cached_listing(self, server: ManagedServer) -> asyncio.Task[tuple[Resource, ...]]:
+    def _cached_resources(self, server: ManagedServer) -> asyncio.Task[tuple[Resource, ...]]:
         known, now = self._listings.get(server.name), time.monotonic()
         if not known or known.version != server.state.version or now > known.at + _FRESH_SECONDS:
             known = _Listing(server.state.version, now, asyncio.create_task(_list_resources(server)))
@@ -112,8 +112,7 @@ async def _list_resources(server: ManagedServer) -> tuple[Resource, ...]:
         return ()
 
 
-async def _complete_template(server: ManagedServer, template: Resource, typed: str) -> list[Option]:
-    """Return the server's suggestions for the placeholder in which the typed address ends."""
+async def _complete_uri_placeholder(server: ManagedServer, template: Resource, typed: str) -> list[Option]:
     start, *rest = _PLACE.split(template.uri)
     values: dict[str, str] = {}
     for name, after, more in zip(rest[::2], rest[1::2], range(len(rest) - 2, -1, -2), strict=True):

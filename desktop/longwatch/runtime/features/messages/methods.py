@@ -80,12 +80,12 @@ class MessageMethods:
         if run.routine.kind == "job":
             access.require(Level.TRUSTED, "Running a job")
         spec, limits = RunSpec.of_plugin(run.routine, run.title), RunLimits(access)
-        return Commit(lambda: self._runs.launcher.launch(self._checked_chat(run.chat), spec, limits))
+        return Commit(lambda: self._runs.launcher.launch(self._chat_with_defaults(run.chat), spec, limits))
 
     @endpoint(Transaction.ATOMIC)
     def retry(self, request: Retry, access: Level) -> Sent:
         """Send a message again, retry a workflow's failed steps, or continue an unanswered turn."""
-        chat = self._checked_chat(request.chat)
+        chat = self._chat_with_defaults(request.chat)
         last = self._store.runs.last_work_in(chat.id)
         if request.message is not None:
             message = self._find_user_message(chat, request.message)
@@ -102,7 +102,7 @@ class MessageMethods:
     @endpoint(Transaction.ATOMIC)
     def fork(self, request: Fork, access: Level) -> Sent:
         """Copy a chat up to a message, and start a turn in the copy with that message edited."""
-        source = self._checked_chat(request.chat)
+        source = self._chat_with_defaults(request.chat)
         if source.worker:
             raise UserError("A worker's chat cannot be forked. Send it a follow-up instead.")
         edited = self._find_user_message(source, request.message).but(text=request.text, author="user")
@@ -213,7 +213,7 @@ class MessageMethods:
             chat = self._store.chats.get(request.chat)
         return self._chats.with_checked_options(chat, request.options, access)
 
-    def _checked_chat(self, chat: str) -> Chat:
+    def _chat_with_defaults(self, chat: str) -> Chat:
         self._config.checked()
         return self._chats.with_options(self._store.chats.get(chat), ChatOptions())
 

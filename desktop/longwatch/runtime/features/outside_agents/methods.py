@@ -90,6 +90,7 @@ class OutsideAgentMethods:
 
     @endpoint(Transaction.ATOMIC)
     def trust(self, request: TrustFolder) -> Settings:
+        """Add a folder to those whose own settings outside agents may load, or remove it."""
         folder = str(existing_folder(request.folder)) if request.trusted else request.folder
         others = [each for each in self._config.checked().trusted_folders if each != folder]
         folders: list[JsonValue] = [*others, *[folder] * request.trusted]

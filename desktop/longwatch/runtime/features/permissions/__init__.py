@@ -19,7 +19,7 @@ class SavedRules(PromptHandler):
 
     @endpoint(Transaction.ATOMIC)
     def add_rule(self, request: AddRule) -> Settings:
-        return self._save(request.rule)
+        return self._add_rule_if_new(request.rule)
 
     @endpoint(Transaction.ATOMIC)
     def remove_rule(self, request: RemoveRule) -> Settings:
@@ -35,14 +35,14 @@ class SavedRules(PromptHandler):
         if answered.rule and answered.answer == "always":
             access.require(Level.OWNER, "Saving a rule")
             try:
-                self._save(answered.rule)
+                self._add_rule_if_new(answered.rule)
             except ConfigIncomplete as error:  # A blank file is ignored while a run works, as this one does.
                 raise UserError(
                     "The rule was not saved, because config.toml is half written, empty or missing. "
                     "Put it back and answer again, or allow this call once."
                 ) from error
 
-    def _save(self, rule: Rule) -> Settings:
+    def _add_rule_if_new(self, rule: Rule) -> Settings:
         rules = self._config.checked().permissions.rules
         if rule in rules:
             return self._config.settings()

@@ -26,6 +26,7 @@ class SharedFolders:
 
     @endpoint(Transaction.ATOMIC)
     def share(self, request: ShareFolder) -> Settings:
+        """Add a folder to those that members may work in, or remove it."""
         folder = existing_folder(request.folder) if request.shared else absolute_path(request.folder)
         listed = self._config.checked().shared_folders
         others = [each for each in listed if absolute_path(each) != folder]

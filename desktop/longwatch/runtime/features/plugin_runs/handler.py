@@ -105,7 +105,7 @@ class PluginRunHandler(TurnHandler):
 
         async def answer(context: plugin.Context) -> str:
             pieces = []
-            async for piece in _stream_pieces(await maybe_await(chat_type.function(context, messages))):
+            async for piece in _as_async_iterator(await maybe_await(chat_type.function(context, messages))):
                 pieces.append(piece := require_text(piece))
                 loop.call_soon_threadsafe(stream, piece)
             return "".join(pieces)
@@ -140,7 +140,7 @@ class PluginRunHandler(TurnHandler):
         return messages
 
 
-async def _stream_pieces(answer: object) -> AsyncIterator[object]:
+async def _as_async_iterator(answer: object) -> AsyncIterator[object]:
     if isinstance(answer, AsyncIterator):
         async for piece in answer:
             yield piece

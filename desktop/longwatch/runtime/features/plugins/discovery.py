@@ -46,7 +46,7 @@ class PluginSource:
         """Say whether its text has a `before_tool` hook, for a plugin that cannot be imported."""
         root = Path(self.root)
         files = root.rglob("*.py") if root.is_dir() else [root.with_suffix(".py")]
-        return any(_search_file(_GUARD, file) for file in files)
+        return any(_find_pattern_in_file(_GUARD, file) for file in files)
 
 
 def find(folder: Path) -> list[PluginSource]:
@@ -76,11 +76,11 @@ def _main_file(path: Path) -> Path:
 
 def _name_in(file: Path) -> str | None:
     """Find the plugin's name in the text of its file, without running it."""
-    found = _search_file(_NAME, file)
+    found = _find_pattern_in_file(_NAME, file)
     return found[1].decode() if found else None
 
 
-def _search_file(pattern: re.Pattern[bytes], file: Path) -> re.Match[bytes] | None:
+def _find_pattern_in_file(pattern: re.Pattern[bytes], file: Path) -> re.Match[bytes] | None:
     try:
         return pattern.search(file.read_bytes())
     except OSError:

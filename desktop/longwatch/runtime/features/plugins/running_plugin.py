@@ -57,6 +57,7 @@ class RunningPlugin:
         )
 
     def start(self) -> None:
+        """Spawn the background tasks that the plugin declares."""
         for task in self.contents.declared.tasks:
             self.spawn(task)
 

@@ -72,5 +72,6 @@ def description_of(function: Function) -> str:
 
 
 def signature_error(function: Function, why: str) -> PluginError:
+    """Build an error that names a plugin's function, what is wrong with it, and its file and line."""
     code = inspect.unwrap(function).__code__
     return PluginError(f"{function.__name__} {why} ({code.co_filename}, line {code.co_firstlineno}).")

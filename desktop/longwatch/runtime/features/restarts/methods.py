@@ -71,6 +71,7 @@ class SandboxMethods:
         return self._sandboxes.builds.read(absolute_path(request.folder))
 
     async def prepare_command(self, argument: str) -> CommandHandler:
+        """Choose the sandbox engine, then return the handler of `/restart`."""
         await self._sandboxes.choose()
         return lambda call: self._queue_restart(call.chat.folder, call.chat.id).detail
 

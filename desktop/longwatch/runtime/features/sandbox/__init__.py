@@ -57,7 +57,7 @@ def setup(kernel: Kernel) -> Sandboxes:
     store, config, paths = kernel.store, kernel.config.current, kernel.paths
     sandboxes = Sandboxes(store.sandboxes, config, kernel.children, kernel.login_shell, paths, announce)
     cleanup = SandboxCleanup(store, sandboxes)
-    sandboxes.git.listeners.append(partial(_add_note, store))
+    sandboxes.git.listeners.append(partial(_add_git_guard_note, store))
     kernel.config.listeners.append(lambda _: cleanup.reconfigure())
     kernel.checks.append(lambda: [DoctorCheck("sandbox", "the sandbox", partial(_check_sandbox, sandboxes))])
     kernel.subscriptions.snapshot_parts.append(lambda _: {"sandboxes": sandboxes.state})
@@ -68,8 +68,7 @@ def setup(kernel: Kernel) -> Sandboxes:
     return sandboxes
 
 
-def _add_note(store: Store, chat: str, note: Note, tell_model: bool) -> None:
-    """Show in a chat what the git guard did."""
+def _add_git_guard_note(store: Store, chat: str, note: Note, tell_model: bool) -> None:
     with store.transaction():
         known = store.chats.get(chat)
         store.journal.append(chat, None, note)

@@ -62,6 +62,7 @@ class Scheduler:
         return Commit(lambda: self.add(request, access))
 
     def add(self, wanted: rpc.SaveSchedule, access: Level) -> Schedule:
+        """Validate and store a schedule. It replaces the one that `wanted` names, if any."""
         forecast = self.preview(rpc.PreviewSchedule(cron=wanted.cron, zone=wanted.zone))
         chat = self._chats.with_options(self._chats.blank(), wanted.options)
         budget = wanted.budget or Budget()
@@ -102,7 +103,7 @@ class Scheduler:
     def command(self, call: CommandCall) -> str:
         """Handle /schedule: add a schedule with this chat's options."""
         expression, text = parse_schedule(call.argument)
-        options, (access, tools, budget, _) = _options_of(call.chat), call.limits
+        options, (access, tools, budget, _) = _options_from_chat(call.chat), call.limits
         request = rpc.SaveSchedule(text=text, cron=expression, options=options, tools=tools, budget=budget)
         schedule = self.add(request, access)
         return f"Scheduled as {schedule.id}: {schedule.when} ({schedule.zone})."
@@ -176,7 +177,7 @@ class Scheduler:
         limits = RunLimits(schedule.access, schedule.tools, schedule.budget, schedule.id)
         if schedule.plugin:
             spec = RunSpec.of_plugin(Routine(kind="job", name=schedule.id), schedule.id)
-            return self._launcher.launch(self._chat_of_job(schedule, chat), spec, limits).run
+            return self._launcher.launch(self._shared_chat_of_job(schedule, chat), spec, limits).run
         if isinstance(command, PreparedCommand):
             return self._commands.run(chat, command, limits).run
         return self._launcher.launch(chat, RunSpec.background(command), limits).run
@@ -187,8 +188,7 @@ class Scheduler:
             chat = chat.but(folder=options.folder, scratch=False)
         return chat.but(**options.model_dump(exclude={"folder"}, exclude_none=True))
 
-    def _chat_of_job(self, schedule: Schedule, blank: Chat) -> Chat:
-        """Return the one chat that all runs of a plugin's job share."""
+    def _shared_chat_of_job(self, schedule: Schedule, blank: Chat) -> Chat:
         try:
             return self._store.chats.get(self._store.runs.get(schedule.last_run or "").chat)
         except UserError:
@@ -209,7 +209,7 @@ def parse_schedule(argument: str) -> tuple[str, str]:
     return next(filter(None, found.groups())), found[5]
 
 
-def _options_of(chat: Chat) -> ChatOptions:
+def _options_from_chat(chat: Chat) -> ChatOptions:
     return ChatOptions(
         folder="" if chat.scratch else chat.own_folder,
         isolated=chat.isolated or None,

@@ -61,6 +61,7 @@ class WorkflowMethods:
         return replace(spec, workflow=Flow.of(workflow.name, message.text, workflow.steps))
 
     async def prepare_command(self, argument: str) -> CommandHandler:
+        """Reload the workflows, then return the handler of `/workflow`."""
         await self.reload()
         return self._start_workflow
 

@@ -146,12 +146,11 @@ class WorkflowRunner:
             detail = _truncated(f"It is blocked. {run.result}")
             flow = self._flow.with_step(step.name, state="failed", detail=detail)
         else:
-            await self._merge(step, run)
+            await self._merge_worktree_and_mark_done(step, run)
             return
         self._save(flow.with_step(step.name, run=run.id))
 
-    async def _merge(self, step: StepState, run: Run) -> None:
-        """Apply a step's worktree to the folder, and then mark the step done."""
+    async def _merge_worktree_and_mark_done(self, step: StepState, run: Run) -> None:
 
         def record(trouble: str) -> None:
             flow = self._flow.with_step(step.name, state="failed" if trouble else "done")

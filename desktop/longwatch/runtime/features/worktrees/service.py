@@ -63,7 +63,7 @@ class ChatWorktrees(PromptHandler):
         for chat in self._store.chats.in_worktrees():
             self._run_in_background(self._offer_if_idle(chat.id))
         for chat in self._store.chats.get_many(home.name for home in self._home.glob("*")):
-            self._run_in_background(self._remove_leftover(chat.id))
+            self._run_in_background(self._remove_crash_leftover(chat.id))
 
     def on_notice(self, notice: Notice) -> None:
         if isinstance(notice, ChatDeleted):  # Its run may have left a half-made worktree.
@@ -152,7 +152,7 @@ class ChatWorktrees(PromptHandler):
             rest = await self._save_unapplied_work(chat, contents, as_branch=not fits)
             message = f"{result.describe('apply')} {rest.message}".strip()
             with self._store.transaction():
-                self._detach_chat(chat, worktree, message, rest.prompt)
+                self._move_chat_out_of_worktree(chat, worktree, message, rest.prompt)
                 if fits and rest.message:  # Few people open a worker's chat.
                     note = Note(text=f"From the step {chat.name_in_crew}: {rest.message}")
                     self._store.journal.append(into.chat, into.id, note)
@@ -199,8 +199,7 @@ class ChatWorktrees(PromptHandler):
             message = f"{message} {rest.message}".strip()
             await self._detach_and_remove(chat, contents.worktree, message, rest.prompt)
 
-    async def _remove_leftover(self, chat: str) -> None:
-        """Delete what a crash left of a worktree that was being made or removed."""
+    async def _remove_crash_leftover(self, chat: str) -> None:
         async with self._locks[chat]:
             if not self._store.chats.get(chat).worktree:
                 await self._worktrees.delete_home(self._home / chat)
@@ -262,10 +261,10 @@ class ChatWorktrees(PromptHandler):
     ) -> None:
         """Detach the chat first, so that a half-deleted worktree is never taken for the agent's work."""
         with self._store.transaction():
-            self._detach_chat(chat, worktree, message, kept, news)
+            self._move_chat_out_of_worktree(chat, worktree, message, kept, news)
         await self._remove_from_disk(chat, worktree)
 
-    def _detach_chat(
+    def _move_chat_out_of_worktree(
         self, chat: Chat, worktree: Worktree, message: str, kept: Prompt | None, news: str = ""
     ) -> None:
         self._store.sandboxes.delete(worktree.folder)
