@@ -89,7 +89,7 @@ class BlockSplitter:
         # Half a fence or a lone dash would flash up as something that it is not going to be.
         if not (_ONLY_MARKUP.fullmatch(self._partial_line) or _FENCE.match(self._partial_line.lstrip())):
             trial._consume_line(self._partial_line)
-        trial._close_containers(0)
+        trial._close_block_and_containers_from(0)
         return trial.closed
 
     def _slice_long_line(self, line: str) -> str:
