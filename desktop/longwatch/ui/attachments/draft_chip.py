@@ -105,6 +105,7 @@ class DraftChip(QAbstractButton):
         set_attachment_icon(self, self._theme, self._link, attachment)
 
     def event(self, event: QEvent) -> bool:
+        """Emit `focused` when the chip gets the focus."""
         if event.type() == QEvent.Type.FocusIn:
             self.focused.emit()
         return super().event(event)

@@ -40,9 +40,9 @@ class Reviews(QObject):
 
     def undo_last(self) -> None:
         if transcript := self._pages.transcript:
-            self._tasks.start(self._offer_undo_of_last_run(transcript.conversation))
+            self._tasks.start(self._open_undo_dialog_for_last_run(transcript.conversation))
 
-    async def _offer_undo_of_last_run(self, conversation: Conversation) -> None:
+    async def _open_undo_dialog_for_last_run(self, conversation: Conversation) -> None:
         await conversation.load_older_until(lambda: conversation.model.last_changing_run)
         if conversation.model.last_changing_run is None:
             raise UserError("No finished run of this chat has changed a file.")

@@ -118,7 +118,7 @@ class FilePane(QWidget):
         self._diff_loading = Tasks(self, self._activity.fail)
         self._path = Line(look="strong", cut=Qt.TextElideMode.ElideMiddle)
         self._description, self._warning = WrappedText(look="muted"), WrappedText(look="attention")
-        self.undo_button = button("", self._request_undo_or_redo)
+        self.undo_button = button("", self._open_undo_dialog_for_file)
         self.diff = DiffView(theme)
         self._no_diff_text = WrappedText(look="muted")
         self._no_diff_text.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -157,7 +157,7 @@ class FilePane(QWidget):
     def _undo_or_redo(self) -> labels.Direction:
         return "redo" if isinstance(self._item, FileChange) and self._item.undone else "undo"
 
-    def _request_undo_or_redo(self) -> None:
+    def _open_undo_dialog_for_file(self) -> None:
         if isinstance(self._item, FileChange):
             self._open_undo_dialog(self._undo_or_redo, self._scope)
 

@@ -150,6 +150,7 @@ class UndoDialog(QDialog):
         return False  # Or else the window could not be smaller than its lists.
 
     def event(self, event: QEvent) -> bool:
+        """Fit the height to the content, within the parent window, when the layout changes."""
         if event.type() == QEvent.Type.LayoutRequest and (beneath := self.parentWidget()):
             self.resize(self.width(), min(self.heightForWidth(self.width()), beneath.height() - 2 * GUTTER))
         return super().event(event)

@@ -24,9 +24,8 @@ class WorktreeDialog(PromptDialog):
         self._tasks = Tasks(self, self._activity.fail)
 
     def _answer_buttons(self) -> list[QPushButton]:
-        return answer_buttons(self.prompt, lambda value: self._tasks.start(self._confirm_and_answer(value)))[
-            ::-1
-        ]
+        made = answer_buttons(self.prompt, lambda value: self._tasks.start(self._confirm_and_answer(value)))
+        return made[::-1]
 
     def _body_layout(self, theme: Theme) -> QBoxLayout:
         meanings = (

@@ -120,6 +120,7 @@ class KeysHint(QObject):
         button.installEventFilter(self)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Show or hide the shortcut when the button is resized."""
         if event.type() == QEvent.Type.Resize:
             wanted = self._button.sizeHint() + self._keys.sizeHint()
             self._keys.setVisible(self._button.width() >= wanted.width() + GRID)
@@ -192,6 +193,7 @@ class ChatList(QWidget):
             choose_save_path(self.window(), name, lambda path: self._tasks.start(write(path)))
 
     def open(self, row: ChatListRow) -> None:
+        """Open the row's chat, and show the search match if the row is one."""
         self._navigator.open_chat(row.chat)
         if row.snippet:
             self._navigator.show_match(row.snippet.number, row.snippet.match)
@@ -216,6 +218,7 @@ class ChatList(QWidget):
         self._empty.setVisible(not rows)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Clear the search and leave on Escape. Down moves from the search field to the list."""
         if event.key() == Qt.Key.Key_Escape:
             self.search.clear()
             self.left.emit()

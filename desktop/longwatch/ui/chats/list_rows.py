@@ -135,9 +135,8 @@ class RowPainter(QStyledItemDelegate):
             return
         mark = Mark("ellipsis", "muted", "") if hovered else self._rows.marks.get(row.chat)
         if mark:
-            place = QRect(
-                area.right() - (MORE_WIDTH + MARK_SIZE) // 2, area.center().y() - 6, MARK_SIZE, MARK_SIZE
-            )
+            left = area.right() - (MORE_WIDTH + MARK_SIZE) // 2
+            place = QRect(left, area.center().y() - 6, MARK_SIZE, MARK_SIZE)
             paint_icon(painter, place, mark.icon, vars(colours)[mark.token])
         words = area.adjusted(2 * GRID, 0, -MORE_WIDTH if mark else -GRID, 0)
         paint_text(painter, words, row.title, self._theme.body, colours.text)

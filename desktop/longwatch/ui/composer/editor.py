@@ -111,9 +111,8 @@ class Editor(QPlainTextEdit):
         margins = 2 * round(self.document().documentMargin()) + frame.top() + frame.bottom()
         self.setFixedHeight(shown * (self.fontMetrics().lineSpacing() + 1) + margins)
         policy = Qt.ScrollBarPolicy
-        self.setVerticalScrollBarPolicy(
-            policy.ScrollBarAsNeeded if lines > shown else policy.ScrollBarAlwaysOff
-        )
+        scrolling = policy.ScrollBarAsNeeded if lines > shown else policy.ScrollBarAlwaysOff
+        self.setVerticalScrollBarPolicy(scrolling)
 
 
 def _delivery_for(held: Qt.KeyboardModifier) -> str:

@@ -54,6 +54,7 @@ class ModelPicker(QFrame):
             tasks.start(self._load_models(provider))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Pass Up, Down, Page Up and Page Down to the list."""
         if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown):
             self._user_moved = True
             self._list.keyPressEvent(event)

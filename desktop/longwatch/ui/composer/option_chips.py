@@ -224,9 +224,8 @@ class OptionChips(QWidget):
             switch.setChecked(bool(shown.isolated))
             switch.triggered.connect(lambda on: self._save_option(ChatOptions(isolated=on)))
         if chat and chat.worktree:
-            menu.addAction(
-                "Copy the worktree’s path", partial(QGuiApplication.clipboard().setText, chat.folder)
-            )
+            copy_path = partial(QGuiApplication.clipboard().setText, chat.folder)
+            menu.addAction("Copy the worktree’s path", copy_path)
         self._folder.open_above(menu)
 
     def browse_for_folder(self) -> None:

@@ -56,13 +56,13 @@ class Outbox(QObject):
 
     def stop(self) -> None:
         """Ask the runtime to stop the current chat's run."""
-        self._send_run_request(StopRun)
+        self._stop_suspend_or_resume(StopRun)
 
     def suspend(self) -> None:
-        self._send_run_request(SuspendRun)
+        self._stop_suspend_or_resume(SuspendRun)
 
     def resume(self) -> None:
-        self._send_run_request(ResumeRun)
+        self._stop_suspend_or_resume(ResumeRun)
 
     def _clear_errors_if_unblocked(self) -> None:
         if self._blocked and not self._is_blocked():
@@ -108,7 +108,7 @@ class Outbox(QObject):
         usual = f"Write to {plugin.title}, or type / for commands"
         return ComposerState(plugin.status_text if plugin.absence else usual)
 
-    def _send_run_request(self, request: type[StopRun | SuspendRun | ResumeRun]) -> None:
+    def _stop_suspend_or_resume(self, request: type[StopRun | SuspendRun | ResumeRun]) -> None:
         if turn := self._options.turn:
             self._tasks.start(self._state.link.call(request(run=turn.id)))
 

@@ -92,9 +92,8 @@ class QueuedMessageRow(QFrame):
         summary.setStretchFactor(self._text, 1)
         self._summary.setLayout(summary)
         self._editor = named(Editor(most_lines=3), "Waiting message")
-        self._too_late = label(
-            "The original no longer waits. Send this as a new message?", "attention", wrap=True
-        )
+        question = "The original no longer waits. Send this as a new message?"
+        self._too_late = label(question, "attention", wrap=True)
         self._save = tab_button("Save", self._submit_edit, "primary")
         self._form = QWidget()
         foot = controls.row(spacing=GRID)
@@ -141,6 +140,7 @@ class QueuedMessageRow(QFrame):
         self.layout_changed.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Close the editor on Escape, or only release the focus if the text was changed."""
         # Left alone, Esc would go on to stop the run.
         if event.key() != Qt.Key.Key_Escape:
             event.ignore()
@@ -222,6 +222,7 @@ class QueuedMessageList(QScrollArea):
             self.ensureWidgetVisible(added[-1], 0, GRID)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Fit the height to the rows when their layout changes."""
         if event.type() == QEvent.Type.LayoutRequest:
             self._fit_height()
         return super().eventFilter(watched, event)

@@ -155,7 +155,6 @@ class GraphGeometry:
 
 
 def _add_rounded_line(path: QPainterPath, points: Sequence[QPointF]) -> None:
-    """Extend the path through the points, with round corners."""
     for corner, following in pairwise(points):
         back, on = QLineF(corner, path.currentPosition()), QLineF(corner, following)
         if back.length() and on.length():

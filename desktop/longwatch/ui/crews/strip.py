@@ -104,11 +104,10 @@ class CrewStrip(QFrame):
         self._tab = StripTab.STEPS if flow else StripTab.WORKERS
         self._rows: Sequence[CrewRow] = ()
         self._row_height = QFontMetrics(theme.small).height() + 2 * GRID
-        self._fold = fold_button(
-            f"Workflow {wording.one_line(flow.name, 24)}" if flow else "Crew", self._draw
-        )
+        heading = f"Workflow {wording.one_line(flow.name, 24)}" if flow else "Crew"
+        self._fold = fold_button(heading, self._draw)
         self._mark, self._status = Glyph(theme, "bullet", size=MARK_SIZE), Line(look="muted")
-        self._tab_buttons = {tab: tab_button(tab, partial(self._open_tab, tab), "quiet") for tab in StripTab}
+        self._tab_buttons = {tab: tab_button(tab, partial(self._show_tab, tab), "quiet") for tab in StripTab}
         self._graph = WorkflowGraph(theme, summarise_steps(crew, flow), navigator, retry) if flow else None
         self._list = PaintedList("Crew", self._row_height)
         self._failures, self._health = Line(look="bad"), label(look="muted", wrap=True)
@@ -127,7 +126,7 @@ class CrewStrip(QFrame):
             self._draw()
         return False
 
-    def _open_tab(self, tab: StripTab) -> None:
+    def _show_tab(self, tab: StripTab) -> None:
         self._tab = tab
         self._fold.setChecked(True)
         self._draw()

@@ -71,10 +71,10 @@ class CrewStrips(QObject):
         chat = self._tabs.current.chat
         if chat in self._state.chats and chat not in self._searched:
             self._searched.add(chat)
-            self._searches.start(self._open_latest_crew(chat))
+            self._searches.start(self._track_latest_crew(chat))
         self._show_current_strip()
 
-    async def _open_latest_crew(self, chat: str) -> None:
+    async def _track_latest_crew(self, chat: str) -> None:
         turn = self._state.turn_of(chat)
         leads = (each.worker.lead for each in self._state.chats.values() if each.worker)
         if (turn and turn.workflow) or chat in leads:

@@ -72,7 +72,7 @@ class _WorkerFooter(ToolCardFooter):
         for part in (self._mark, self._name, self._status, self._spent, self._open):
             line.addWidget(part, int(part is self._status))
         self._tracker = context.conversation.crew_of(row.run)
-        self._tracker.changed.connect(self._draw)
+        self._tracker.changed.connect(self._show_worker_status)
 
     def headline(self) -> Headline:
         role, task = (_call_argument(self.row.ran, name) for name in ("role", "task"))
@@ -80,7 +80,7 @@ class _WorkerFooter(ToolCardFooter):
 
     def show_row(self, row: CallRow) -> None:
         super().show_row(row)
-        self._draw()
+        self._show_worker_status()
 
     def _find_worker(self) -> Run | None:
         row, runs = self.row, self._tracker.crew.runs if self._tracker.crew else ()
@@ -88,7 +88,7 @@ class _WorkerFooter(ToolCardFooter):
         begun = (run.chat for run in own if run.assignment and run.assignment.key == row.call.id)
         return self._tracker.latest_run_in(row.result.worker if row.result else next(begun, None))
 
-    def _draw(self) -> None:
+    def _show_worker_status(self) -> None:
         worker = self._find_worker()
         self.setVisible(worker is not None)
         if worker and self._tracker.crew:
@@ -145,6 +145,7 @@ class _ResultFooter(ToolCardFooter):
         return Headline("Question for you" if asks else "Result", "")
 
     def show_row(self, row: CallRow) -> None:
+        """Keep the row for the headline, and stay hidden."""
         super().show_row(row)
         self.hide()
 

@@ -27,10 +27,10 @@ class WorkerBar(QFrame):
         parts = (Glyph(theme, "bot"), self._name, Stretch(self._role), self._back)
         self.setLayout(beside(*parts, margins=(3 * GRID, GRID, 3 * GRID, GRID)))
         self.hide()
-        tabs.changed.connect(self._refresh)
-        state.chats_changed.connect(self._refresh)
+        tabs.changed.connect(self._show_current_worker)
+        state.chats_changed.connect(self._show_current_worker)
 
-    def _refresh(self) -> None:
+    def _show_current_worker(self) -> None:
         chat = self._state.chats.get(self._tabs.current.chat)
         worker = chat.worker if chat else None
         self.setVisible(worker is not None)

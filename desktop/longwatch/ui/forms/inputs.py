@@ -143,6 +143,7 @@ class GrowingTextEdit(QPlainTextEdit):
         return typed_in(self)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Leave the submit key to the form."""
         if is_submit(event):
             event.ignore()
         else:
@@ -152,13 +153,11 @@ class GrowingTextEdit(QPlainTextEdit):
         self.ensurePolished()
         lines, edges = int(self.document().size().height()), self.contentsMargins()
         shown = min(max(lines, self._least), _MOST_LINES)
-        self.setFixedHeight(
-            shown * (self.fontMetrics().lineSpacing() + 1) + edges.top() + edges.bottom() + GRID
-        )
+        margins = edges.top() + edges.bottom() + GRID
+        self.setFixedHeight(shown * (self.fontMetrics().lineSpacing() + 1) + margins)
         policy = Qt.ScrollBarPolicy
-        self.setVerticalScrollBarPolicy(
-            policy.ScrollBarAlwaysOn if lines > shown else policy.ScrollBarAlwaysOff
-        )
+        scrolling = policy.ScrollBarAlwaysOn if lines > shown else policy.ScrollBarAlwaysOff
+        self.setVerticalScrollBarPolicy(scrolling)
 
 
 class _CheckBoxes(QWidget):

@@ -51,9 +51,8 @@ class RecentHosts:
 
     def _write(self, hosts: list[RemoteHost]) -> None:
         with contextlib.suppress(OSError):
-            write_atomically(
-                self._file, "\n".join(each.target for each in hosts[:_MOST]).encode(), private=True
-            )
+            text = "\n".join(each.target for each in hosts[:_MOST])
+            write_atomically(self._file, text.encode(), private=True)
 
 
 _WIDTH: Final = 120 * GRID
@@ -75,9 +74,8 @@ class HostDialog(QDialog):
         self._theme, self._recent = frame.theme, recent
         self.setWindowTitle("Connect to host")
         self._activity = RequestStatus(frame.theme)
-        self._target = named(
-            QLineEdit(placeholderText="user@host, or a name from ~/.ssh/config"), "SSH target"
-        )
+        example = "user@host, or a name from ~/.ssh/config"
+        self._target = named(QLineEdit(placeholderText=example), "SSH target")
         connect = button("Connect", lambda: self._start_connecting(self._target.text().strip()), "primary")
         connect.setDefault(True)
         connect.setEnabled(False)
@@ -98,6 +96,7 @@ class HostDialog(QDialog):
         self._target.setFocus()
 
     def event(self, event: QEvent) -> bool:
+        """Fit the height to the content when the layout changes."""
         # By itself, a window does not grow for text that wraps.
         if event.type() == QEvent.Type.LayoutRequest and (layout := self.layout()):
             self.setFixedHeight(layout.totalHeightForWidth(_WIDTH))

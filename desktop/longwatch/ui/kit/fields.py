@@ -122,9 +122,8 @@ class Dropdown(QComboBox, Generic[T]):
         option, box = QStyleOptionComboBox(), QStyle.ComplexControl.CC_ComboBox
         self.initStyleOption(option)
         room = self.style().subControlRect(box, option, QStyle.SubControl.SC_ComboBoxEditField, self).width()
-        option.currentText = self.fontMetrics().elidedText(
-            self.currentText(), Qt.TextElideMode.ElideMiddle, room
-        )
+        elided = self.fontMetrics().elidedText(self.currentText(), Qt.TextElideMode.ElideMiddle, room)
+        option.currentText = elided
         painter = QStylePainter(self)
         with painter:
             painter.drawComplexControl(box, option)
@@ -146,14 +145,14 @@ class SegmentedControl(QFrame, Generic[T]):
         self.setLayout(beside(*self._radios.values(), gap=0, margins=(GRID // 2,) * 4))
         for radio in self._radios.values():
             radio.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-            radio.toggled.connect(self._move_tab_stop)
+            radio.toggled.connect(self._move_tab_stop_and_emit_changed)
         self._radios[chosen].setChecked(True)
 
     @property
     def value(self) -> T:
         return next(value for value, radio in self._radios.items() if radio.isChecked())
 
-    def _move_tab_stop(self, on: bool) -> None:
+    def _move_tab_stop_and_emit_changed(self, on: bool) -> None:
         tab_to_checked(self._radios.values())
         if on:
             self.changed.emit()

@@ -134,9 +134,8 @@ class TitledPage(QWidget):
     def keep_draft(self, drafts: FormDrafts) -> None:
         """Keep a form's unsaved changes. On a page with no closing buttons, changes take effect at once."""
         if self._primary and self.subject is not None:
-            self._draft = FormDraft(
-                self.content, drafts, (type(self).__name__, self.accessibleName(), self.subject)
-            )
+            draft_key = (type(self).__name__, self.accessibleName(), self.subject)
+            self._draft = FormDraft(self.content, drafts, draft_key)
             self._draft.restored.connect(self._show_restored)
             self._draft.restore()
 
@@ -173,6 +172,7 @@ class TitledPage(QWidget):
         self._update_margins()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Click the focused button on Enter, or else the primary one."""
         focus = self.focusWidget()
         target = focus if isinstance(focus, QPushButton | QToolButton) else self._primary
         if target and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):

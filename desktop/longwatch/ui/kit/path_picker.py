@@ -90,6 +90,7 @@ class PathPicker(QDialog):
         self._activity.run("Reading the folder…", self._open_start_folder(start or "~"))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Open or choose a path on Enter, choose on Ctrl+Enter, and go up on Backspace."""
         focus = self.focusWidget()
         if event.key() == Qt.Key.Key_Backspace and focus is self._list:
             self._go_up()

@@ -33,7 +33,7 @@ class SkillsPage(TitledPage):
         self._folder = Card(theme, "folder", "Read from")
         self._folder.add_buttons(
             button("Copy path", lambda: self._folder.activity.copy(state.library.folder), "quiet"),
-            button("Reload", lambda: self._folder.activity.run("Reading…", self._reload())),
+            button("Reload", lambda: self._folder.activity.run("Reading…", self._reload_library_files())),
         )
         self._bad_files = CardList[BadFile, Card](self._bad_file_card)
         self._skills = CardList[Skill, Card](
@@ -70,7 +70,7 @@ class SkillsPage(TitledPage):
             for each in stock.workflows
         )
 
-    async def _reload(self) -> None:
+    async def _reload_library_files(self) -> None:
         (reloaded,) = await self._state.link.call(Reload(scope="skills"))
         if reloaded.ok:
             self._folder.activity.succeed(f"Loaded {reloaded.detail}.")

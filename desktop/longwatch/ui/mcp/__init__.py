@@ -39,7 +39,6 @@ def register(shell: Shell, open_settings: Callable[[str], "SettingsDialog"]) -> 
     shell.actions.add(WindowAction("app.import", 50, "Import MCP servers…", import_servers))
     shell.navigator.import_servers.handle(import_servers)
     shell.add_widget("status", ServersStatusButton(shell.state, shell.actions["app.servers"].trigger))
-    shell.add_widget(
-        "banner", offer := FolderTrustBanner(shell.frame, shell.state, shell.options, import_servers)
-    )
+    offer = FolderTrustBanner(shell.frame, shell.state, shell.options, import_servers)
+    shell.add_widget("banner", offer)
     shell.on_folder_change(offer.follow_folder)

@@ -35,10 +35,10 @@ class ServerErrorPanel(QWidget):
         self._theme, self._server, self._page = theme, server, page
         self._asks_for_values = asks_for_values
         self._details: _ErrorDetails | None = None
-        server.changed.connect(self._refresh)
-        self._refresh()
+        server.changed.connect(self._show_or_hide_error)
+        self._show_or_hide_error()
 
-    def _refresh(self) -> None:
+    def _show_or_hide_error(self) -> None:
         shown = self._server.has_error and (self._asks_for_values or not self._server.reported.missing)
         if shown:
             if not self._details:

@@ -116,9 +116,9 @@ class ImportReport(TitledPage):
         )
         self.add_footer_buttons(finish)
         self.first_field = next((field for card in self._cards for field in card.fields.values()), finish)
-        state.servers_changed.connect(self._refresh)
-        state.settings_changed.connect(self._refresh)
-        self._refresh()
+        state.servers_changed.connect(self._show_server_states)
+        state.settings_changed.connect(self._show_server_states)
+        self._show_server_states()
 
     def take_focus(self) -> None:
         super().take_focus()
@@ -129,7 +129,7 @@ class ImportReport(TitledPage):
         self._cards.append(card := _ImportedCard(self._theme, self._state, self, candidate))
         return card
 
-    def _refresh(self) -> None:
+    def _show_server_states(self) -> None:
         focus = self.focusWidget()
         if isinstance(focus, QLineEdit) and not focus.visibleRegion().isEmpty():
             reveal(focus)  # The cards above it grow as their servers fail.
