@@ -62,6 +62,7 @@ async def test_no_only_copy_is_lost_in_any_engine(app, model, engine):
         write = [call("read", path="local.py"), call("write", path="local.py", content="new")]
         run = await app.wait(await start(app, model, shell(tidy), *write, shell("rm -rf .git")))
         assert not (app.folder / ".git/objects").exists()
+        assert "withheld" not in (await app.results(run))[-1].text
         assert engine == "none" or "not the user's" in (await app.results(run))[0].text
         assert (await undo(app, run)).left == ()
     assert (files_of(app.folder), git(app.folder, "log", "--all")) == (before, history)

@@ -59,3 +59,10 @@ async def test_a_listener_that_raises_drops_no_other_listener_and_no_later_effec
         kernel.store.after_commit(lambda: heard.append("last"))
     assert heard == [RunsCleared(), "last"]
     assert caplog.text.count("RuntimeError: a fault of one feature") == 2
+
+
+async def test_slash_commands_are_listed_by_their_order_and_not_by_that_of_the_features(kernel):
+    assert " ".join(kernel.commands.table) == (
+        "help task loop schedule tools compact workflow model mode effort role folder title usage "
+        "mcp skills reload doctor restart"
+    )

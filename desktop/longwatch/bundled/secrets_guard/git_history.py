@@ -81,7 +81,9 @@ class GitHistory:
             self.failure = ""
         except (OSError, _GitFailed) as error:
             self._git_folders = []
-            self.failure = (str(error) or "git took too long") if self._repository_exists() else ""
+            with contextlib.suppress(OSError):  # `rm -rf .git` in the sandbox leaves only config and hooks.
+                is_gone = not (self._repository_exists() and await self._find_git_folders(ctx))
+                self.failure = "" if is_gone else str(error) or "git took too long"
         finally:
             self.idle.set()
 

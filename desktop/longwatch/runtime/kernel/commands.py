@@ -47,6 +47,8 @@ class CommandEntry(NamedTuple):
     """Returns the message that the command stands for, as a template does."""
     check: Callable[[str], object] | None = None
     """Raises for an argument that could never work, and does nothing else."""
+    order: int = 0
+    """Where a built-in command is listed, whichever feature adds it."""
 
 
 class PreparedCommand(NamedTuple):
@@ -69,30 +71,35 @@ class CommandTable:
         """Each lists commands that are sent as messages for the turn to resolve: MCP servers' prompts."""
         self._store = store
         self.loaded = loaded
-        self.add(Command(name="help", summary="List the commands"), self._help)
+        self.add(0, Command(name="help", summary="List the commands"), self._help)
 
     def add(
-        self, command: Command, handler: CommandHandler, check: Callable[[str], object] | None = None
+        self,
+        order: int,
+        command: Command,
+        handler: CommandHandler,
+        check: Callable[[str], object] | None = None,
     ) -> None:
-        self.built_in[command.name] = CommandEntry(command, handler, check=check)
+        self.built_in[command.name] = CommandEntry(command, handler, check=check, order=order)
 
-    def add_report(self, command: Command, report: Callable[[str], Awaitable[str]]) -> None:
+    def add_report(self, order: int, command: Command, report: Callable[[str], Awaitable[str]]) -> None:
         """Add a command whose async function returns the text to show."""
 
         async def prepare(argument: str) -> CommandHandler:
             output = await report(argument)
             return lambda _: output
 
-        self.add_prepared(command, prepare)
+        self.add_prepared(order, command, prepare)
 
     def add_prepared(
         self,
+        order: int,
         command: Command,
         prepare: Callable[[str], Awaitable[CommandHandler]],
         complete: Completer | None = None,
     ) -> None:
         """Add a command that has to wait for something before its handler can run."""
-        self.built_in[command.name] = CommandEntry(command, complete=complete, prepare=prepare)
+        self.built_in[command.name] = CommandEntry(command, complete=complete, prepare=prepare, order=order)
 
     def taken_names(self) -> set[str]:
         """Return the names that a fallback source cannot have."""
@@ -100,7 +107,7 @@ class CommandTable:
 
     @property
     def table(self) -> dict[str, CommandEntry]:
-        table = dict(self.built_in)
+        table = dict(sorted(self.built_in.items(), key=lambda item: item[1].order))
         for entry in (entry for source in (*self.sources, *self.fallback_sources) for entry in source()):
             table.setdefault(entry.command.name, entry)
         return table

@@ -17,7 +17,7 @@ from longwatch.sandbox.git.control_files import LARGEST_BYTES, Control, ControlK
 from longwatch.sandbox.git.review import ControlFileReview, RunningCommand, put_version
 from longwatch.system.nofollow import open_parent
 
-if sys.platform == "linux":
+if sys.platform != "win32":
     import fcntl
 
 

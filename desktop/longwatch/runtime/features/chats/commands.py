@@ -32,7 +32,7 @@ class ChatCommands:
             ("title", "TEXT", (), "Rename this chat", self._title),
             ("usage", "", (), "Show this chat's tokens and cost", self._usage),
         ):
-            commands.add(Command(name=name, argument=argument, choices=choices, summary=summary), handler)
+            commands.add(70, Command(name=name, argument=argument, choices=choices, summary=summary), handler)
 
     def _model(self, call: CommandCall) -> str:
         return f"Model: {self._update(call, ChatOptions(model=call.argument or None)).model or 'none'}"

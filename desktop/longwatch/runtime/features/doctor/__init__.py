@@ -12,4 +12,4 @@ def setup(kernel: Kernel) -> None:
     kernel.checks.append(RuntimeChecks(config, kernel.store, keys, paths, lifecycle.alerts).checks)
     kernel.router.add(doctor := Doctor(kernel.checks, config, lifecycle.loaded, keys.mask, paths.log_file))
     command = Command(name="doctor", summary="Check the set-up", needs=Diagnose.needs)
-    kernel.commands.add_report(command, doctor.command)
+    kernel.commands.add_report(110, command, doctor.command)

@@ -97,7 +97,7 @@ def setup(kernel: Kernel, backend: Backend) -> Library:
     )
     kernel.router.add(methods := LibraryMethods(library, kernel.tools, backend))
     command = Command(name="skills", summary="List the skills, templates, roles and workflows")
-    kernel.commands.add(command, methods.command)
+    kernel.commands.add(90, command, methods.command)
     kernel.commands.fallback_sources.append(methods.template_commands)
     kernel.tools.add(SkillTool(library))
     kernel.checks.append(methods.checks)

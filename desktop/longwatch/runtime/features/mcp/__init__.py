@@ -29,7 +29,7 @@ def setup(kernel: Kernel, backend: Backend, sandboxes: Sandboxes) -> Servers:
     servers = Servers(launcher, kernel.login_shell, kernel.keys, kernel.paths.tokens, requester, announce)
     methods = McpMethods(kernel.config, servers, requester)
     kernel.router.add(methods, McpConfigMethods(kernel.config, servers, kernel.keys))
-    kernel.commands.add(Command(name="mcp", summary="List the MCP servers"), methods.command)
+    kernel.commands.add(80, Command(name="mcp", summary="List the MCP servers"), methods.command)
     kernel.commands.hints.append(partial(_prompt_commands, servers))
     kernel.tools.add(
         mcp_tools.McpSearchTool(servers),

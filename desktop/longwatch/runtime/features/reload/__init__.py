@@ -49,4 +49,4 @@ def setup(kernel: Kernel) -> None:
         summary="Read the set-up again",
         needs=Level.TRUSTED,
     )
-    kernel.commands.add_report(command, methods.command)
+    kernel.commands.add_report(100, command, methods.command)

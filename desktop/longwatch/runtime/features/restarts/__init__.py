@@ -18,7 +18,7 @@ def setup(kernel: Kernel, sandboxes: Sandboxes, servers: Servers) -> RestartRequ
     runner = RestartRunner(store, sandboxes, pauses, kernel.config, servers.restart_confined_in)
     kernel.router.add(methods := SandboxMethods(store, sandboxes, requests, runner))
     command = Command(name="restart", summary="Restart the container", needs=RestartSandbox.needs)
-    kernel.commands.add_prepared(command, methods.prepare_command)
+    kernel.commands.add_prepared(120, command, methods.prepare_command)
     kernel.tools.add(RequestRestartTool(requests, sandboxes))
     kernel.inbox.handlers.append(requests)
     kernel.events.listeners.append(requests.on_notice)

@@ -32,10 +32,11 @@ class RunCommands:
         tools = Command(
             name="tools", argument="LIST", summary="Show or change the run's tools", needs=Level.TRUSTED
         )
-        commands.add(task, self._task, _parse_task)
-        commands.add(loop, self._loop, parse_loop)
-        commands.add(tools, self._tools)
-        commands.add(Command(name="compact", summary="Summarise the history for the model"), self._compact)
+        compact = Command(name="compact", summary="Summarise the history for the model")
+        commands.add(10, task, self._task, _parse_task)
+        commands.add(20, loop, self._loop, parse_loop)
+        commands.add(40, tools, self._tools)
+        commands.add(50, compact, self._compact)
 
     def _task(self, call: CommandCall) -> str | Sent:
         return self._runs.start_in_own_chat(call, RunSpec.background(_parse_task(call.argument)))

@@ -15,7 +15,7 @@ def setup(kernel: Kernel, chats: ChatService, runs: RunMethods) -> Scheduler:
     command = Command(
         name="schedule", argument="CRON TEXT", summary="Do this at set times", needs=Level.TRUSTED
     )
-    kernel.commands.add(command, scheduler.command)
+    kernel.commands.add(30, command, scheduler.command)
     kernel.reloaders["schedules"] = scheduler.reload
     kernel.subscriptions.snapshot_parts.append(lambda _: {"schedules": store.schedules.all()})
     kernel.lifecycle.background_tasks.append(scheduler.run)
