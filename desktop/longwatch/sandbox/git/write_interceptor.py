@@ -21,6 +21,12 @@ if sys.platform != "win32":
     import fcntl
 
 
+def _lock(file: int) -> None:
+    """Lock a file until the last copy of its descriptor is closed. Raises OSError if it is locked."""
+    if sys.platform != "win32":
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
 class ControlFileDraft:
     """A file with no name, which a command writes in place of a control file."""
 
@@ -50,7 +56,7 @@ class ControlFileDraft:
             draft._file.flush()
             mode = now.mode
         theirs = os.open(draft._name, flags & (os.O_ACCMODE | os.O_APPEND))
-        fcntl.flock(theirs, fcntl.LOCK_EX)  # The lock lasts until the last copy of the descriptor is closed.
+        _lock(theirs)
         os.fchmod(theirs, mode & 0o777)
         return draft, theirs
 
@@ -58,8 +64,7 @@ class ControlFileDraft:
     def is_closed(self) -> bool:
         """Whether the command has finished writing."""
         try:
-            if sys.platform == "linux":
-                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _lock(self._file.fileno())
         except (OSError, ValueError):
             return False
         return True
