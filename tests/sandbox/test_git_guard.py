@@ -220,18 +220,20 @@ async def test_each_ref_and_stash_that_would_bring_a_hook_is_named(bubblewrap):
         hook .githooks/pre-commit; git stash -qu -- .githooks; touch later; git stash -qu -- later
         git checkout -q --detach; hook .githooks/post-merge; git add .githooks; git commit -qm x
         rm .githooks/post-merge""")
-    for name, refs in {
-        ".githooks/post-checkout": "branch fix, the tag v1",
-        "tools/diff": "branch script",
-        "common/config": "branch included",
-        "common": "branch linked",
-        ".githooks/pre-commit": "stash stash@{1}",
-        ".githooks/post-merge": "detached HEAD",
-    }.items():
-        assert warning(name, refs) in told
-        assert warning(name, refs) in agent.notes
+    # A review in mid-command names the refs as they are then, so one file may be in several warnings.
+    for said in (told, agent.notes):
+        warnings = re.findall(r"A version of (\S+) that .*? is in the (.*?)\. After a checkout", said)
+        named = {(name, ref) for name, refs in warnings for ref in refs.split(", the ")}
+        assert named - {(".githooks/pre-commit", "stash stash@{0}")} == {
+            (".githooks/post-checkout", "branch fix"),
+            (".githooks/post-checkout", "tag v1"),
+            ("tools/diff", "branch script"),
+            ("common/config", "branch included"),
+            ("common", "branch linked"),
+            (".githooks/pre-commit", "stash stash@{1}"),
+            (".githooks/post-merge", "detached HEAD"),
+        }
     assert "git will run that file as a hook" in told
-    assert agent.notes.count("After a checkout") == 6
     assert (await agent.runs("true"), agent.notes) == ("[No output. Exit status 0.]", "")
 
 
