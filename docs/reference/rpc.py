@@ -45,7 +45,7 @@ BOOKKEEPING = {
     "Reasoning": {"opaque"},
     "Run": {"news", "crashes", "resume_by"},
     "Text": {"opaque"},
-    "ToolCall": {"opaque"},
+    "ToolCall": {"opaque", "summary_template"},
     "ToolResult": {"seen"},
 }
 
