@@ -64,7 +64,7 @@ async def test_with_the_window_closed_the_tray_and_notifications_do_its_work(des
     await model.reached(step=1)
     assert model.requests[0].headers["authorization"] == "Bearer sk-in-the-keyring"
     await desktop.in_front("^Longwatch$")
-    await desktop.click_icon()
+    await desktop.tray_with_icon()
     xdotool("key", "alt+F4")
     await desktop.notified("Longwatch is still in the tray")
 
@@ -111,7 +111,7 @@ async def test_the_menu_opens_over_a_balloon_and_quit_ends_a_closed_window(deskt
     await desktop.add_tray()
     window = desktop.launch()
     await desktop.in_front("^Longwatch$")
-    await desktop.click_icon()
+    await desktop.tray_with_icon()
     xdotool("key", "alt+F4")
     balloon = await until(desktop.popup)
     await desktop.click_icon(3)

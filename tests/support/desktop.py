@@ -107,9 +107,13 @@ class Desktop:
         [window] = await until(lambda: self.find("^Dunst$"))
         xdotool("mousemove", "--window", window, 100, 20, "click", 1)
 
-    async def click_icon(self, button=1):
+    async def tray_with_icon(self):
         [tray] = await until(lambda: self.find("^panel$"))
         await until(lambda: _size(tray)[0] > 16)
+        return tray
+
+    async def click_icon(self, button=1):
+        tray = await self.tray_with_icon()
         xdotool("mousemove", "--window", tray, _size(tray)[0] // 2, 8, "click", button)
 
     async def drop(self, *files):
