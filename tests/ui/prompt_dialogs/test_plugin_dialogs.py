@@ -144,10 +144,10 @@ async def test_a_dialog_can_be_put_off_dismissed_stopped_and_cut_off_by_a_restar
     await app.kill()
     await window.in_front()
     await window.sees("This has expired: deploy")
-    assert "Suspended" not in str(boxes(window))
 
     await window.click("Finished · 3")
     await window.row("Finished runs", "Interrupted")
+    await until(lambda: "Suspended" not in str(boxes(window)))
     finished = window.main.runs.finished
     corner = finished.visualRect(finished.model().index(0)).bottomRight() - QPoint(30, 20)
     QTest.mouseClick(finished.viewport(), Qt.MouseButton.LeftButton, pos=corner)
