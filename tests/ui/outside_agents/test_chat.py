@@ -1,6 +1,6 @@
 from PySide6.QtWidgets import QLabel
 
-from longwatch.ui.transcript.plan_card import PlanCard
+from longwatch.ui.outside_agents.plan_card import PlanCard
 from tests.support.scripted_agent import HEAR, ScriptedAgent, ask, tell, update
 from tests.support.waiting import until
 from tests.support.widgets import choose, fill, press

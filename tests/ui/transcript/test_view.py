@@ -45,7 +45,7 @@ async def open_chat(theme, link, show, navigator):
     errors, opened = [], []
 
     def open_chat(chat, position=None):
-        cards = [RowCard(ChangesSummaryView, lambda row: isinstance(row, ChangesRow))]
+        cards = [RowCard(ChangesRow, ChangesSummaryView, lambda row: True)]
         transcript = Transcript(theme, link, chat, navigator, cards, position, {})
         transcript.conversation.failed.connect(errors.append)
         transcript.resize(700, 500)

@@ -8,11 +8,14 @@ from longwatch.ui.shell.window import Shell
 if TYPE_CHECKING:
     from longwatch.ui.attachments.draft_files import DraftFiles
     from longwatch.ui.attachments.drop_paste_pick import FileInput
+    from longwatch.ui.transcript.chat_area import ChatArea
 
 
-def register(shell: Shell, drafts: "DraftFiles") -> "FileInput":
+def register(shell: Shell, chat_area: "ChatArea", drafts: "DraftFiles") -> "FileInput":
     from longwatch.ui.attachments.chip_strip import AttachmentStrip
     from longwatch.ui.attachments.drop_paste_pick import FileInput
+    from longwatch.ui.attachments.preview import AttachmentsView
+    from longwatch.ui.transcript.rows import AttachmentsRow
 
     intake = FileInput(shell.frame, shell.state.link, shell.tabs, shell.options, drafts)
     strip = AttachmentStrip(shell.frame, shell.state, shell.tabs, drafts)
@@ -22,4 +25,5 @@ def register(shell: Shell, drafts: "DraftFiles") -> "FileInput":
     )
     shell.frame.composer.add_attachment_widgets(strip, shell.actions.button("composer.attach", "paperclip"))
     shell.options.changed.connect(strip.check_model)
+    chat_area.add_card(AttachmentsRow, AttachmentsView)
     return intake

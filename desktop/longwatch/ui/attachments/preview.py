@@ -1,5 +1,6 @@
-"""How an attachment is shown: its icon or thumbnail, its size, and a dialog with what the model gets."""
+"""How an attachment is shown: its icon, its size, its chip in a transcript, and what the model gets."""
 
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Final
 
@@ -11,13 +12,17 @@ from longwatch.core import wording
 from longwatch.core.limits import CHARACTERS_A_TOKEN
 from longwatch.core.messages import Attachment, Blob
 from longwatch.rpc.reconnecting_link import Link
-from longwatch.ui.kit.controls import label
+from longwatch.ui.kit.controls import label, tab_button, tooltip
+from longwatch.ui.kit.fields import named
+from longwatch.ui.kit.flow_layout import FlowLayout
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.scroll_areas import MaxHeightScroll
 from longwatch.ui.kit.tasks import Tasks
-from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.kit.theme import GRID, ICON, Theme
 from longwatch.ui.transcript.display_text import printable
-from longwatch.ui.transcript.file_chips import FileGallery
+from longwatch.ui.transcript.file_chips import FileGallery, display_name
+from longwatch.ui.transcript.row_view import RowContext, RowView, column
+from longwatch.ui.transcript.rows import AttachmentsRow
 from longwatch.ui.transcript.text_boxes import TextBox
 from longwatch.ui.transcript.viewers import OutputDialog, Picture, Viewer, decode_image
 
@@ -36,6 +41,7 @@ _EDGE: Final = QColor(128, 128, 128, 110)
 """A thumbnail's outline, without which a white page is lost on a white chip."""
 _ERROR_CHARACTERS: Final = 4000
 _TALLEST_GALLERY: Final = 38 * GRID
+_CHIPS_AT_FIRST: Final = 4
 _LONG_TOKENS: Final = 4000
 _IF_LONG: Final = "A model with no room for all of it gets only its start, and a way to read the rest."
 
@@ -132,3 +138,57 @@ class _ImageViewer(Viewer):
         if image := await decode_image(await self.link.read_blob(blob)):
             self._placeholder.hide()
             self.parts.addWidget(Picture(image), 1)
+
+
+class AttachmentsView(RowView[AttachmentsRow]):
+    """The chips under a sent message, each of which opens its attachment's preview."""
+
+    def __init__(self, parent: QWidget, context: RowContext, row: AttachmentsRow) -> None:
+        super().__init__(parent, context, row)
+        layout, chips = column(self, top=GRID, spacing=GRID), QWidget()
+        layout.addWidget(chips)
+        self._flow = FlowLayout(chips, at_the_right=True)
+        self._flow.setSpacing(GRID)
+        every = row.attachments
+        # The button takes a chip's room itself.
+        folded = len(every) > _CHIPS_AT_FIRST + 2 and not context.unfolded.get(row.key)
+        self._add_chips(every[:_CHIPS_AT_FIRST] if folded else every)
+        if folded:
+            self._more = tab_button(f"Show {len(every) - _CHIPS_AT_FIRST} more", self._show_all, "quiet")
+            layout.addWidget(self._more, alignment=Qt.AlignmentFlag.AlignRight)
+        for attachment in every:
+            if attachment.error:
+                which = f"{display_name(attachment.name)}: " if len(every) > 1 else ""
+                cause = label(which + wording.one_line(attachment.error, 300), "bad", wrap=True)
+                cause.setAlignment(Qt.AlignmentFlag.AlignRight)
+                layout.addWidget(cause)
+
+    def _add_chips(self, attachments: Sequence[Attachment]) -> None:
+        for chip in map(self._make_chip, attachments):
+            self._flow.addWidget(chip)
+            chip.show()
+
+    def _show_all(self) -> None:
+        self.context.unfolding.emit()
+        self.context.unfolded[self.row.key] = True
+        self._add_chips(self.row.attachments[_CHIPS_AT_FIRST:])
+        if self._more.hasFocus():
+            self.focusPreviousChild()  # Qt would pass it to the next widget, which may be an Allow button.
+        self._more.hide()
+
+    def _make_chip(self, attachment: Attachment) -> QWidget:
+        words = f"{display_name(attachment.name)} · {describe_size(attachment)}"
+        # Qt has no setting for the gap after an icon.
+        chip = named(tab_button(f" {words}", lambda: self._open_preview(attachment)), words)
+        chip.setObjectName("attachment")
+        chip.setToolTip(tooltip("See what the model got"))
+        chip.setIconSize(QSize(ICON, ICON))
+        chip.setCursor(Qt.CursorShape.PointingHandCursor)
+        set_attachment_icon(chip, self.context.theme, self.context.conversation.link, attachment)
+        return chip
+
+    def _open_preview(self, attachment: Attachment) -> None:
+        theme, chat = self.context.theme, self.context.conversation
+        dialog = preview_dialog(self.window(), theme, chat.link, chat.tasks, attachment, sent=True)
+        self.context.destroyed.connect(dialog.close)
+        dialog.open()

@@ -14,10 +14,7 @@ def register(shell: Shell, chat_area: "ChatArea") -> None:
     from longwatch.ui.changes.launcher import Reviews
     from longwatch.ui.changes.summary_row import ChangesSummaryView
     from longwatch.ui.changes.worktree_card import WorktreeCard
-    from longwatch.ui.transcript.rows import ChangesRow, PromptRow
-
-    def is_worktree_offer(row: object) -> bool:
-        return isinstance(row, PromptRow) and row.prompt.about_worktree and row.prompt.state == "open"
+    from longwatch.ui.transcript.rows import ChangesRow
 
     reviews, has_chat = Reviews(shell.frame, shell.state, chat_area), shell.tabs.has_chat
     review, redo = partial(reviews.open_for_chat, "review"), partial(reviews.open_for_chat, "redo")
@@ -29,5 +26,5 @@ def register(shell: Shell, chat_area: "ChatArea") -> None:
     )
     shell.add_widget("header", button := shell.actions.button("chat.changes", "file-diff"))
     shell.actions["chat.changes"].enabledChanged.connect(button.setVisible)
-    chat_area.add_card(ChangesSummaryView, lambda row: isinstance(row, ChangesRow))
-    chat_area.add_card(WorktreeCard, is_worktree_offer)
+    chat_area.add_card(ChangesRow, ChangesSummaryView)
+    chat_area.add_prompt_cards(lambda prompt: prompt.about_worktree, WorktreeCard)

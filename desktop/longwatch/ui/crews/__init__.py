@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from longwatch.core.tools import card_of
 from longwatch.ui.shell.actions import WindowAction
 from longwatch.ui.shell.window import Shell
 
@@ -10,10 +11,10 @@ if TYPE_CHECKING:
 
 
 def register(shell: Shell, chat_area: "ChatArea") -> None:
+    from longwatch.ui.crews import cards
     from longwatch.ui.crews.strip_manager import CrewStrips
-    from longwatch.ui.crews.transcript_parts import SenderLine
     from longwatch.ui.crews.worker_bar import WorkerBar
-    from longwatch.ui.transcript.rows import SenderRow
+    from longwatch.ui.transcript.rows import CallRow, SenderRow
 
     def open_parent() -> None:
         if worker := shell.options.worker:
@@ -27,4 +28,10 @@ def register(shell: Shell, chat_area: "ChatArea") -> None:
         )
     )
     shell.add_widget("banner", WorkerBar(shell.theme, shell.state, shell.tabs, open_parent))
-    chat_area.add_card(SenderLine, lambda row: isinstance(row, SenderRow))
+    chat_area.add_card(SenderRow, cards.SenderLine)
+    chat_area.add_card(CallRow, cards.WorkerCard, lambda row: card_of(row.call) == "worker")
+    chat_area.add_card(CallRow, cards.MessageCard, lambda row: card_of(row.call) == "message")
+    chat_area.add_card(CallRow, cards.ReportCard, lambda row: card_of(row.call) == "report")
+    chat_area.add_prompt_cards(
+        lambda prompt: prompt.is_from_stuck_worker, cards.HelpCard, cards.ClosedHelpCard
+    )

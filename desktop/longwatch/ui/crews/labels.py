@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Final
 
 from longwatch.core import wording
-from longwatch.core.crews import Crew, describe_crew
+from longwatch.core.crews import Crew
 from longwatch.core.runs import Run, Status
 from longwatch.ui.shell.run_marks import NEEDS_YOU, mark_of
 
@@ -37,10 +37,6 @@ def worker_tokens(crew: Crew, worker: Run) -> str:
     """Format a worker's token count, or return "" if it has used none."""
     tokens = crew.tokens_of(worker.chat)
     return wording.tokens(tokens) if tokens else ""
-
-
-def diagnosis_text(run: Run) -> str:
-    return f"When it failed: {describe_crew(run.diagnosis)}" if run.diagnosis else ""
 
 
 def runs_with_depth(runs: Iterable[Run]) -> Iterator[tuple[Run, int]]:

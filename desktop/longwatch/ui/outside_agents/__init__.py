@@ -1,4 +1,4 @@
-"""Setting up outside agents."""
+"""Setting up outside agents, and the card that shows one's plan."""
 
 from typing import TYPE_CHECKING, Final
 
@@ -6,6 +6,7 @@ from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
 
 if TYPE_CHECKING:
     from longwatch.ui.kit.pages import TitledPage
+    from longwatch.ui.transcript.chat_area import ChatArea
 
 
 def _make_page(context: PageContext) -> "TitledPage":
@@ -17,5 +18,9 @@ def _make_page(context: PageContext) -> "TitledPage":
 SETTINGS_PAGE: Final = SettingsPage("agents", 30, "Agents", "bot", _make_page)
 
 
-def register(shell: Shell) -> None:
+def register(shell: Shell, chat_area: "ChatArea") -> None:
+    from longwatch.ui.outside_agents.plan_card import PlanCard
+    from longwatch.ui.transcript.rows import PlanRow
+
     shell.add_settings_page(SETTINGS_PAGE)
+    chat_area.add_card(PlanRow, PlanCard)

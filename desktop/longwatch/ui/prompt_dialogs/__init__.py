@@ -7,10 +7,13 @@ from longwatch.ui.shell.window import Shell
 
 if TYPE_CHECKING:
     from longwatch.ui.prompt_dialogs.dialog_queue import DialogQueue
+    from longwatch.ui.transcript.chat_area import ChatArea
 
 
-def register(shell: Shell) -> "DialogQueue":
+def register(shell: Shell, chat_area: "ChatArea") -> "DialogQueue":
+    from longwatch.ui.prompt_dialogs.cards import ClosedPluginCard, DialogCard
     from longwatch.ui.prompt_dialogs.dialog_queue import DialogQueue
+    from longwatch.ui.prompt_dialogs.texts import has_dialog
 
     state, queue = shell.state, DialogQueue(shell.frame, shell.state, shell.tabs)
     last_reviewed = ""
@@ -32,4 +35,6 @@ def register(shell: Shell) -> "DialogQueue":
             "run.review", 30, "Review what needs you", review_next, ("Ctrl+J",), lambda: state.prompts
         )
     )
+    chat_area.add_prompt_cards(has_dialog, DialogCard)
+    chat_area.add_prompt_cards(lambda prompt: prompt.from_plugin, DialogCard, ClosedPluginCard)
     return queue

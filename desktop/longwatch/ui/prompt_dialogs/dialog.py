@@ -22,19 +22,14 @@ from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 from longwatch.ui.prompt_dialogs.answer_fields import OptionPicker, TextEntry
-from longwatch.ui.prompt_dialogs.texts import closed_reason, prompt_heading, restart_requester
-from longwatch.ui.prompt_dialogs.widgets import (
-    INPUT_DELAY_MS,
-    AddressBox,
-    Countdown,
-    add_must_read_box,
-    is_consent,
-)
+from longwatch.ui.prompt_dialogs.cards import AddressBox, Countdown
+from longwatch.ui.prompt_dialogs.texts import prompt_heading, restart_requester
 from longwatch.ui.sandbox.restart_request import RestartRequestView, denial_field
 from longwatch.ui.shell.frame import is_typing
 from longwatch.ui.shell.state import State
 from longwatch.ui.transcript.display_text import printable
-from longwatch.ui.transcript.text_boxes import TextBox
+from longwatch.ui.transcript.prompt_cards import INPUT_DELAY_MS, closed_reason, is_consent
+from longwatch.ui.transcript.text_boxes import TextBox, add_must_read_box
 
 _WIDTH: Final = 140 * GRID
 _TALLEST: Final = 180 * GRID

@@ -1,4 +1,4 @@
-"""Which prompts have a dialog, and the headings and outcome texts of dialogs and cards."""
+"""Which prompts have a dialog, and the heading of each one's dialog and card."""
 
 from longwatch.core.prompts import Prompt
 
@@ -24,27 +24,3 @@ def prompt_heading(prompt: Prompt) -> str:
     if prompt.sign_in:
         return f"Sign in to {prompt.origin}"
     return f"{prompt.origin} asks to open a web page" if prompt.url else f"{prompt.origin} asks for approval"
-
-
-def closed_reason(prompt: Prompt) -> str:
-    """Why a prompt takes no answer any more."""
-    return {
-        "answered": "This was answered elsewhere.",
-        "cancelled": prompt.note or "This was cancelled.",
-        "expired": f"This has expired: {prompt.origin} is no longer waiting for the answer.",
-    }.get(prompt.state, "This is no longer waiting for an answer.")
-
-
-def outcome_text(prompt: Prompt) -> str:
-    """The answer that a closed prompt got, or why it has none."""
-    if prompt.state != "answered":
-        return closed_reason(prompt)
-    if prompt.secret:
-        return "Answered. The secret is not kept here."
-    if prompt.wish and prompt.answer == "yes":
-        return "Accepted."
-    if prompt.wish:
-        return f"Denied: {prompt.note}" if prompt.note else "Denied."
-    labels = {option.value: option.label for option in prompt.options}
-    given = prompt.answer if isinstance(prompt.answer, list) else [prompt.answer]
-    return ", ".join(labels.get(str(each), str(each)) for each in given) or "The answer was empty."

@@ -6,6 +6,7 @@ from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
 
 if TYPE_CHECKING:
     from longwatch.ui.kit.pages import TitledPage
+    from longwatch.ui.transcript.chat_area import ChatArea
 
 
 def _make_page(context: PageContext) -> "TitledPage":
@@ -17,8 +18,9 @@ def _make_page(context: PageContext) -> "TitledPage":
 SETTINGS_PAGE: Final = SettingsPage("sandbox", 50, "Sandbox", "box", _make_page)
 
 
-def register(shell: Shell) -> None:
+def register(shell: Shell, chat_area: "ChatArea") -> None:
     from longwatch.ui.sandbox.network_offer import NetworkOffer
+    from longwatch.ui.sandbox.restart_request import ClosedRestartCard, RestartCard
     from longwatch.ui.sandbox.status import SandboxStatusButton
 
     shell.add_settings_page(SETTINGS_PAGE)
@@ -31,3 +33,4 @@ def register(shell: Shell) -> None:
     shell.add_widget("status", status)
     shell.on_folder_change(offer.refresh)
     shell.on_folder_change(status.refresh)
+    chat_area.add_prompt_cards(lambda prompt: prompt.wish, RestartCard, ClosedRestartCard)

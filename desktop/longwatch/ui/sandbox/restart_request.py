@@ -1,5 +1,6 @@
 """Shows an agent's or a plugin's request to restart the sandbox, in its dialog and on its card."""
 
+from functools import partial
 from typing import Final
 
 from PySide6.QtWidgets import QLineEdit, QWidget
@@ -8,13 +9,15 @@ from longwatch.core import wording
 from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.prompts import Prompt
 from longwatch.core.sandbox import Grants, Wish
-from longwatch.ui.kit.controls import LONGEST_LINE, isolated, label
-from longwatch.ui.kit.layout import WrappedText, stack
+from longwatch.ui.kit.controls import LONGEST_LINE, isolated, label, tab_button
+from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.theme import GRID
-from longwatch.ui.prompt_dialogs.widgets import add_must_read_box, stop_at_if_scrollable
+from longwatch.ui.prompt_dialogs.texts import restart_requester
 from longwatch.ui.transcript.display_text import printable
-from longwatch.ui.transcript.row_view import column
-from longwatch.ui.transcript.text_boxes import TextBox
+from longwatch.ui.transcript.prompt_cards import ClosedCard, PromptCard, is_consent
+from longwatch.ui.transcript.row_view import RowContext, column
+from longwatch.ui.transcript.rows import PromptRow
+from longwatch.ui.transcript.text_boxes import TextBox, add_must_read_box, stop_at_if_scrollable
 
 _MOST_NAMED: Final = 8
 
@@ -69,3 +72,48 @@ def _quoted_titles(titles: tuple[str, ...]) -> str:
     quoted = [f"“{isolated(wording.one_line(title, 60))}”" for title in titles[:_MOST_NAMED]]
     more = len(titles) - len(quoted)
     return ", ".join(quoted) + f" and {more:,} more" * bool(more)
+
+
+class RestartCard(PromptCard):
+    """A request to restart the sandbox, with the same content and answers as its dialog."""
+
+    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
+        super().__init__(parent, context, row)
+        prompt = row.prompt
+        self._caution.put(f"The {restart_requester(prompt)} asks", "muted")
+        self._wish = RestartRequestView(prompt, seen_from_below=True)
+        self._note = denial_field(prompt)
+        self._note.returnPressed.connect(self._deny)
+        accept = next(filter(is_consent, prompt.options))
+        allow = tab_button(accept.label, partial(self.answer, "yes"), "primary")
+        column(self.controls, top=GRID).addLayout(beside(allow, tab_button("Deny", self._deny), self._note))
+        self.content.addWidget(self._wish)
+        self.content.addWidget(self.controls)
+
+    def update_row(self, row: PromptRow) -> bool:
+        """Update the runs that the restart would pause, which is all that can change. Typed text stays."""
+        assert row.prompt.wish
+        self.row = row
+        self._wish.show_pauses(row.prompt.wish)
+        return True
+
+    def _deny(self) -> None:
+        self.answer("no", self._note.text().strip())
+
+
+class ClosedRestartCard(ClosedCard):
+    icon = "box"
+
+    def _question(self, title: str) -> list[QWidget]:
+        prompt = self.row.prompt
+        assert prompt.wish
+        # The agent's reason is on its call.
+        reason = wording.one_line(printable(prompt.detail), 400) if prompt.from_plugin else ""
+        asked = f"The {restart_requester(prompt)} asked: {title} {reason}".strip()
+        grants = requested_grants_text(prompt.wish)
+        return [TextBox(asked, "Question", "muted"), TextBox(grants, "What changes", "muted")]
+
+    def _answer_text(self) -> str:
+        if (prompt := self.row.prompt).answer == "yes":
+            return "Accepted."
+        return f"Denied: {prompt.note}" if prompt.note else "Denied."

@@ -10,6 +10,8 @@ from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
 if TYPE_CHECKING:
     from longwatch.ui.kit.pages import TitledPage
     from longwatch.ui.settings.dialog import SettingsDialog
+    from longwatch.ui.settings.welcome import Welcome
+    from longwatch.ui.transcript.chat_area import ChatArea
 
 
 def _make_page(context: PageContext) -> "TitledPage":
@@ -21,7 +23,7 @@ def _make_page(context: PageContext) -> "TitledPage":
 SETTINGS_PAGE: Final = SettingsPage("general", 10, "General", "settings", _make_page)
 
 
-def register(shell: Shell) -> Callable[[str], "SettingsDialog"]:
+def register(shell: Shell, chat_area: "ChatArea") -> Callable[[str], "SettingsDialog"]:
     """Return the function that opens Settings at a page, for a feature that goes on to a further page."""
 
     def open_settings(page: str) -> "SettingsDialog":
@@ -34,6 +36,12 @@ def register(shell: Shell) -> Callable[[str], "SettingsDialog"]:
         shell.tasks.start(run_dialog(dialog))
         return dialog
 
+    def make_welcome() -> "Welcome":
+        from longwatch.ui.settings.welcome import Welcome
+
+        return Welcome(shell.theme, shell.state, shell.navigator)
+
+    chat_area.make_welcome = make_welcome
     shell.add_settings_page(SETTINGS_PAGE)
     shell.actions.add(
         WindowAction("app.settings", 140, "Settings", lambda: open_settings("general"), ("Ctrl+,",))

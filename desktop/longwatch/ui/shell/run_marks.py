@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Final, NamedTuple
 
+from longwatch.core.crews import describe_crew
 from longwatch.core.plugins import Tone
 from longwatch.core.runs import Activity, Reason, Run, Status
 from longwatch.ui.shell.state import State
@@ -70,3 +71,8 @@ def chat_marks(state: State) -> dict[str, Mark]:
     asking = [prompt.chat for prompt in state.prompts.values() if prompt.chat]
     leads = [chat.id for chat in map(state.lead_of, asking) if chat]
     return marks | dict.fromkeys(asking + leads, NEEDS_YOU)
+
+
+def diagnosis_text(run: Run) -> str:
+    """Describe a crew as it was when its run failed. Empty for any other run."""
+    return f"When it failed: {describe_crew(run.diagnosis)}" if run.diagnosis else ""

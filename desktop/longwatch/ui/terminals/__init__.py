@@ -9,10 +9,15 @@ if TYPE_CHECKING:
     from longwatch.ui.attachments.drop_paste_pick import FileInput
     from longwatch.ui.composer.outbox import Outbox
     from longwatch.ui.terminals.controller import TerminalController
+    from longwatch.ui.transcript.chat_area import ChatArea
 
 
-def register(shell: Shell, outbox: "Outbox", intake: "FileInput") -> "TerminalController":
+def register(
+    shell: Shell, chat_area: "ChatArea", outbox: "Outbox", intake: "FileInput"
+) -> "TerminalController":
+    from longwatch.ui.terminals.card import TerminalCard
     from longwatch.ui.terminals.controller import TerminalController
+    from longwatch.ui.transcript.rows import TerminalRow
 
     terminals = TerminalController(shell.frame, shell.state, shell.tabs, shell.options, shell.actions, intake)
     shell.actions.add(
@@ -26,4 +31,5 @@ def register(shell: Shell, outbox: "Outbox", intake: "FileInput") -> "TerminalCo
     shell.navigator.show_terminal.handle(terminals.open_here)
     shell.navigator.rerun_terminal.handle(terminals.run_again)
     outbox.terminal_started.connect(terminals.show_run)
+    chat_area.add_card(TerminalRow, TerminalCard)
     return terminals

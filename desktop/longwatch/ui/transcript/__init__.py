@@ -1,16 +1,18 @@
 """A chat's transcript: a model that turns events into rows, and a view that lays out the visible ones."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
+
+from PySide6.QtCore import SignalInstance
 
 from longwatch.ui.shell.actions import WindowAction
 from longwatch.ui.shell.window import Shell
 
 if TYPE_CHECKING:
-    from longwatch.ui.composer import ComposerParts
     from longwatch.ui.transcript.chat_area import ChatArea
 
 
-def register(shell: Shell, composer: "ComposerParts") -> "ChatArea":
+def register(shell: Shell, browse_for_folder: Callable[[], None], sent: SignalInstance) -> "ChatArea":
     from longwatch.ui.transcript.chat_area import ChatArea, EmptyChat
 
     editor, has_chat = shell.frame.composer.editor, shell.tabs.has_chat
@@ -20,7 +22,7 @@ def register(shell: Shell, composer: "ComposerParts") -> "ChatArea":
         editor.insertPlainText(text)  # Unlike set_text, this can be undone.
         editor.setFocus()
 
-    shell.add_widget("centre", empty := EmptyChat(shell.theme, composer.choices.browse_for_folder, suggest))
+    shell.add_widget("centre", empty := EmptyChat(shell.theme, browse_for_folder, suggest))
     area = ChatArea(shell.frame, shell.state, shell.tabs, shell.options, shell.navigator, empty)
     shell.actions.add(
         WindowAction("chat.find", 30, "Find in this chat", area.start_finding, ("Ctrl+F",), has_chat),
@@ -29,6 +31,6 @@ def register(shell: Shell, composer: "ComposerParts") -> "ChatArea":
     shell.navigator.show_event.handle(area.show_event)
     shell.navigator.show_match.handle(area.highlight_in_message)
     shell.navigator.review_prompt.handle(area.show_prompt)
-    composer.outbox.sent.connect(area.scroll_to_end)
+    sent.connect(area.scroll_to_end)
     editor.recall_wanted.connect(area.recall_last_message)
     return area

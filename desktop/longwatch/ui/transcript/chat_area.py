@@ -1,12 +1,13 @@
 """What the chat area shows for the tab in front: its transcript, the empty chat or the welcome page."""
 
 from collections.abc import Callable
-from typing import Any, Final
+from typing import Final
 
 from PySide6.QtCore import QObject, QSize, Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QWidget
 
+from longwatch.core.prompts import Prompt
 from longwatch.core.wording import one_line
 from longwatch.rpc.notices import OutputNotice
 from longwatch.rpc.reconnecting_link import LinkState
@@ -20,8 +21,9 @@ from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tab_options import ChatPlugin, TabOptions
 from longwatch.ui.shell.tabs import Tabs
 from longwatch.ui.shell.window_memory import Tab
-from longwatch.ui.transcript.row_view import RowView
-from longwatch.ui.transcript.rows import TranscriptRow
+from longwatch.ui.transcript.prompt_cards import ClosedCard, PromptCard
+from longwatch.ui.transcript.row_view import R, RowView
+from longwatch.ui.transcript.rows import PromptRow
 from longwatch.ui.transcript.view import RowCard, Transcript
 
 _FULL_HEIGHT: Final = 56 * GRID
@@ -98,6 +100,8 @@ class ChatArea(QObject):
         self._transcripts: dict[str, tuple[Tab, Transcript]] = {}
         self._blank, self._empty = QWidget(), empty
         self._welcome: QWidget | None = None
+        self.make_welcome: Callable[[], QWidget] = QWidget
+        """Makes the page that a new tab shows until a model is set up."""
         frame.pages.addWidget(self._blank)
         for signal in (tabs.changed, options.changed):
             signal.connect(self.refresh)
@@ -113,9 +117,18 @@ class ChatArea(QObject):
         _, transcript = self._transcripts.get(self._tabs.current.chat, (None, None))
         return transcript
 
-    def add_card(self, view: type[RowView[Any]], shows: Callable[[TranscriptRow], bool]) -> None:
-        """Draw the rows for which `shows` is true with a feature's own widget."""
-        self._cards.append(RowCard(view, shows))
+    def add_card(
+        self, kind: type[R], view: type[RowView[R]], shows: Callable[[R], object] = lambda row: True
+    ) -> None:
+        """Draw the rows of that kind for which `shows` is true with `view`. The last card added wins."""
+        self._cards.insert(0, RowCard(kind, view, shows))
+
+    def add_prompt_cards(
+        self, shows: Callable[[Prompt], object], live: type[PromptCard], closed: type[ClosedCard] = ClosedCard
+    ) -> None:
+        """Draw the prompts for which `shows` is true with `live` while they are open, then with `closed`."""
+        self.add_card(PromptRow, closed, lambda row: shows(row.prompt))
+        self.add_card(PromptRow, live, lambda row: row.prompt.state == "open" and shows(row.prompt))
 
     def show_prompt(self, prompt: str) -> None:
         """Open the prompt's chat, if it has one, and go to its card."""
@@ -178,7 +191,10 @@ class ChatArea(QObject):
         if self._state.settings is None:
             return self._blank
         if self._options.needs_setup:
-            return self._welcome or self._make_welcome()
+            if not self._welcome:
+                self._welcome = self.make_welcome()
+                self._frame.pages.addWidget(self._welcome)
+            return self._welcome
         folder, plugin = self._options.shown().folder, self._options.chat_plugin()
         self._empty.show_folder_or_plugin(folder and self._state.short_path(folder), plugin)
         return self._empty
@@ -210,13 +226,6 @@ class ChatArea(QObject):
         for tab, transcript in self._transcripts.values():
             if chat in ("", tab.chat):
                 transcript.conversation.files_changed.emit(run)
-
-    def _make_welcome(self) -> QWidget:
-        from longwatch.ui.settings.welcome import Welcome
-
-        self._welcome = welcome = Welcome(self._frame.theme, self._state, self._navigator)
-        self._frame.pages.addWidget(welcome)
-        return welcome
 
     def _discard_page(self, page: QWidget) -> None:
         self._move_focus_to_composer(page)

@@ -19,7 +19,6 @@ from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.runs import GetRun
 from longwatch.rpc.reconnecting_link import Link, LinkState
 from longwatch.rpc.requests import Request
-from longwatch.ui.crews.tracker import CrewTracker
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.transcript.model import TranscriptModel
 
@@ -48,7 +47,6 @@ class Conversation(QObject):
         self.tasks = Tasks(self, self.failed.emit)
         self.loaded = asyncio.Event()
         self.can_fork = True
-        self._crews: dict[str, CrewTracker] = {}
         self._paging = asyncio.Lock()
         self._following = False
         self._fetching_run: asyncio.Task[object] | None = None
@@ -81,13 +79,6 @@ class Conversation(QObject):
         self.model.drop_deltas()
         self._fetch_run_if_stale()  # The last fetch may have failed when the connection dropped.
         self._emit_if_following()
-
-    def crew_of(self, run: str) -> CrewTracker:
-        """The watcher of a run's workers, which the cards of that run's calls share."""
-        if run not in self._crews:
-            self._crews[run] = CrewTracker(self, self.link, run)
-            self.runs_changed.connect(self._crews[run].merge_runs)
-        return self._crews[run]
 
     def release(self) -> None:
         """Stop following the chat, before the transcript is deleted."""

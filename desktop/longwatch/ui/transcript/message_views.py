@@ -1,6 +1,6 @@
 """The widgets around a message: its attachments, its action buttons, its editor, and folded text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Final
 
@@ -10,22 +10,18 @@ from PySide6.QtWidgets import QGraphicsOpacityEffect, QHBoxLayout, QPlainTextEdi
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
-from longwatch.core.messages import Attachment, Reply
-from longwatch.ui.attachments.preview import describe_size, preview_dialog, set_attachment_icon
+from longwatch.core.messages import Reply
 from longwatch.ui.kit import controls
-from longwatch.ui.kit.controls import LabelLook, button, label, literal, tab_button, tooltip, typed_in
+from longwatch.ui.kit.controls import LabelLook, button, label, literal, tab_button, typed_in
 from longwatch.ui.kit.fields import named
-from longwatch.ui.kit.flow_layout import FlowLayout
 from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import beside
-from longwatch.ui.kit.theme import GRID, ICON
+from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.buttons import CopyButton, SmallButton
-from longwatch.ui.transcript.file_chips import display_name
 from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
-from longwatch.ui.transcript.rows import ActionsRow, AttachmentsRow, EditorRow, FoldRow
+from longwatch.ui.transcript.rows import ActionsRow, EditorRow, FoldRow
 
-_CHIPS_AT_FIRST: Final = 4
 UNDO_SINCE: Final = "Undo changes back to here…"
 _CUT_OFF_NOTES: Final[Mapping[str, str]] = {
     "stopped": "This reply is unfinished.",
@@ -34,58 +30,6 @@ _CUT_OFF_NOTES: Final[Mapping[str, str]] = {
     "paused": "The provider paused this reply.",
     "filtered": "Refused by the provider, so none of it was acted on.",
 }
-
-
-class AttachmentsView(RowView[AttachmentsRow]):
-    def __init__(self, parent: QWidget, context: RowContext, row: AttachmentsRow) -> None:
-        super().__init__(parent, context, row)
-        layout, chips = column(self, top=GRID, spacing=GRID), QWidget()
-        layout.addWidget(chips)
-        self._flow = FlowLayout(chips, at_the_right=True)
-        self._flow.setSpacing(GRID)
-        every = row.attachments
-        # The button takes a chip's room itself.
-        folded = len(every) > _CHIPS_AT_FIRST + 2 and not context.unfolded.get(row.key)
-        self._add_chips(every[:_CHIPS_AT_FIRST] if folded else every)
-        if folded:
-            self._more = tab_button(f"Show {len(every) - _CHIPS_AT_FIRST} more", self._show_all, "quiet")
-            layout.addWidget(self._more, alignment=Qt.AlignmentFlag.AlignRight)
-        for attachment in every:
-            if attachment.error:
-                which = f"{display_name(attachment.name)}: " if len(every) > 1 else ""
-                cause = label(which + wording.one_line(attachment.error, 300), "bad", wrap=True)
-                cause.setAlignment(Qt.AlignmentFlag.AlignRight)
-                layout.addWidget(cause)
-
-    def _add_chips(self, attachments: Sequence[Attachment]) -> None:
-        for chip in map(self._make_chip, attachments):
-            self._flow.addWidget(chip)
-            chip.show()
-
-    def _show_all(self) -> None:
-        self.context.unfolding.emit()
-        self.context.unfolded[self.row.key] = True
-        self._add_chips(self.row.attachments[_CHIPS_AT_FIRST:])
-        if self._more.hasFocus():
-            self.focusPreviousChild()  # Qt would pass it to the next widget, which may be an Allow button.
-        self._more.hide()
-
-    def _make_chip(self, attachment: Attachment) -> QWidget:
-        words = f"{display_name(attachment.name)} · {describe_size(attachment)}"
-        # Qt has no setting for the gap after an icon.
-        chip = named(tab_button(f" {words}", lambda: self._open_preview(attachment)), words)
-        chip.setObjectName("attachment")
-        chip.setToolTip(tooltip("See what the model got"))
-        chip.setIconSize(QSize(ICON, ICON))
-        chip.setCursor(Qt.CursorShape.PointingHandCursor)
-        set_attachment_icon(chip, self.context.theme, self.context.conversation.link, attachment)
-        return chip
-
-    def _open_preview(self, attachment: Attachment) -> None:
-        theme, chat = self.context.theme, self.context.conversation
-        dialog = preview_dialog(self.window(), theme, chat.link, chat.tasks, attachment, sent=True)
-        self.context.destroyed.connect(dialog.close)
-        dialog.open()
 
 
 def usage_line(reply: Reply) -> str:

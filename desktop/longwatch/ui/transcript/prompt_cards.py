@@ -1,4 +1,4 @@
-"""The cards of prompts in the transcript: approvals, questions, restarts, and those already closed."""
+"""The cards of approvals and questions in the transcript, and the bases of other prompts' cards."""
 
 from functools import partial
 from typing import Final
@@ -20,31 +20,22 @@ from longwatch.core.errors import UserError
 from longwatch.core.forms import Option
 from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.prompts import Prompt, Question
-from longwatch.core.wording import one_line
 from longwatch.rpc.methods.inbox import Answer, Dismiss
-from longwatch.ui.forms.inputs import GrowingTextEdit, is_submit
+from longwatch.ui.forms.inputs import GrowingTextEdit
 from longwatch.ui.kit import controls
 from longwatch.ui.kit.controls import LONGEST_LINE, button, has_focus_within, label, tab_button, tooltip
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import WrappedText, beside
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, stack
 from longwatch.ui.kit.theme import GRID
-from longwatch.ui.prompt_dialogs.texts import has_dialog, outcome_text, prompt_heading, restart_requester
-from longwatch.ui.prompt_dialogs.widgets import (
-    INPUT_DELAY_MS,
-    AddressBox,
-    Countdown,
-    add_must_read_box,
-    is_consent,
-)
-from longwatch.ui.sandbox.restart_request import RestartRequestView, denial_field, requested_grants_text
 from longwatch.ui.transcript.buttons import ButtonRow, wrap_text
 from longwatch.ui.transcript.display_text import printable
 from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
 from longwatch.ui.transcript.rows import PromptRow
-from longwatch.ui.transcript.text_boxes import DiffBox, TextBox
+from longwatch.ui.transcript.text_boxes import DiffBox, TextBox, add_must_read_box
 
+INPUT_DELAY_MS: Final = 500
 _PAD: Final = 4 * GRID
 
 
@@ -103,44 +94,44 @@ class QuestionForm(QWidget):
 class ClosedCard(RowView[PromptRow]):
     """A prompt that takes no answer any more: its question, and the answer or the reason for none."""
 
+    icon = "plug"
+
     def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
         super().__init__(parent, context, row)
         prompt, answered = row.prompt, row.prompt.state == "answered"
         card = frame("answeredCard" if answered else "expiredCard")
         column(self, top=2 * GRID).addWidget(card)
-        question = printable(prompt.title).strip()
-        lines = controls.column(spacing=2)
-        if prompt.wish:
-            # The agent's reason is on its call.
-            reason = one_line(printable(prompt.detail), 400) if prompt.from_plugin else ""
-            asked = f"The {restart_requester(prompt)} asked: {question} {reason}".strip()
-            lines.addWidget(TextBox(asked, "Question", "muted"))
-            lines.addWidget(TextBox(requested_grants_text(prompt.wish), "What changes", "muted"))
-        elif prompt.is_from_stuck_worker:  # The question is above.
-            lines.addWidget(label("Your answer", "muted"))
-        elif prompt.from_plugin:
-            lines.addWidget(TextBox(f"{prompt.origin}: {question}", "Question", "muted"))
-        else:
-            lines.addWidget(TextBox(question, "Message", "body"))
+        lines = stack(*self._question(printable(prompt.title).strip()), gap=2)
+        outcome = self._answer_text() if answered else closed_reason(prompt)
         if answered and prompt.answer:
-            lines.addWidget(TextBox(printable(outcome_text(prompt)), "Answer", "body"))
+            lines.addWidget(TextBox(printable(outcome), "Answer", "body"))
         else:
-            lines.addWidget(label(outcome_text(prompt), "muted", wrap=True))
-        shape = "box" if prompt.wish else "puzzle" if prompt.from_plugin else "plug"
-        shape = "user-round" if prompt.is_from_stuck_worker else shape
-        line = beside(sign := Glyph(context.theme, shape, size=14), lines)
+            lines.addWidget(label(outcome, "muted", wrap=True))
+        line = beside(sign := Glyph(context.theme, self.icon, size=14), Stretch(lines))
         line.setAlignment(sign, Qt.AlignmentFlag.AlignTop)
-        line.setStretch(1, 1)
         column(card, sides=3 * GRID - 2, top=2 * GRID, bottom=2 * GRID).addLayout(line)
+
+    def _question(self, title: str) -> list[QWidget]:
+        """Make the widgets that say what was asked."""
+        return [TextBox(title, "Message", "body")]
+
+    def _answer_text(self) -> str:
+        prompt = self.row.prompt
+        if prompt.secret:
+            return "Answered. The secret is not kept here."
+        labels = {option.value: option.label for option in prompt.options}
+        given = prompt.answer if isinstance(prompt.answer, list) else [prompt.answer]
+        return ", ".join(labels.get(str(each), str(each)) for each in given) or "The answer was empty."
 
 
 class PromptCard(RowView[PromptRow]):
+    """An open prompt's heading. A subclass fills `content`, and puts whatever answers in `controls`."""
+
     holds_input = True
 
-    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
+    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow, heading: str = "") -> None:
         super().__init__(parent, context, row)
-        prompt = row.prompt
-        title = prompt_heading(prompt) if has_dialog(prompt) else prompt.title
+        prompt, title = row.prompt, heading or row.prompt.title
         # The card takes the focus in place of its buttons, so that a stray key presses none of them.
         self.card = named(frame("promptCard"), title)
         self.card.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -265,53 +256,6 @@ class ApprovalCard(PromptCard):
         self.answer("deny", self._note.text().strip())
 
 
-class DialogCard(PromptCard):
-    """A card whose button opens the dialog in which the prompt is answered."""
-
-    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
-        super().__init__(parent, context, row)
-        prompt = row.prompt
-        self.content.addWidget(TextBox(printable(prompt.title).strip(), "Message", "body"))
-        if prompt.url:
-            add_must_read_box(self.content, AddressBox(context.theme, prompt.shown))
-        words = "Fill in…" if prompt.fields else "Answer…"
-        buttons = [tab_button(words, partial(context.navigator.open_prompt_dialog, prompt.id), "primary")]
-        if prompt.from_plugin:
-            buttons.append(tab_button("Dismiss", partial(self.send, Dismiss(prompt=prompt.id))))
-        line = beside(*buttons, None)
-        if prompt.closes_at:
-            line.addWidget(Countdown(prompt.closes_at, context.conversation.link.now))
-        column(self.controls, top=GRID).addLayout(line)
-        self.content.addWidget(self.controls)
-
-
-class RestartCard(PromptCard):
-    """A request to restart the sandbox, with the same content and answers as its dialog."""
-
-    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
-        super().__init__(parent, context, row)
-        prompt = row.prompt
-        self._caution.put(f"The {restart_requester(prompt)} asks", "muted")
-        self._wish = RestartRequestView(prompt, seen_from_below=True)
-        self._note = denial_field(prompt)
-        self._note.returnPressed.connect(self._deny)
-        accept = next(filter(is_consent, prompt.options))
-        allow = tab_button(accept.label, partial(self.answer, "yes"), "primary")
-        column(self.controls, top=GRID).addLayout(beside(allow, tab_button("Deny", self._deny), self._note))
-        self.content.addWidget(self._wish)
-        self.content.addWidget(self.controls)
-
-    def update_row(self, row: PromptRow) -> bool:
-        """Update the runs that the restart would pause, which is all that can change. Typed text stays."""
-        assert row.prompt.wish
-        self.row = row
-        self._wish.show_pauses(row.prompt.wish)
-        return True
-
-    def _deny(self) -> None:
-        self.answer("no", self._note.text().strip())
-
-
 class QuestionCard(PromptCard):
     def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
         super().__init__(parent, context, row)
@@ -339,37 +283,20 @@ class QuestionCard(PromptCard):
         self.answer({form.question.id: form.value() for form in self._forms})
 
 
-class WorkerHelpCard(PromptCard):
-    """A worker's request for help, answered in free text."""
-
-    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
-        super().__init__(parent, context, row)
-        if not row.prompt.is_workers_question:
-            self.content.addWidget(TextBox(printable(row.prompt.detail).strip(), "Message", "body"))
-        self._field = named(GrowingTextEdit("", least=2), "Your answer")
-        self._field.setPlaceholderText("Your answer")
-        self._submit = button("Answer", lambda: self.answer(self._field.text().strip()), "primary")
-        self._submit.setEnabled(False)
-        self._field.textChanged.connect(lambda: self._submit.setEnabled(bool(self._field.text().strip())))
-        layout = column(self.controls, spacing=2 * GRID)
-        layout.addWidget(self._field)
-        layout.addWidget(self._submit, alignment=Qt.AlignmentFlag.AlignLeft)
-        self.content.addWidget(self.controls)
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if self._field.hasFocus() and is_submit(event):
-            self._submit.click()
-        else:
-            super().keyPressEvent(event)
-
-
 def card_for(prompt: Prompt) -> type[RowView[PromptRow]]:
     if prompt.state != "open":
         return ClosedCard
-    if prompt.wish:
-        return RestartCard
-    if prompt.is_from_stuck_worker:
-        return WorkerHelpCard
-    if has_dialog(prompt):
-        return DialogCard
     return QuestionCard if prompt.kind == "question" else ApprovalCard
+
+
+def is_consent(option: Option) -> bool:
+    return option.value in ("allow", "yes")
+
+
+def closed_reason(prompt: Prompt) -> str:
+    """Why a prompt takes no answer any more."""
+    return {
+        "answered": "This was answered elsewhere.",
+        "cancelled": prompt.note or "This was cancelled.",
+        "expired": f"This has expired: {prompt.origin} is no longer waiting for the answer.",
+    }.get(prompt.state, "This is no longer waiting for an answer.")

@@ -14,14 +14,13 @@ from longwatch.core.runs import BUDGET_REASONS, Reason, Run, Status
 from longwatch.rpc.methods.chats import Retry, Send
 from longwatch.rpc.methods.runs import ResumeRun, RunAgain, StartRun
 from longwatch.rpc.requests import Request
-from longwatch.ui.crews.labels import diagnosis_text
 from longwatch.ui.kit import controls
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.icons import Glyph, paint_icon
 from longwatch.ui.kit.layout import beside, stack
 from longwatch.ui.kit.painted_list import paint_text
 from longwatch.ui.kit.theme import GRID, ICON
-from longwatch.ui.shell.run_marks import PAUSED, TONES, Mark
+from longwatch.ui.shell.run_marks import PAUSED, TONES, Mark, diagnosis_text
 from longwatch.ui.transcript.buttons import ButtonRow
 from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
 from longwatch.ui.transcript.rows import NoticeRow, WorkingRow

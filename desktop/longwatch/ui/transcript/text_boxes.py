@@ -7,10 +7,12 @@ from typing import Final, Literal
 
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent, QTextLayout, QTextOption
-from PySide6.QtWidgets import QFrame, QPlainTextEdit, QSizePolicy, QWidget
+from PySide6.QtWidgets import QBoxLayout, QFrame, QPlainTextEdit, QSizePolicy, QWidget
 
+from longwatch.ui.kit.controls import label
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.display_text import DiffLine, diff_lines
+from longwatch.ui.transcript.row_view import column, frame
 
 MOST_LINES: Final = 18
 _LONGEST_WORD: Final = 2000
@@ -146,3 +148,25 @@ class DiffBox(TextBox):
     def _sign_and_number(self, index: int) -> tuple[str, str]:
         line = self._lines[index] if index < len(self._lines) else DiffLine(" ", None, "")
         return line.sign, f"{'' if line.number is None else line.number:>{self._digits}}"
+
+
+def add_must_read_box(layout: QBoxLayout, box: TextBox, sides: int = 3 * GRID, ends: int = 2 * GRID) -> None:
+    """Add text that is to be read whole before answering."""
+    border = frame("promptBox")
+    column(border, sides=sides, top=ends, bottom=ends).addWidget(box)
+    more = label("There is more than fits. Scroll the box to read it all.", "attention", wrap=True)
+    layout.addWidget(border)
+    layout.addWidget(more)
+    more.hide()
+    box.verticalScrollBar().rangeChanged.connect(lambda _least, most: more.setVisible(most > 0))
+    stop_at_if_scrollable(box)
+
+
+def stop_at_if_scrollable(box: TextBox) -> None:
+    """Make a box a Tab stop only while it has something to scroll."""
+
+    def note_overflow(_least: int, most: int) -> None:
+        box.setFocusPolicy(Qt.FocusPolicy.StrongFocus if most > 0 else Qt.FocusPolicy.ClickFocus)
+
+    note_overflow(0, 0)
+    box.verticalScrollBar().rangeChanged.connect(note_overflow)

@@ -13,10 +13,10 @@ from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.limits import TOOL_RESULT_BYTES
 from longwatch.core.messages import Blob, CallStatus, ToolResult
 from longwatch.core.runs import Progress
-from longwatch.core.tools import Headline, card_of, headline
-from longwatch.ui.crews.transcript_parts import FOOTERS
+from longwatch.core.tools import Headline, headline
 from longwatch.ui.kit.controls import button, label
 from longwatch.ui.kit.icons import paint_icon
+from longwatch.ui.kit.layout import dispose
 from longwatch.ui.kit.painted_list import paint_text
 from longwatch.ui.kit.theme import GRID, RADIUS, Theme
 from longwatch.ui.shell.run_marks import Mark
@@ -135,6 +135,8 @@ class CallLine(QAbstractButton):
 
 
 class ToolCard(RowView[CallRow]):
+    """A tool call's card. A feature's subclass may change its headline and add a footer."""
+
     def __init__(self, parent: QWidget, context: RowContext, row: CallRow) -> None:
         super().__init__(parent, context, row)
         card = frame("toolCard")
@@ -146,9 +148,8 @@ class ToolCard(RowView[CallRow]):
         self._body: QWidget | None = None
         self._shelf: QWidget | None = None
         self._output: QLabel | None = None
-        self._foot = FOOTERS[kind](context, row) if (kind := card_of(row.call)) else None
-        if self._foot:
-            self._layout.addWidget(self._foot)
+        if footer := self._make_footer():
+            self._layout.addWidget(footer)
         context.conversation.progressed.connect(self._show_progress)
         self.update_row(row)
 
@@ -161,16 +162,13 @@ class ToolCard(RowView[CallRow]):
         diff = row.result.diff if row.result else None
         short_diff = bool(diff and diff.count("\n") <= MOST_LINES + 2)
         self._unfolded = self.context.unfolded.get(row.key, short_diff)
-        if self._foot:
-            self._foot.show_row(row)
-        words = self._foot.headline() if self._foot else headline(row.ran)
-        self._header.show_call(row, words, self._unfolded)
+        self._update_footer()
+        self._header.show_call(row, self._headline(), self._unfolded)
         self._show_progress()
         if self._body:
             if self._body.isAncestorOf(self.window().focusWidget()):
                 self._header.setFocus()  # Qt would pass it to the next widget, which may be an Allow button.
-            self._body.hide()
-            self._body.deleteLater()
+            dispose(self._body)
         self._body = self._make_body() if self._unfolded else None
         if self._body:
             self._layout.insertWidget(1, self._body)
@@ -180,6 +178,16 @@ class ToolCard(RowView[CallRow]):
             self._layout.addWidget(self._shelf)
             self._shelf.show()
         return True
+
+    def _headline(self) -> Headline:
+        return headline(self.row.ran)
+
+    def _make_footer(self) -> QWidget | None:
+        """Make what the card shows under its headline without being opened."""
+        return None
+
+    def _update_footer(self) -> None:
+        """Show `self.row` in the footer."""
 
     def _show_live_output(self) -> None:
         text = "" if self.row.result else printable(self.row.output).expandtabs()

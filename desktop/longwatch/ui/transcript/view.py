@@ -1,7 +1,7 @@
 """The transcript widget of one chat: its scroll bar, keys, context menu and scroll position."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Final, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias
 
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import (
@@ -26,22 +26,13 @@ from longwatch.ui.transcript import rows
 from longwatch.ui.transcript.block_views import BLOCK_VIEWS
 from longwatch.ui.transcript.conversation import Conversation
 from longwatch.ui.transcript.find_bar import ChatFinder, FindBar
-from longwatch.ui.transcript.message_views import (
-    UNDO_SINCE,
-    ActionsView,
-    AttachmentsView,
-    EditorView,
-    FoldView,
-    usage_line,
-)
+from longwatch.ui.transcript.message_views import UNDO_SINCE, ActionsView, EditorView, FoldView, usage_line
 from longwatch.ui.transcript.mouse_selection import MouseSelector
-from longwatch.ui.transcript.plan_card import PlanCard
 from longwatch.ui.transcript.prompt_cards import PromptCard, card_for
 from longwatch.ui.transcript.row_view import RowContext
 from longwatch.ui.transcript.rows import PromptRow, RowKey, TextRow, TranscriptRow
 from longwatch.ui.transcript.run_notices import NoticeView, WorkingView
 from longwatch.ui.transcript.scroller import Scroller, View
-from longwatch.ui.transcript.terminal_card import TerminalCard
 from longwatch.ui.transcript.tool_card import ToolCard
 
 Position: TypeAlias = tuple[int, int]
@@ -55,13 +46,10 @@ _READ_AHEAD_ROWS: Final = 30
 
 _VIEWS: Final[Mapping[type[TranscriptRow], type[View]]] = {
     rows.ActionsRow: ActionsView,
-    rows.AttachmentsRow: AttachmentsView,
     rows.CallRow: ToolCard,
     rows.EditorRow: EditorView,
     rows.NoticeRow: NoticeView,
     rows.FoldRow: FoldView,
-    rows.PlanRow: PlanCard,
-    rows.TerminalRow: TerminalCard,
     rows.WorkingRow: WorkingView,
 }
 
@@ -69,8 +57,9 @@ _VIEWS: Final[Mapping[type[TranscriptRow], type[View]]] = {
 class RowCard(NamedTuple):
     """A feature's widget, and which rows it draws."""
 
+    kind: type[TranscriptRow]
     view: type[View]
-    shows: Callable[[TranscriptRow], bool]
+    shows: Callable[[Any], object]
 
 
 class Transcript(QWidget):
@@ -218,7 +207,7 @@ class Transcript(QWidget):
         if isinstance(row, TextRow):
             return BLOCK_VIEWS[row.block.kind](parent, self._context, row)
         for card in self._cards:
-            if card.shows(row):
+            if isinstance(row, card.kind) and card.shows(row):
                 return card.view(parent, self._context, row)
         if isinstance(row, PromptRow):
             return card_for(row.prompt)(parent, self._context, row)

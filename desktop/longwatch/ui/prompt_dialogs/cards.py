@@ -1,25 +1,30 @@
-"""Widgets that prompt cards and dialogs share, so that nobody agrees by accident or to unseen text."""
+"""The transcript's cards for prompts that have a dialog, and the widgets that both of them show."""
 
 import math
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Final
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QColor, QFont, QTextCharFormat, QTextCursor
-from PySide6.QtWidgets import QBoxLayout, QLabel
+from PySide6.QtWidgets import QLabel, QWidget
 
-from longwatch.core.forms import Option
 from longwatch.core.invisible_characters import reveal_invisible
-from longwatch.ui.kit.controls import label
+from longwatch.rpc.methods.inbox import Dismiss
+from longwatch.ui.kit.controls import tab_button
+from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.transcript.row_view import column, frame
-from longwatch.ui.transcript.text_boxes import TextBox
+from longwatch.ui.prompt_dialogs.texts import prompt_heading
+from longwatch.ui.transcript.display_text import printable
+from longwatch.ui.transcript.prompt_cards import ClosedCard, PromptCard
+from longwatch.ui.transcript.row_view import RowContext, column
+from longwatch.ui.transcript.rows import PromptRow
+from longwatch.ui.transcript.text_boxes import TextBox, add_must_read_box
 from longwatch.ui.transcript.text_layout import qt_length
 
 _HOST: Final = re.compile(r"[A-Za-z][\w+.-]*://(?:[^/?#]*@)?([^/?#]*)")
 """What stands before an `@` only looks like a host."""
-INPUT_DELAY_MS: Final = 500
 
 
 class Countdown(QLabel):
@@ -60,27 +65,28 @@ class AddressBox(TextBox):
             cursor.setCharFormat(look)
 
 
-def is_consent(option: Option) -> bool:
-    return option.value in ("allow", "yes")
+class DialogCard(PromptCard):
+    """A card whose button opens the dialog in which the prompt is answered."""
+
+    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
+        super().__init__(parent, context, row, prompt_heading(row.prompt))
+        prompt = row.prompt
+        self.content.addWidget(TextBox(printable(prompt.title).strip(), "Message", "body"))
+        if prompt.url:
+            add_must_read_box(self.content, AddressBox(context.theme, prompt.shown))
+        words = "Fill in…" if prompt.fields else "Answer…"
+        buttons = [tab_button(words, partial(context.navigator.open_prompt_dialog, prompt.id), "primary")]
+        if prompt.from_plugin:
+            buttons.append(tab_button("Dismiss", partial(self.send, Dismiss(prompt=prompt.id))))
+        line = beside(*buttons, None)
+        if prompt.closes_at:
+            line.addWidget(Countdown(prompt.closes_at, context.conversation.link.now))
+        column(self.controls, top=GRID).addLayout(line)
+        self.content.addWidget(self.controls)
 
 
-def add_must_read_box(layout: QBoxLayout, box: TextBox, sides: int = 3 * GRID, ends: int = 2 * GRID) -> None:
-    """Add text that is to be read whole before answering."""
-    border = frame("promptBox")
-    column(border, sides=sides, top=ends, bottom=ends).addWidget(box)
-    more = label("There is more than fits. Scroll the box to read it all.", "attention", wrap=True)
-    layout.addWidget(border)
-    layout.addWidget(more)
-    more.hide()
-    box.verticalScrollBar().rangeChanged.connect(lambda _least, most: more.setVisible(most > 0))
-    stop_at_if_scrollable(box)
+class ClosedPluginCard(ClosedCard):
+    icon = "puzzle"
 
-
-def stop_at_if_scrollable(box: TextBox) -> None:
-    """Make a box a Tab stop only while it has something to scroll."""
-
-    def note_overflow(_least: int, most: int) -> None:
-        box.setFocusPolicy(Qt.FocusPolicy.StrongFocus if most > 0 else Qt.FocusPolicy.ClickFocus)
-
-    note_overflow(0, 0)
-    box.verticalScrollBar().rangeChanged.connect(note_overflow)
+    def _question(self, title: str) -> list[QWidget]:
+        return [TextBox(f"{self.row.prompt.origin}: {title}", "Question", "muted")]
