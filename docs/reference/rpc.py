@@ -33,7 +33,7 @@ A name with `?` may be left out of what you send. Times are seconds since 1970. 
 page does not list: they are the runtime's own, and [not public](compatibility.md).
 """
 
-# These travel with their records, but only the runtime reads them.
+# These travel with their records, but only Longwatch itself reads them.
 BOOKKEEPING = {
     "AgentSession": {"token", "messages", "cost"},
     "Assignment": {"rejected", "unheeded", "turns", "since_seconds", "last_turn"},
@@ -44,8 +44,9 @@ BOOKKEEPING = {
     "Prompt": {"binds", "fleeting"},
     "Reasoning": {"opaque"},
     "Run": {"news", "crashes", "resume_by"},
+    "Snapshot": {"tools"},
     "Text": {"opaque"},
-    "ToolCall": {"opaque", "summary_template"},
+    "ToolCall": {"opaque", "summary_template", "display"},
     "ToolResult": {"seen"},
 }
 
@@ -71,8 +72,10 @@ def declared():
 
 def types():
     """The records and enums that the methods and the notices hold, by name."""
-    parameters = (each for shape in [*declared(), *NOTICES.values()] for each in fields(shape).values())
-    return named_within([*parameters, *map(result_type, declared())])
+    parameters = (
+        each for shape in [*declared(), *NOTICES.values()] for each in public_fields(shape).values()
+    )
+    return named_within([*parameters, *map(result_type, declared())], public_fields)
 
 
 def page():

@@ -80,7 +80,7 @@ def fields(record):
     return {name: field.annotation for name, field in record.model_fields.items()} | computed
 
 
-def named_within(shapes):
+def named_within(shapes, fields_of):
     """The records and enums that these types hold, at any depth, by name."""
     found, waiting = {}, list(shapes)
     while waiting:
@@ -93,7 +93,7 @@ def named_within(shapes):
             )
         else:
             found[shape.__name__] = shape
-            waiting += fields(shape).values() if is_record(shape) else ()
+            waiting += fields_of(shape).values() if is_record(shape) else ()
     return dict(sorted(found.items()))
 
 

@@ -15,7 +15,7 @@ from longwatch.rpc.methods.changes import ListChanges, RedoChanges, UndoChanges
 from longwatch.rpc.methods.chats import DeleteChat
 from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.runs import ListRuns, StopRun
-from longwatch.system.config_file import load
+from longwatch.rpc.methods.settings import GetSettings
 from tests.support.needs import needs
 from tests.support.sandboxed import sandboxed
 from tests.support.scripted_model import call, say, shell
@@ -277,7 +277,7 @@ async def test_a_folder_that_is_too_large_to_copy_is_asked_about_before_a_scanne
 
     app.configure('[changes]\nkeep_mib = 4\n[[permissions.rules]]\naction = "allow"\ntool = "without_undo"')
     assert (await app.wait(await start(app, model, shell("touch three")))).changed == 1
-    assert load(app.paths.config_file).warnings == ()
+    assert (await app.call(GetSettings())).warnings == ()
 
 
 @pytest.mark.parametrize("engine", ["bubblewrap", "none"])

@@ -101,7 +101,8 @@ def test_a_message_keeps_its_lines_and_its_indents():
 
 
 def test_a_call_stands_under_its_model_also_before_any_text():
-    call, result = ToolCall(id="1", name="read", arguments="{}"), ToolResult(call="1", status="ok", text="x")
+    call = ToolCall(id="1", name="read", arguments="{}", summary_template="Read {path}")
+    result = ToolResult(call="1", status="ok", text="x")
     document = exported(said("Go"), reply("", call), result, reply("", call), result, reply("Done."))
     assert re.findall("^(?:## .*|Read)", document, re.MULTILINE) == [
         *("## You", "## test/model", "Read", "Read", "## test/model")

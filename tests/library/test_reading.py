@@ -18,7 +18,7 @@ ROLE = "---\ndescription: Café rules: be brief #1\ntools: read, mcp:git\n---\n\
 
 def read(home, files):
     write(home, files)
-    return asyncio.run(Library(Paths.under(home), tuple, lambda _: None).reload())
+    return asyncio.run(Library(Paths.under(home), tuple, lambda: ["read"], lambda _: None).reload())
 
 
 @pytest.mark.parametrize(

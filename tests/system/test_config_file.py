@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from longwatch.core.errors import UserError
+from longwatch.core.tool_lists import ToolCatalog
 from longwatch.system import config_file
 
 TEXT = """\
@@ -145,7 +146,7 @@ def test_a_rule_for_a_tool_that_does_not_exist_gets_a_warning(path):
     tools = ["bash", "Read", "gti__log", "git__*", "git*", "*", "mcp_describe"]
     rules = (f'[[permissions.rules]]\naction = "deny"\ntool = "{tool}"\n' for tool in tools)
     path.write_text("".join(rules) + '[mcp.git]\ncommand = "x"')
-    warnings = config_file.load(path).warnings
+    warnings = config_file.load(path, ToolCatalog(in_rules=("read", "shell", "mcp_describe"))).warnings
     assert "line 3" in warnings[0]
     assert [each.partition("Did you mean ")[2] for each in warnings] == ["shell?", "read?", "git__log?"]
 

@@ -22,7 +22,7 @@ from longwatch.agent.system_prompt import RequestBuilder
 from longwatch.agent.worker_supervision import check_worker, remind_to_report
 from longwatch.backends.contract import Backend, Query, Rejected, TooLong
 from longwatch.core.events import Retrying, Withheld
-from longwatch.core.messages import Message, Reply, ToolCall
+from longwatch.core.messages import Message, Reply
 from longwatch.core.models import ModelInfo
 from longwatch.tools.tool import Toolbox
 
@@ -125,11 +125,8 @@ class Turn:
             await self._ask_without_rejected_content(rejection)
 
     def _record_reply(self, reply: Reply, model: ModelInfo) -> None:
-        parts = (
-            self.toolbox.with_summary(each) if isinstance(each, ToolCall) else each for each in reply.parts
-        )
         with self.log.store.transaction():
-            self.log.record_reply(reply.but(parts=tuple(parts)), model)
+            self.log.record_reply(reply.with_calls(self.toolbox.with_summary), model)
             if result := unfinished_replies.result_of_cut_call(reply):
                 self.log.record(result)
 

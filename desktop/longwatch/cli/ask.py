@@ -41,7 +41,7 @@ from longwatch.core.messages import CallStatus, Delta, Reply, ToolCall, ToolResu
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import BUDGET_REASONS, Reason, Run, Status
 from longwatch.core.terminals import parse_terminal_command
-from longwatch.core.tools import headline, may_start_workers
+from longwatch.core.tools import headline
 from longwatch.rpc.methods.chats import Send, Sent
 from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.runs import GetRun, StopRun, WaitForRun
@@ -152,7 +152,7 @@ class _TurnPrinter:
                 self._end_reply()
             case ToolStarted() if event.call in self._calls:
                 call = self._calls[event.call]
-                if may_start_workers(call):
+                if call.display is None or call.display.may_start_workers:
                     self.crew.start()
                 if event.arguments is None:
                     remark(f"• {headline(call)}")

@@ -54,7 +54,7 @@ def _diagnose_config_offline(paths: Paths, cause: str) -> Iterator[Diagnosis]:
     yield Diagnosis(id="runtime", area="runtime", status="error", text=cause, advice=advice)
     sound = Diagnosis(id="config", area="config", status="ok", text=f"{paths.config_file} has no mistakes.")
     try:
-        warnings = config_file.load(paths.config_file, added_tools=None).warnings
+        warnings = config_file.load(paths.config_file).warnings
     except UserError as error:
         yield sound.but(status="error", text=str(error))
     else:

@@ -1,6 +1,6 @@
 """What the user, the model and the tools say to each other, in no vendor's terms."""
 
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from enum import StrEnum
 from typing import Annotated, Literal, NamedTuple, TypeAlias
 
@@ -132,6 +132,17 @@ class Reasoning(Record):
     opaque: JsonObject | None = None
 
 
+CardKind: TypeAlias = Literal["worker", "message", "report"]
+
+
+class CallDisplay(Record):
+    """How the front ends show a call of a built-in tool."""
+
+    summary: str
+    card: CardKind | None
+    may_start_workers: bool
+
+
 class ToolCall(Record):
     type: Literal["call"] = "call"
     id: str
@@ -144,6 +155,12 @@ class ToolCall(Record):
     """Set for an outside agent's own tool: whether it is sure to ask before it has an effect."""
     summary_template: str | None = None
     """The summary line that a plugin declared for its tool, with `{argument}` placeholders."""
+    display: CallDisplay | None = Field(default=None, exclude_if=lambda display: display is None)
+    """Never stored: the journal adds it to each call that it hands out, from the tool's declaration."""
+
+    @property
+    def card(self) -> CardKind | None:
+        return self.display.card if self.display else None
 
 
 Part: TypeAlias = Annotated[Text | Reasoning | ToolCall, Field(discriminator="type")]
@@ -177,6 +194,11 @@ class Reply(Record):
     def is_finished(self) -> bool:
         """Whether the reply was not cut off, and has some text or a call."""
         return self.cut is None and bool(self.calls or self.text.strip())
+
+    def with_calls(self, change: Callable[[ToolCall], ToolCall]) -> "Reply":
+        """Return the reply with `change` applied to each of its calls."""
+        parts = tuple(change(part) if isinstance(part, ToolCall) else part for part in self.parts)
+        return self.but(parts=parts) if self.calls else self
 
 
 class Delta(Record):

@@ -3,25 +3,35 @@
 `mcp-read:` in place of `mcp:` gives only the tools that their server says change nothing.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Final
 
+from pydantic import Field
+
 from longwatch.core.config import Config
 from longwatch.core.errors import UserError, did_you_mean
-from longwatch.core.tools import BUILT_IN_TOOLS, TOOLS
+from longwatch.core.record import Record
 
 EVERY_SERVER: Final = "mcp:*"
 EVERY_SERVER_TO_READ: Final = "mcp-read:*"
-GROUPS: Final[Mapping[str, tuple[str, ...]]] = {
-    "all": (*TOOLS, EVERY_SERVER),
-    **{
-        group: tuple(name for name in TOOLS if group in BUILT_IN_TOOLS[name].groups)
-        for tool in BUILT_IN_TOOLS.values()
-        for group in tool.groups
-    },
-    "none": (),
-}
+
+
+class ToolCatalog(Record):
+    """The names that tool lists and permission rules can use, as the registered tools declare them."""
+
+    entries: dict[str, str] = Field(default_factory=dict)
+    """The built-in tools that have an entry of their own in a list, each with its tooltip."""
+    added: tuple[str, ...] = ()
+    """The plugins' tools, and those that are listed with them."""
+    groups: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    in_rules: tuple[str, ...] = ()
+    """The built-in tools that a rule can name."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The tools and groups that a list can name."""
+        return (*self.entries, *self.added, *self.groups)
 
 
 @dataclass(frozen=True)
@@ -31,13 +41,11 @@ class ToolList:
     names: frozenset[str]
 
     @classmethod
-    def of(cls, entries: Sequence[str] | None, config: Config, added: Sequence[str]) -> "ToolList":
-        """Expand the entries. `added` are the names that it may hold beside `TOOLS`."""
-        return cls(frozenset(_expand(["all"] if entries is None else entries, config, added, ())))
+    def of(cls, entries: Sequence[str] | None, config: Config, catalog: ToolCatalog) -> "ToolList":
+        return cls(frozenset(_expand(["all"] if entries is None else entries, config, catalog, ())))
 
     def has_tool(self, name: str) -> bool:
-        tool = BUILT_IN_TOOLS.get(name)
-        return name in self.names or (tool is not None and tool.comes_with in self.names)
+        return name in self.names
 
     def has_server(self, name: str) -> bool:
         """Say whether the list has the server, or at least its read-only tools."""
@@ -61,13 +69,13 @@ class ToolList:
         return not self.names.isdisjoint((name, *wider.get(kind, ())))
 
 
-def validate(entries: Sequence[str] | None, config: Config, added: Sequence[str]) -> tuple[str, ...] | None:
+def validate(entries: Sequence[str] | None, config: Config, catalog: ToolCatalog) -> tuple[str, ...] | None:
     """Return a user's list, or raise if a name is unknown. A server that goes later is just absent."""
     if entries is None:
         return None
-    for name in ToolList.of(entries, config, added).names - {*TOOLS, *added}:
+    for name in ToolList.of(entries, config, catalog).names - set(catalog.names):
         if name.replace("mcp-read:", "mcp:", 1) not in _server_entries(config):
-            raise _unknown_entry_error(name, config, added)
+            raise _unknown_entry_error(name, config, catalog)
     return tuple(dict.fromkeys(entries))
 
 
@@ -81,28 +89,28 @@ def in_words(entries: Sequence[str] | None) -> str:
 
 
 def _expand(
-    entries: Iterable[str], config: Config, added: Sequence[str], within: tuple[str, ...]
+    entries: Iterable[str], config: Config, catalog: ToolCatalog, within: tuple[str, ...]
 ) -> Iterator[str]:
     for entry in entries:
-        if entry in TOOLS or entry in added or entry.startswith(("mcp:", "mcp-read:")):
+        if entry in catalog.entries or entry in catalog.added or entry.startswith(("mcp:", "mcp-read:")):
             yield entry
-        elif entry in GROUPS:
-            yield from GROUPS[entry]
-            yield from added if entry == "all" else ()
+        elif entry in catalog.groups:
+            yield from catalog.groups[entry]
+            yield from catalog.added if entry == "all" else ()
         elif entry in within:
             raise UserError(f"The saved tool list {entry} includes itself.")
         elif entry in config.tool_lists:
-            yield from _expand(config.tool_lists[entry], config, added, (*within, entry))
+            yield from _expand(config.tool_lists[entry], config, catalog, (*within, entry))
         else:
-            raise _unknown_entry_error(entry, config, added)
+            raise _unknown_entry_error(entry, config, catalog)
 
 
 def _server_entries(config: Config) -> list[str]:
     return [EVERY_SERVER, *(f"mcp:{name}" for name in config.mcp)]
 
 
-def _unknown_entry_error(name: str, config: Config, added: Sequence[str]) -> UserError:
-    known = [*TOOLS, *added, *GROUPS, *_server_entries(config), *config.tool_lists]
+def _unknown_entry_error(name: str, config: Config, catalog: ToolCatalog) -> UserError:
+    known = [*catalog.names, *_server_entries(config), *config.tool_lists]
     return UserError(
         f"There is no tool, group, server or saved list {name}.{did_you_mean(name, known)} "
         f"There are: {', '.join(known)}."

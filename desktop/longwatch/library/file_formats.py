@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Final
 
 from pydantic import ValidationError
 
-from longwatch.core import tool_lists, wording
+from longwatch.core import wording
 from longwatch.core.chats import parse_command
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.library import Role, Skill, Template, Workflow
@@ -19,7 +19,6 @@ from longwatch.core.limits import (
     WORKFLOW_STEPS,
 )
 from longwatch.core.record import explain
-from longwatch.core.tools import ADDED_TOOLS, TOOLS
 from longwatch.core.workflows import WorkflowStep, sort_steps
 from longwatch.library.front_matter import Document, parse
 from longwatch.library.template_arguments import find_placeholders
@@ -81,7 +80,7 @@ def parse_template(path: Path, text: str, *, taken: Collection[str]) -> Template
     )
 
 
-def parse_role(path: Path, text: str) -> Role:
+def parse_role(path: Path, text: str, *, tool_names: Collection[str]) -> Role:
     document = parse(text)
     if (name := item_name(path.stem)) == NO_ROLE:
         raise UserError(f"The name {NO_ROLE} stands for having no role. Rename the file.")
@@ -100,7 +99,7 @@ def parse_role(path: Path, text: str) -> Role:
         "model": None if said["model"] in ("", "inherit") else said["model"],
         "fallback_models": tuple(dict.fromkeys(document.words("fallback-models"))),
         "effort": said["effort"].lower() or None,
-        "tools": _parse_tools(document),
+        "tools": _parse_tools(document, tool_names),
         "terseness": said["terseness"].lower() or "full",
         "contract": document.text("contract"),
         "max_turns": said["max-turns"] or said["maxturns"] or None,
@@ -112,12 +111,11 @@ def parse_role(path: Path, text: str) -> Role:
         raise UserError(f"{explain(error)}.") from None
 
 
-def _parse_tools(document: Document) -> tuple[str, ...] | None:
+def _parse_tools(document: Document, ours: Collection[str]) -> tuple[str, ...] | None:
     if "tools" not in document.fields:
         return None
     if not (words := document.words("tools")) and "[" not in document.fields["tools"]:
         raise UserError("`tools` is empty. Write `tools: none` or `tools: all`.")
-    ours = (*TOOLS, *ADDED_TOOLS, *tool_lists.GROUPS)
     return tuple(word.lower() if word.lower() in ours else word for word in words)
 
 

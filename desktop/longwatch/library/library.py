@@ -129,10 +129,15 @@ def _printable_path(path: Path) -> str:
 
 class Library:
     def __init__(
-        self, paths: Paths, other_commands: Callable[[], Collection[str]], on_change: Callable[[Stock], None]
+        self,
+        paths: Paths,
+        other_commands: Callable[[], Collection[str]],
+        tool_names: Callable[[], Collection[str]],
+        on_change: Callable[[Stock], None],
     ) -> None:
         self.stock = Stock()
         self._other_commands = other_commands
+        self._tool_names = tool_names
         self._paths = paths
         self._on_change = on_change
         self._reading = asyncio.Lock()
@@ -176,7 +181,7 @@ class Library:
     def _load_all(self, before: Stock, commands: Collection[str]) -> Stock:
         skills = ItemLoader(file_formats.parse_skill, before.skills)
         templates = ItemLoader(partial(file_formats.parse_template, taken=commands), before.templates)
-        roles = ItemLoader(file_formats.parse_role, before.roles)
+        roles = ItemLoader(partial(file_formats.parse_role, tool_names=self._tool_names()), before.roles)
         skills.add_folders(self._paths.skills)
         templates.add_files(self._paths.templates)
         roles.add_files(self._paths.roles)

@@ -19,6 +19,7 @@ from longwatch.core.record import Record
 from longwatch.core.runs import Run
 from longwatch.core.sandbox import SandboxState
 from longwatch.core.schedules import Schedule
+from longwatch.core.tool_lists import ToolCatalog
 from longwatch.core.usage import Usage
 
 
@@ -42,6 +43,7 @@ class Snapshot(Notice):
     plugins: tuple[PluginState, ...]
     segments: tuple[Segment, ...]
     library: Stock = Stock()
+    tools: ToolCatalog = ToolCatalog()
     sandboxes: SandboxState = SandboxState()
     last_lines: dict[str, str] = Field(default_factory=dict)
     keyring_locked: bool = False

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Final
 
@@ -13,7 +13,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from longwatch.core.errors import UserError
 from longwatch.core.events import Entry, Event, Note
 from longwatch.core.limits import DRAFT_SAVE_SECONDS, PAGE_BYTES
-from longwatch.core.messages import Attachment, Delta, UserMessage
+from longwatch.core.messages import Attachment, Delta, Reply, ToolCall, UserMessage
 from longwatch.core.search import searchable_text
 from longwatch.rpc.notices import DeltaNotice, EventNotice
 from longwatch.store.database import Database
@@ -25,21 +25,25 @@ _DAMAGED: Final = "What was stored here is damaged and cannot be read."
 
 
 class Journal:
-    def __init__(self, database: Database, index: SearchIndex) -> None:
+    def __init__(
+        self, database: Database, index: SearchIndex, with_display: Callable[[ToolCall], ToolCall]
+    ) -> None:
         self._database = database
         self.wait_until_unlocked = database.wait_until_unlocked
         self.has_lock_waiters = database.has_lock_waiters
         self._index = index
+        self._with_display = with_display
 
     def append(self, chat: str, run: str | None, event: Event) -> Entry:
         event = self._database.masked(event)
-        entry = Entry(chat=chat, number=self.last_number(chat) + 1, at=time.time(), run=run, event=event)
+        number = self.last_number(chat) + 1
+        entry = Entry(chat=chat, number=number, at=time.time(), run=run, event=self._with_displays(event))
         with self._database.transaction():
             self._database.write(
                 "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)",
-                *(chat, entry.number, entry.at, run, event.type, event.model_dump_json()),
+                *(chat, number, entry.at, run, event.type, event.model_dump_json()),
             )
-            self._index.add(chat, entry.number, searchable_text(event))
+            self._index.add(chat, number, searchable_text(event))
         self._database.announce(EventNotice(entry=entry))
         return entry
 
@@ -49,7 +53,7 @@ class Journal:
     def after(self, chat: str, number: int, limit: int = -1) -> list[Entry]:
         """Return a chat's entries after an event number, oldest first."""
         query = f"{_SELECT} AND number > ? ORDER BY number LIMIT ?"
-        return list(_parse_entries(chat, self._database.rows(query, chat, number, limit)))
+        return list(self._parse_entries(chat, self._database.rows(query, chat, number, limit)))
 
     def searchable_texts(self, numbers: Mapping[str, Sequence[int]]) -> Iterator[tuple[str, int, str, bool]]:
         """Yield each message's chat, number and text, and whether it is Markdown, in the order given."""
@@ -68,11 +72,13 @@ class Journal:
                 yield chat, number, searchable_text(event), is_markdown
 
     def of_run(self, chat: str, run: str) -> Iterator[Entry]:
-        return _parse_entries(chat, self._database.rows(f"{_SELECT} AND run = ? ORDER BY number", chat, run))
+        return self._parse_entries(
+            chat, self._database.rows(f"{_SELECT} AND run = ? ORDER BY number", chat, run)
+        )
 
     def attachments_in(self, chat: str) -> Iterator[Attachment]:
         query = f"{_SELECT} AND type = 'user' AND instr(body, '\"attachments\":[{{')"
-        for entry in _parse_entries(chat, self._database.rows(query, chat)):
+        for entry in self._parse_entries(chat, self._database.rows(query, chat)):
             if isinstance(entry.event, UserMessage):
                 yield from entry.event.attachments
 
@@ -86,7 +92,7 @@ class Journal:
         entries: list[Entry] = []
         size = 0
         for row in self._database.rows(f"{_SELECT} AND number < ? ORDER BY number DESC", chat, before):
-            entries.extend(_parse_entries(chat, [row]))
+            entries.extend(self._parse_entries(chat, [row]))
             size += len(row[-1])
             if (len(entries) >= limit or size >= PAGE_BYTES) and entries[-1].event.type in ("user", "reply"):
                 break
@@ -102,16 +108,21 @@ class Journal:
             )
             self._index.copy(source, target, before)
 
+    def _parse_entries(
+        self, chat: str, rows: Iterable[tuple[int, float, str | None, str]]
+    ) -> Iterator[Entry]:
+        """Turn rows into entries. A damaged row becomes a warning note."""
+        for number, at, run, body in rows:
+            try:
+                event = self._with_displays(_EVENT.validate_json(body))
+                entry = Entry(chat=chat, number=number, at=at, run=run, event=event)
+            except ValidationError:
+                note = Note(text=_DAMAGED, level="warning")
+                entry = Entry(chat=chat, number=number, at=0, run=None, event=note)
+            yield entry
 
-def _parse_entries(chat: str, rows: Iterable[tuple[int, float, str | None, str]]) -> Iterator[Entry]:
-    """Turn rows into entries. A damaged row becomes a warning note."""
-    for number, at, run, body in rows:
-        try:
-            entry = Entry(chat=chat, number=number, at=at, run=run, event=_EVENT.validate_json(body))
-        except ValidationError:
-            note = Note(text=_DAMAGED, level="warning")
-            entry = Entry(chat=chat, number=number, at=0, run=None, event=note)
-        yield entry
+    def _with_displays(self, event: Event) -> Event:
+        return event.with_calls(self._with_display) if isinstance(event, Reply) else event
 
 
 class ReplyDrafts:

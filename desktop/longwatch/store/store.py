@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from longwatch.core.messages import ToolCall
 from longwatch.rpc.notices import Notice
 from longwatch.store import tables
 from longwatch.store.agent_messages import AgentMessageTable
@@ -17,7 +18,13 @@ from longwatch.store.search_index import SearchIndex
 
 
 class Store:
-    def __init__(self, folder: Path, publish: Callable[[Notice], None], mask: Callable[[str], str]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        publish: Callable[[Notice], None],
+        mask: Callable[[str], str],
+        with_display: Callable[[ToolCall], ToolCall] = lambda call: call,
+    ) -> None:
         self._database = database = Database(folder / "journal.sqlite", publish, mask)
         self.transaction = database.transaction
         self.after_commit = database.after_commit
@@ -26,7 +33,7 @@ class Store:
         self.alerts = database.file.alerts
         self.verify = database.file.verify
         self.index = SearchIndex(database)
-        self.journal = Journal(database, self.index)
+        self.journal = Journal(database, self.index, with_display)
         self.drafts = ReplyDrafts(database)
         self.chats = tables.ChatTable(database, self.index)
         self.runs = RunTable(database, self.journal)

@@ -17,17 +17,13 @@ from longwatch.core.config import Config
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.permissions import WITHOUT_UNDO, Verdict
 from longwatch.core.record import Record, explain
-from longwatch.core.tools import ADDED_TOOLS, BUILT_IN_TOOLS, TOOLS
+from longwatch.core.tool_lists import ToolCatalog
 from longwatch.system.files import write_atomically
 from longwatch.system.text_file import TextFile
 
 KeyPath: TypeAlias = Sequence[str | int]
 """The keys that lead to a value, such as `("providers", "work", "api")`."""
 
-_RULE_TOOL_NAMES: Final = (
-    WITHOUT_UNDO,
-    *(name for name, tool in BUILT_IN_TOOLS.items() if tool.in_rules and name not in ADDED_TOOLS),
-)
 _OTHER_APPS_TOOL_NAMES: Final = {"bash": "shell", "sh": "shell", "terminal": "shell", "glob": "find"}
 _STRING_OR_COMMENT: Final = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|#.*""")
 Changes: TypeAlias = Sequence[tuple[KeyPath, JsonValue]]
@@ -78,9 +74,9 @@ def _has_rules(table: object) -> bool:
     return isinstance(table, dict) and bool(table.keys() & {"rule", "rules"})
 
 
-def _rules_without_tool(config: Config, added_tools: Sequence[str]) -> Iterator[tuple[KeyPath, str]]:
+def _rules_without_tool(config: Config, catalog: ToolCatalog) -> Iterator[tuple[KeyPath, str]]:
     """Yield the key path and a warning for each permission rule whose tool does not exist."""
-    tools = (*_RULE_TOOL_NAMES, *added_tools)
+    tools = (WITHOUT_UNDO, *catalog.in_rules, *catalog.added)
     for index, rule in enumerate(config.permissions.rules):
         saved_by_always = rule.action is Verdict.ALLOW and rule.folder
         if saved_by_always or _may_name_a_tool(rule.tool, config, tools):
@@ -89,7 +85,7 @@ def _rules_without_tool(config: Config, added_tools: Sequence[str]) -> Iterator[
         known = [f"{server}__{inner}" for server in config.mcp] if joint else tools
         name = rule.tool.lower()
         hint = did_you_mean(_OTHER_APPS_TOOL_NAMES.get(name, name), known)
-        hint = hint or f" The tools are {', '.join(TOOLS)} and, for MCP, server__tool."
+        hint = hint or f" The tools are {', '.join(catalog.entries)} and, for MCP, server__tool."
         place = ("permissions", "rules", index, "tool")
         yield place, f"no tool is named {rule.tool}, so this rule does nothing.{hint}"
 
@@ -122,10 +118,10 @@ class LoadedConfig:
     """Whether the file is empty or missing."""
 
 
-def load(path: Path, added_tools: Sequence[str] | None = ()) -> LoadedConfig:
-    """Read and validate the file. With `added_tools` None, rules are not checked for unknown tools."""
+def load(path: Path, catalog: ToolCatalog | None = None) -> LoadedConfig:
+    """Read and validate the file. With no `catalog`, rules are not checked for unknown tools."""
     text = _read_file(path).text
-    return replace(_parse_config(path, text, added_tools), is_blank=not text.strip())
+    return replace(_parse_config(path, text, catalog), is_blank=not text.strip())
 
 
 def change(path: Path, changes: Changes) -> None:
@@ -220,7 +216,7 @@ def _read_file(path: Path) -> TextFile:
     return file
 
 
-def _parse_config(path: Path, text: str, added_tools: Sequence[str] | None = None) -> LoadedConfig:
+def _parse_config(path: Path, text: str, catalog: ToolCatalog | None = None) -> LoadedConfig:
     text = _normalise_newlines(text)
     table = _parse_toml(path, text)
 
@@ -243,8 +239,8 @@ def _parse_config(path: Path, text: str, added_tools: Sequence[str] | None = Non
         if key.harm:
             raise UserError(f"{describe_unknown(key)}, and without it {key.harm}.{key.hint}")
     warnings = [f"{describe_unknown(key)} and ignored.{key.hint}" for key in unknown]
-    if added_tools is not None:
-        warnings += [f"{locate(place)}: {words}" for place, words in _rules_without_tool(config, added_tools)]
+    if catalog is not None:
+        warnings += [f"{locate(place)}: {words}" for place, words in _rules_without_tool(config, catalog)]
     return LoadedConfig(config, tuple(warnings))
 
 

@@ -7,6 +7,7 @@ from pydantic import AliasChoices, BeforeValidator, Field
 
 from longwatch.core.errors import UserError
 from longwatch.core.forms import Option
+from longwatch.core.permissions import Effect
 from longwatch.core.prompts import Question
 from longwatch.tools.tool import Arguments, ModelWritten, Output, Tool, ToolContext
 
@@ -42,6 +43,8 @@ class AskUserTool(Tool[AskArguments]):
 
     name = "ask_user"
     arguments = AskArguments
+    summary = "Question"
+    effect = Effect.READ
     repeatable = True
 
     async def run(self, arguments: AskArguments, context: ToolContext) -> Output:

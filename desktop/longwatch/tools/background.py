@@ -10,7 +10,7 @@ from pydantic import Field
 from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
 from longwatch.core.messages import CallStatus
-from longwatch.core.permissions import Access
+from longwatch.core.permissions import Access, Effect
 from longwatch.core.runs import Run, Status
 from longwatch.core.terminals import Point, Reading, TerminalCommand
 from longwatch.sandbox.model_advice import SandboxInfo
@@ -52,6 +52,10 @@ class BackgroundTool(Tool[BackgroundArguments]):
 
     name = "background"
     arguments = BackgroundArguments
+    summary = "Background command {id}"
+    effect = Effect.READ
+    comes_with = "shell"
+    outside = "without_own_shell"
 
     def __init__(self, terminals: BackgroundTerminals) -> None:
         self._terminals = terminals
@@ -65,7 +69,7 @@ class BackgroundTool(Tool[BackgroundArguments]):
         if not (run.terminal and run.parent and run.chat == context.chat.id):
             raise UserError(f"{arguments.id} is not a command that you started in this chat.")
         # Guards judge an output by the command that made it.
-        return Access(self.name, self.declared.effect, command=run.terminal.command)
+        return Access(self.name, self.effect, command=run.terminal.command)
 
     async def run(self, arguments: BackgroundArguments, context: ToolContext) -> Output:
         return await self._report_new_output(arguments.id, arguments.wait, stop=arguments.stop)

@@ -13,6 +13,7 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import LETTER_CHARACTERS
 from longwatch.core.messages import Attachment, CallStatus, ToolSpec
+from longwatch.core.permissions import Effect
 from longwatch.core.record import JsonObject
 from longwatch.core.runs import Run, Status
 from longwatch.library.library import Library
@@ -57,6 +58,7 @@ class CrewMail(Protocol):
 
 
 class _CrewTool(Tool[A]):
+    effect = Effect.READ  # Each of a worker's own calls goes through the gate.
     repeatable = True
 
     def __init__(self, crews: Crews) -> None:
@@ -84,6 +86,9 @@ class SpawnAgentTool(_CrewTool[SpawnArguments]):
 
     name = "spawn_agent"
     arguments = SpawnArguments
+    summary = "Worker {role} {task}"
+    card = "worker"
+    hint = "Starts workers, with no more tools than these"
 
     def __init__(self, crews: Crews, library: Library) -> None:
         super().__init__(crews)
@@ -132,6 +137,8 @@ class AgentOutputTool(_CrewTool[OutputArguments]):
 
     name = "agent_output"
     arguments = OutputArguments
+    summary = "Worker's report {id}"
+    comes_with = "spawn_agent"
 
     def is_offered(self, run: ToolAvailability) -> bool:
         return run.has_workers
@@ -148,6 +155,8 @@ class CancelAgentTool(_CrewTool[WorkerArguments]):
 
     name = "cancel_agent"
     arguments = WorkerArguments
+    summary = "Cancel worker {id}"
+    comes_with = "spawn_agent"
 
     def is_offered(self, run: ToolAvailability) -> bool:
         return run.has_workers
@@ -180,6 +189,10 @@ class IrcTool(Tool[IrcArguments]):
 
     name = "irc"
     arguments = IrcArguments
+    summary = "Crew {op} {to} {message} {text}"
+    card = "message"
+    effect = Effect.READ
+    comes_with = "spawn_agent"
     repeatable = True
 
     def __init__(self, mail: CrewMail) -> None:

@@ -21,14 +21,16 @@ class FetchTool(Tool[FetchArguments]):
 
     name = "fetch"
     arguments = FetchArguments
+    summary = "Fetch {url}"
+    target = "url"
+    question = "Fetch this address?"
+    outside = "never"
 
     async def access(self, arguments: FetchArguments, context: ToolContext) -> Access:
         await load_module("longwatch.tools.fetch_http")
         from longwatch.tools.fetch_http import host_of, port_of
 
-        return Access(
-            self.name, self.declared.effect, host=host_of(arguments.url), port=port_of(arguments.url)
-        )
+        return Access(self.name, self.effect, host=host_of(arguments.url), port=port_of(arguments.url))
 
     async def preview(self, arguments: FetchArguments, context: ToolContext) -> Preview:
         from longwatch.tools.fetch_http import host_of
@@ -36,7 +38,7 @@ class FetchTool(Tool[FetchArguments]):
         # A restart looks the name up again, and an approval must not carry over to a private address.
         found = await context.lookup(host_of(arguments.url)).addresses_within() or ()
         private = sorted(address for address in found if not ip_address(address).is_global)
-        return Preview(self.declared.question, arguments.url, basis=" ".join(private))
+        return Preview(self.question, arguments.url, basis=" ".join(private))
 
     async def run(self, arguments: FetchArguments, context: ToolContext) -> Output:
         from longwatch.tools.fetch_http import fetch_url, host_of

@@ -13,6 +13,7 @@ from pydantic import Field
 from longwatch.core import wording
 from longwatch.core.diffs import split_lines
 from longwatch.core.errors import UserError
+from longwatch.core.permissions import Effect
 from longwatch.system.gitignore import files_below, glob_matcher
 from longwatch.system.text_file import TextFile
 from longwatch.tools.file_tracking import load_file
@@ -33,6 +34,10 @@ A = TypeVar("A", bound=SearchArguments)
 
 
 class FileSearchTool(Tool[A]):
+    effect = Effect.READ
+    target = "folder"
+    question = "Search here?"
+    groups = ("files", "inspect")
     repeatable = True
     hit_noun: ClassVar[str]
 
@@ -44,7 +49,7 @@ class FileSearchTool(Tool[A]):
 
     async def preview(self, arguments: A, context: ToolContext) -> Preview:
         where = context.display_path(context.resolve(arguments.path))
-        return Preview(self.declared.question, f"{arguments.pattern} in {where}")
+        return Preview(self.question, f"{arguments.pattern} in {where}")
 
     async def run(self, arguments: A, context: ToolContext) -> Output:
         stop = threading.Event()
@@ -77,6 +82,7 @@ class FindTool(FileSearchTool[SearchArguments]):
 
     name = "find"
     arguments = SearchArguments
+    summary = "Find {pattern} {path}"
     hit_noun = "file"
 
     def file_glob(self, arguments: SearchArguments) -> str:
@@ -101,6 +107,7 @@ class GrepTool(FileSearchTool[GrepArguments]):
 
     name = "grep"
     arguments = GrepArguments
+    summary = "Search {pattern} {path}"
     hit_noun = "line"
 
     def file_glob(self, arguments: GrepArguments) -> str:

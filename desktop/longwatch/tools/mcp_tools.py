@@ -13,7 +13,7 @@ from longwatch.core.errors import Denied, UserError
 from longwatch.core.limits import DIRECT_TOOLS
 from longwatch.core.mcp_servers import ServerTool, direct_prefix
 from longwatch.core.messages import CallStatus, ToolCall, ToolSpec
-from longwatch.core.permissions import Access
+from longwatch.core.permissions import Access, Effect
 from longwatch.core.record import JsonObject
 from longwatch.core.tool_lists import ToolList
 from longwatch.mcp import requests
@@ -60,6 +60,8 @@ A = TypeVar("A", bound=Arguments)
 
 
 class McpTool(Tool[A]):
+    listed = "never"
+
     def __init__(self, servers: Servers) -> None:
         self._servers = servers
 
@@ -95,6 +97,8 @@ class McpSearchTool(McpTool[QueryArguments]):
 
     name = "mcp_search"
     arguments = QueryArguments
+    summary = "Find tools {query}"
+    effect = Effect.READ
     repeatable = True
 
     async def run(self, arguments: QueryArguments, context: ToolContext) -> Output:
@@ -127,6 +131,8 @@ class McpListTool(McpTool[ServerArguments]):
 
     name = "mcp_list_tools"
     arguments = ServerArguments
+    summary = "List tools {server}"
+    effect = Effect.READ
     repeatable = True
 
     async def run(self, arguments: ServerArguments, context: ToolContext) -> Output:
@@ -141,6 +147,8 @@ class McpDescribeTool(McpTool[ToolArguments]):
 
     name = "mcp_describe"
     arguments = ToolArguments
+    summary = "Describe {server} {tool}"
+    effect = Effect.READ
     repeatable = True
 
     def is_offered(self, run: ToolAvailability) -> bool:
@@ -156,6 +164,8 @@ class McpCallTool(McpTool[CallArguments]):
 
     name = "mcp_call"
     arguments = CallArguments
+    summary = "MCP {tool} {args}"
+    in_rules = False  # Rules name its calls as `server__tool`.
 
     def __init__(self, servers: Servers, sandboxes: Sandboxes) -> None:
         super().__init__(servers)
@@ -195,7 +205,7 @@ class McpCallTool(McpTool[CallArguments]):
         await asyncio.to_thread(_check_arguments, tool, arguments.args)
         bases = server.named_folders or ([start_folder(server.config)] if server.config.command else [])
         paths = await asyncio.to_thread(paths_in_arguments, arguments.args, context.folder, bases)
-        return Access(f"{arguments.server}__{tool.name}", self.declared.effect, mentioned=paths)
+        return Access(f"{arguments.server}__{tool.name}", self.effect, mentioned=paths)
 
     async def preview(self, arguments: CallArguments, context: ToolContext) -> Preview:
         tool = await requests.find_tool(self._server(arguments, context), arguments.tool)
@@ -224,6 +234,8 @@ class McpListResourcesTool(_ResourceTool[ServerArguments]):
 
     name = "mcp_list_resources"
     arguments = ServerArguments
+    summary = "List resources {server}"
+    effect = Effect.READ
     repeatable = True
 
     async def run(self, arguments: ServerArguments, context: ToolContext) -> Output:
@@ -237,11 +249,13 @@ class McpReadResourceTool(_ResourceTool[ResourceArguments]):
 
     name = "mcp_read_resource"
     arguments = ResourceArguments
+    summary = "Read resource {server} {uri}"
+    in_rules = False  # Rules name its calls as `server__resources/read`.
 
     async def access(self, arguments: ResourceArguments, context: ToolContext) -> Access:
         paths = await asyncio.to_thread(paths_in_arguments, arguments.uri, context.folder)
         name = f"{self._server(arguments, context).name}__resources/read"
-        return Access(name, self.declared.effect, mentioned=paths)
+        return Access(name, self.effect, mentioned=paths)
 
     async def preview(self, arguments: ResourceArguments, context: ToolContext) -> Preview:
         return Preview(f"Read a resource of {arguments.server}?", arguments.uri)

@@ -11,6 +11,7 @@ from longwatch.core.diffs import split_lines
 from longwatch.core.errors import UserError
 from longwatch.core.limits import TOOL_RESULT_BYTES
 from longwatch.core.messages import CallStatus
+from longwatch.core.permissions import Effect
 from longwatch.mcp.results import ResultFile
 from longwatch.system.text_file import TextFile
 from longwatch.tools.file_tracking import load_file, long_line_advice, seen_lines, seen_whole
@@ -35,10 +36,16 @@ class ReadTool(Tool[ReadArguments]):
 
     name = "read"
     arguments = ReadArguments
+    summary = "Read {path}"
+    effect = Effect.READ
+    target = "file"
+    question = "Read this file?"
+    groups = ("files", "inspect")
+    outside = "in_sandbox"  # From there, only this tool reaches attachments and whole results.
     repeatable = True
 
     async def preview(self, arguments: ReadArguments, context: ToolContext) -> Preview:
-        return Preview(self.declared.question, context.display_path(context.resolve(arguments.path)))
+        return Preview(self.question, context.display_path(context.resolve(arguments.path)))
 
     async def run(self, arguments: ReadArguments, context: ToolContext) -> Output:
         return await asyncio.to_thread(_read_file, arguments, context)

@@ -8,6 +8,7 @@ from pydantic import Field
 from longwatch.core.access import Level
 from longwatch.core.chats import Chat
 from longwatch.core.limits import PACKAGES, REFERENCE_FOLDERS
+from longwatch.core.permissions import Effect
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run
 from longwatch.core.sandbox import Grants, Package
@@ -51,6 +52,9 @@ class RequestRestartTool(Tool[RestartArguments]):
 
     name = "request_restart"
     arguments = RestartArguments
+    summary = "Restart request {reason}"
+    effect = Effect.READ  # The tool asks the user itself.
+    outside = "without_own_shell"  # A restart cannot reach the sandbox of an agent's own shell.
     repeatable = True
 
     def __init__(self, restarter: Restarter, sandboxes: Sandboxes) -> None:

@@ -48,6 +48,10 @@ class ShellTool(Tool[ShellArguments]):
 
     name = "shell"
     arguments = ShellArguments
+    summary = "Shell {command}"
+    target = "command"
+    question = "Run this command?"
+    outside = "without_own_shell"
     runs_a_command = True
 
     _sandboxes: Sandboxes
@@ -58,10 +62,10 @@ class ShellTool(Tool[ShellArguments]):
     async def access(self, arguments: ShellArguments, context: ToolContext) -> Access:
         if "\0" in arguments.command:
             raise UserError("A command cannot hold a NUL character.")
-        return Access(self.name, self.declared.effect, command=arguments.command)
+        return Access(self.name, self.effect, command=arguments.command)
 
     async def preview(self, arguments: ShellArguments, context: ToolContext) -> Preview:
-        title = "Run this command, and leave it running?" if arguments.background else self.declared.question
+        title = "Run this command, and leave it running?" if arguments.background else self.question
         return Preview(title, arguments.command)
 
     async def run(self, arguments: ShellArguments, context: ToolContext) -> Output:

@@ -13,7 +13,7 @@ from longwatch.core import wording
 from longwatch.core.attachments import image_type
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.library import Skill
-from longwatch.core.permissions import Access
+from longwatch.core.permissions import Access, Effect
 from longwatch.library.library import Library
 from longwatch.mcp.results import ResultFile
 from longwatch.system.paths import real_path
@@ -34,6 +34,9 @@ class SkillTool(Tool[SkillArguments]):
 
     name = "skill"
     arguments = SkillArguments
+    summary = "Skill {name} {file}"
+    effect = Effect.READ
+    listed = "with_plugins"
     repeatable = True
 
     def __init__(self, library: Library) -> None:
@@ -46,7 +49,7 @@ class SkillTool(Tool[SkillArguments]):
         # Here already, or a guard would ask the user about a file that is then refused anyway.
         if _is_hidden(Path(arguments.file)):
             raise UserError(f"{arguments.file} is hidden, so this tool does not read it.")
-        return Access(self.name, self.declared.effect)
+        return Access(self.name, self.effect)
 
     async def run(self, arguments: SkillArguments, context: ToolContext) -> Output:
         return await asyncio.to_thread(self._load_skill, arguments, context)

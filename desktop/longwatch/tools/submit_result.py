@@ -13,6 +13,7 @@ from longwatch.core import wording
 from longwatch.core.access import Level
 from longwatch.core.errors import UserError
 from longwatch.core.limits import REPORT_CHARACTERS
+from longwatch.core.permissions import Effect
 from longwatch.core.prompts import Prompt
 from longwatch.core.record import JsonObject
 from longwatch.core.runs import Run
@@ -38,6 +39,11 @@ class SubmitResultTool(Tool[ResultArguments]):
 
     name = SUBMIT
     arguments = ResultArguments
+    summary = "Result {summary}"
+    card = "report"
+    effect = Effect.READ
+    in_rules = False
+    listed = "never"
     repeatable = True
 
     def __init__(self, runs: RunTable) -> None:

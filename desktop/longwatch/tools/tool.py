@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Final, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Final, Generic, Literal, NamedTuple, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, JsonValue, model_validator
 from pydantic.json_schema import GenerateJsonSchema
@@ -22,13 +22,12 @@ from longwatch.core.access import Level
 from longwatch.core.chats import Chat
 from longwatch.core.config import Config
 from longwatch.core.errors import UserError
-from longwatch.core.messages import CallStatus, SeenFile, ToolCall, ToolSpec
+from longwatch.core.messages import CallDisplay, CallStatus, CardKind, SeenFile, ToolCall, ToolSpec
 from longwatch.core.permissions import Access, Effect
 from longwatch.core.prompts import Question
 from longwatch.core.record import JsonObject, Record
 from longwatch.core.runs import Run
-from longwatch.core.tool_lists import ToolList
-from longwatch.core.tools import ADDED_TOOLS, BUILT_IN_TOOLS, TOOLS, BuiltInTool
+from longwatch.core.tool_lists import EVERY_SERVER, ToolCatalog, ToolList
 from longwatch.mcp.requester import Requester
 from longwatch.mcp.results import ResultFile
 from longwatch.system.hostnames import DnsLookup
@@ -177,23 +176,35 @@ A = TypeVar("A", bound=Arguments)
 
 
 class Tool(ABC, Generic[A]):
-    """A tool's schema and code. A subclass's docstring is its description for the model."""
+    """Declares a tool and runs its calls. A subclass's docstring is its description for the model."""
 
     name: str
-    """For a built-in tool, its key in `BUILT_IN_TOOLS`."""
     arguments: type[A]
+    summary: str
+    """The template of a call's summary line. Its title ends before the first `{argument}`."""
+    card: CardKind | None = None
+    """What the window shows under the summary line."""
+    effect: Effect = Effect.ACT
+    """The permission class, by which a chat's mode allows a call or asks."""
+    target: Literal["file", "folder", "command", "url"] | None = None
+    """What rules are matched against. The argument for a file or a folder is `path`."""
+    question: str = ""
+    """The heading of a call's approval."""
+    in_rules: bool = True
+    """Whether a permission rule can name it."""
+    listed: Literal["by_name", "with_plugins", "never"] = "by_name"
+    """How tool lists name it: among the built-in tools, among the plugins' tools, or not at all."""
+    comes_with: str | None = None
+    """The tool whose entry in a list brings this one, which then has no entry of its own."""
+    groups: tuple[str, ...] = ()
+    hint: str = ""
+    """The tooltip of its box in a tool list."""
+    outside: Literal["always", "never", "in_sandbox", "without_own_shell"] = "always"
+    """When an outside agent, which has tools of its own, is offered this one."""
     repeatable: bool = False
     """Whether it may run beside others, and again after a crash: it only reads, or finds what it began."""
     runs_a_command: bool = False
     """Whether it changes files only through a command started with `context.recording.listener`."""
-    listed_as: str | None = None
-    """The entry that a tool list must have for it, if that is not its name."""
-    summary_template: str | None = None
-    """A plugin's summary line. Front ends cannot look that up, so it is stored with each call."""
-
-    @property
-    def declared(self) -> BuiltInTool:
-        return BUILT_IN_TOOLS[self.name]
 
     @cached_property
     def spec(self) -> ToolSpec:
@@ -202,7 +213,7 @@ class Tool(ABC, Generic[A]):
 
     def specs(self, run: ToolAvailability) -> list[ToolSpec]:
         """Return what the run's model is told of this tool: nothing, if it is not offered."""
-        return [self.spec] if run.allowed.has_tool(self.name) and self.is_offered(run) else []
+        return [self.spec] if self._is_on(run.allowed) and self.is_offered(run) else []
 
     def is_offered(self, run: ToolAvailability) -> bool:
         """Say whether the run has a use for this tool now, given that its tool list allows it."""
@@ -210,7 +221,10 @@ class Tool(ABC, Generic[A]):
 
     def is_allowed(self, arguments: A, allowed: ToolList) -> bool:
         """Say whether a run's tool list admits this call."""
-        return allowed.has_tool(self.listed_as or self.name)
+        return self._is_on(allowed)
+
+    def _is_on(self, allowed: ToolList) -> bool:
+        return self.name in allowed.names or self.comes_with in allowed.names
 
     def from_alias(self, call: ToolCall) -> ToolCall | None:
         """Return the call of this tool that a call by another name means, if it means one."""
@@ -226,13 +240,13 @@ class Tool(ABC, Generic[A]):
 
     async def access(self, arguments: A, context: ToolContext) -> Access:
         """Return what the call wants to do, for the permission check."""
-        if self.declared.target in ("file", "folder"):
-            return context.file_access(self.name, self.declared.effect, vars(arguments)["path"])
-        return Access(self.name, self.declared.effect)
+        if self.target in ("file", "folder"):
+            return context.file_access(self.name, self.effect, vars(arguments)["path"])
+        return Access(self.name, self.effect)
 
     async def preview(self, arguments: A, context: ToolContext) -> Preview:
         """Return what the user is shown when asked to approve the call."""
-        question = self.declared.question or f"Use {self.name}?"
+        question = self.question or f"Use {self.name}?"
         return Preview(question, arguments.model_dump_json(indent=2, exclude_defaults=True))
 
     @abstractmethod
@@ -259,18 +273,29 @@ class Toolbox:
         self._config = config
         self._built_in: dict[str, Tool[Any]] = {}
         self._from_plugins: Mapping[str, Tool[Any]] = {}
+        self._displays: dict[str, CallDisplay] = {}
+        self.built_in_catalog = ToolCatalog()
 
     def add(self, *tools: Tool[Any]) -> None:
-        assert all(tool.name in BUILT_IN_TOOLS for tool in tools), "declare it in core/tools.py"
+        """Register built-in tools. Tool lists show them in this order."""
         self._built_in |= {tool.name: tool for tool in tools}
+        self.built_in_catalog = catalog = _catalog_of(list(self._built_in.values()))
+        for tool in tools:
+            may_start_workers = tool.card == "worker" or tool.name not in catalog.entries
+            display = CallDisplay(summary=tool.summary, card=tool.card, may_start_workers=may_start_workers)
+            self._displays[tool.name] = display
 
     def set_plugin_tools(self, tools: Mapping[str, Tool[Any]]) -> None:
         self._from_plugins = tools
 
     @property
-    def added(self) -> tuple[str, ...]:
-        """The names that a tool list may have beside those of `TOOLS`."""
-        return (*ADDED_TOOLS, *self._from_plugins)
+    def catalog(self) -> ToolCatalog:
+        return self.built_in_catalog.but(added=(*self.built_in_catalog.added, *self._from_plugins))
+
+    def is_reserved(self, name: str) -> bool:
+        """Say whether no plugin's tool may have this name."""
+        name = name.lower()
+        return name in self._built_in or name in self.built_in_catalog.groups or name.startswith("mcp_")
 
     def find(self, name: str) -> Tool[Any] | None:
         return self._built_in.get(name) or self._from_plugins.get(name)
@@ -278,23 +303,40 @@ class Toolbox:
     def with_summary(self, call: ToolCall) -> ToolCall:
         """Return the call as it is stored: with its summary template, if its tool is a plugin's."""
         tool = self._from_plugins.get(call.name)
-        return call.but(summary_template=tool.summary_template) if tool else call
+        return call.but(summary_template=tool.summary or None) if tool else call
+
+    def with_display(self, call: ToolCall) -> ToolCall:
+        """Return the call as the front ends get it: with its summary line and card, if its tool is ours."""
+        return call.but(display=self._displays.get("mcp_call" if "__" in call.name else call.name))
 
     def tool_list(self, entries: Sequence[str] | None) -> ToolList:
         """Expand the groups and saved lists among the entries."""
-        return ToolList.of(entries, self._config(), self.added)
+        return ToolList.of(entries, self._config(), self.catalog)
 
     def validate_tool_list(self, entries: Sequence[str] | None) -> tuple[str, ...] | None:
         """Return a tool list that a user gave, or raise if it names something unknown."""
-        return tool_lists.validate(entries, self._config(), self.added)
+        return tool_lists.validate(entries, self._config(), self.catalog)
 
     def offered(self, run: ToolAvailability) -> list[ToolSpec]:
         """Return what the model is told of the tools that the run may use. Aliases come last."""
         tools = {**self._built_in, **self._from_plugins}
-        names = dict.fromkeys([*TOOLS, *tools])
+        names = dict.fromkeys([*self.built_in_catalog.entries, *tools])
         specs = (spec for name in names for spec in tools[name].specs(run))
         return sorted(specs, key=lambda spec: spec.name not in tools)
 
     def resolve_alias(self, call: ToolCall) -> ToolCall:
         """Return the call that is meant, if it uses another name for one of the tools."""
         return next(filter(None, (tool.from_alias(call) for tool in self._built_in.values())), call)
+
+
+def _catalog_of(tools: Sequence[Tool[Any]]) -> ToolCatalog:
+    listed = [tool for tool in tools if tool.listed == "by_name" and not tool.comes_with]
+    entries = {tool.name: tool.hint for tool in listed}
+    names = (group for tool in listed for group in tool.groups)
+    groups = {group: tuple(tool.name for tool in listed if group in tool.groups) for group in names}
+    return ToolCatalog(
+        entries=entries,
+        added=tuple(tool.name for tool in tools if tool.listed == "with_plugins"),
+        groups={"all": (*entries, EVERY_SERVER), **groups, "none": ()},
+        in_rules=tuple(tool.name for tool in tools if tool.in_rules),
+    )

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from longwatch.core.diffs import Diff, diff
 from longwatch.core.errors import UserError
+from longwatch.core.permissions import Effect
 from longwatch.system.files import other_hard_links, replace_keeping_links
 from longwatch.system.keys import KEY_MASK
 from longwatch.system.text_file import TextFile
@@ -46,6 +47,10 @@ class _PlannedWrite:
 
 
 class FileChangeTool(Tool[A]):
+    effect = Effect.EDIT
+    target = "file"
+    groups = ("files",)
+    outside = "never"
     replaces_all: ClassVar[bool] = False
 
     @abstractmethod
@@ -129,6 +134,8 @@ class WriteTool(FileChangeTool[WriteArguments]):
 
     name = "write"
     arguments = WriteArguments
+    summary = "Write {path}"
+    question = "Write this file?"
     replaces_all = True
 
     def new_text(self, arguments: WriteArguments, file: TextFile | None, name: str) -> str:
@@ -149,6 +156,8 @@ class EditTool(FileChangeTool[EditArguments]):
 
     name = "edit"
     arguments = EditArguments
+    summary = "Edit {path}"
+    question = "Change this file?"
 
     def new_text(self, arguments: EditArguments, file: TextFile | None, name: str) -> str:
         if file is None:

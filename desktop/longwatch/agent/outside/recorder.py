@@ -31,7 +31,7 @@ class OutsideRecorder:
     ) -> ToolCall:
         call = ToolCall(id=new_id(), name=name, arguments=arguments, outside=outside)
         self._record_draft_as_reply(call := call if outside else self._toolbox.with_summary(call))
-        return call
+        return self._toolbox.with_display(call)
 
     def note_cut_off(self, cut: Cut, stop_reason: str) -> None:
         self._cut, self._stop_reason = cut, stop_reason

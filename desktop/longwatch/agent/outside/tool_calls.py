@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 from longwatch.agent.gate import Gate
 from longwatch.agent.hooks import PromptInbox
 from longwatch.agent.model_retry import THINKING
-from longwatch.agent.outside.external_tool import ExternalTool, only_reads, output_of
+from longwatch.agent.outside.external_tool import ExternalTool
 from longwatch.agent.outside.recorder import OutsideRecorder
 from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
@@ -20,6 +20,7 @@ from longwatch.core.messages import ToolCall, ToolResult
 from longwatch.core.record import JsonObject
 from longwatch.core.runs import Activity
 from longwatch.core.tools import headline
+from longwatch.tools.tool import Toolbox
 
 T = TypeVar("T")
 
@@ -30,22 +31,24 @@ class OutsideCalls:
     _limits: EffectiveLimits
     _inbox: PromptInbox
     _gate: Gate
+    _toolbox: Toolbox
     _recorder: OutsideRecorder
     _unconfined: bool
 
     def __post_init__(self) -> None:
         self.fault: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         """The first error in a call that must end the run, such as a full disk."""
-        self._announced: dict[str, tuple[OutsideCall, ToolCall]] = {}
+        self._announced: dict[str, tuple[ExternalTool, ToolCall]] = {}
         self._asked: dict[str, tuple[ExternalTool, ToolCall, asyncio.Task[ToolResult]]] = {}
         self._tasks: set[asyncio.Task[object]] = set()
         self._has_warned = False
 
     def record_announced(self, call: OutsideCall) -> None:
         if call.id not in self._announced and call.id not in self._asked:
-            outside: Literal["asks", "may_not_ask"] = "asks" if only_reads(call) else "may_not_ask"
+            tool = ExternalTool(call, self._toolbox, unconfined=self._unconfined)
+            outside: Literal["asks", "may_not_ask"] = "asks" if tool.repeatable else "may_not_ask"
             ours = self._recorder.record_call(call.name, json.dumps(call.arguments), outside)
-            self._announced[call.id] = call, ours
+            self._announced[call.id] = tool, ours
             self._log.set_activity(Activity.USING_TOOL, str(headline(ours)))
 
     async def request_permission(self, call: OutsideCall) -> JsonObject:
@@ -56,10 +59,10 @@ class OutsideCalls:
         self._check_limits()
         arguments = json.dumps(call.arguments)
         if announced := self._announced.pop(call.id, None):
-            ours = announced[1].but(name=call.name, arguments=arguments)
+            ours = self._toolbox.with_display(announced[1].but(name=call.name, arguments=arguments))
         else:
             ours = self._recorder.record_call(call.name, arguments, "asks")
-        tool = ExternalTool(call, unconfined=self._unconfined)
+        tool = ExternalTool(call, self._toolbox, unconfined=self._unconfined)
         running = self.start_task(self._gate.run_call(ours, tool))
         self._asked[call.id] = tool, ours, running
         await wait_for_first(tool.permitted, running)
@@ -127,13 +130,13 @@ class OutsideCalls:
         if not task.cancelled() and (error := task.exception()) and not self.fault.done():
             self.fault.set_result(error)
 
-    def _record_unasked(self, call: OutsideCall, ours: ToolCall, outcome: OutsideCallResult) -> None:
+    def _record_unasked(self, tool: ExternalTool, ours: ToolCall, outcome: OutsideCallResult) -> None:
         with self._log.store.transaction():
-            self._log.record(ToolStarted(call=ours.id, repeatable=only_reads(call)))
-            self._gate.save_result(ours, output_of(outcome, call, self._log.folder, self._log.history.seen))
-            if not (only_reads(call) or outcome.failed or self._has_warned):
+            self._log.record(ToolStarted(call=ours.id, repeatable=tool.repeatable))
+            self._gate.save_result(ours, tool.output_of(outcome, self._log.folder, self._log.history.seen))
+            if not (tool.repeatable or outcome.failed or self._has_warned):
                 self._has_warned = True
-                text = f"The agent used {call.name} without asking, so no mode or rule applied to it."
+                text = f"The agent used {tool.name} without asking, so no mode or rule applied to it."
                 self._log.warn(text)
 
     def _show_thinking_if_idle(self) -> None:

@@ -29,7 +29,6 @@ from longwatch.core.limits import KILL_AFTER_SECONDS
 from longwatch.core.messages import ToolSpec
 from longwatch.core.models import split_model
 from longwatch.core.runs import Activity
-from longwatch.core.tools import BUILT_IN_TOOLS
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
 from longwatch.system.children import wait_despite_cancel
@@ -87,7 +86,7 @@ class OutsideTurn:
         engine = await self._programs.engine(self._agent, self._folder)
         confined = engine.confines
         unconfined = self._sandboxes.confines and not confined
-        calls = OutsideCalls(log, limits, self._inbox, self._gate, recorder, unconfined)
+        calls = OutsideCalls(log, limits, self._inbox, self._gate, self._toolbox, recorder, unconfined)
         offered = [each for each in tools if self._offers_tool(each.name, confined=confined)]
         server = TurnMcpServer(offered, self._toolbox, calls, log.read_blob)
         async with contextlib.AsyncExitStack() as stack:
@@ -115,8 +114,8 @@ class OutsideTurn:
                 f"{self._name} did not load Longwatch's MCP server, so it had none of your MCP servers."
             )
 
-    def _offers_tool(self, tool: str, *, confined: bool) -> bool:
-        when = BUILT_IN_TOOLS[tool].outside if tool in BUILT_IN_TOOLS else "always"
+    def _offers_tool(self, name: str, *, confined: bool) -> bool:
+        when = tool.outside if (tool := self._toolbox.find(name)) else "always"
         if when == "without_own_shell":
             return not self._agents.capabilities(self._name).own_shell
         return when == "always" or (when == "in_sandbox" and confined)

@@ -39,9 +39,10 @@ class Kernel:
         self.children = Children(paths.identity)
         self.login_shell = LoginShell(self.children)
         self.events = EventBus()
-        self.store = Store(paths.data, self.events.publish, keys.mask)
-        self.keyring = KeyringMonitor(keys, self.events.publish)
         self.config = Configuration(paths.config_file, self.events.publish, self._has_working_runs)
+        self.tools = Toolbox(self.config.current)
+        self.store = Store(paths.data, self.events.publish, keys.mask, self.tools.with_display)
+        self.keyring = KeyringMonitor(keys, self.events.publish)
         self.router = Router(self.store, self.keyring.loaded)
         self.lifecycle = Lifecycle(self.events, self.router.routes)
         self.subscriptions = Subscriptions(self.store, self.config, self.keyring)
@@ -49,7 +50,6 @@ class Kernel:
         self.inbox = Inbox(self.store, self.slots, keys.conceal)
         self.runs = Supervisor(self.store, self.config)
         self.commands = CommandTable(self.store, self.lifecycle.loaded)
-        self.tools = Toolbox(self.config.current)
         self.checks: list[Callable[[], Iterable[DoctorCheck]]] = []
         """Each gives some of the doctor's checks."""
         self.reloaders: dict[Scope, Callable[[], Awaitable[str]]] = {}

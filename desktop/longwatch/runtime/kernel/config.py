@@ -12,6 +12,7 @@ from longwatch.core.config import Config, Settings
 from longwatch.core.errors import UserError
 from longwatch.core.listeners import call_each
 from longwatch.core.record import JsonObject
+from longwatch.core.tool_lists import ToolCatalog
 from longwatch.rpc.notices import Notice, SettingsNotice
 from longwatch.system import config_file
 from longwatch.system.config_file import KeyPath
@@ -38,16 +39,16 @@ class Configuration:
         self._is_announcing = False
         self._settings = Settings(config=Config(), path=str(path), home=str(Path.home()), zone=zone_name())
         self._stamp: object = "never read"
-        self._added_tools: tuple[str, ...] | None = None
+        self._tools: ToolCatalog | None = None
 
     def _mark_stale(self) -> None:
         self._stamp = "forgotten"
 
-    def set_added_tools(self, names: tuple[str, ...]) -> None:
-        """Tell it which tools are not built in, so that a rule that names one gets no warning."""
-        if names != self._added_tools:
-            self._added_tools = names
-            self._settings = self._settings.but(added_tools=names)
+    def set_tools(self, tools: ToolCatalog) -> None:
+        """Check the rules against these tools from now on. Call it once the plugins have loaded."""
+        if tools != self._tools:
+            self._tools = tools
+            self._settings = self._settings.but(added_tools=tools.added)
             self._mark_stale()
             self.settings()
 
@@ -56,7 +57,7 @@ class Configuration:
         if not self._is_announcing and (stamp := _file_version(self._path)) != self._stamp:
             self._stamp = stamp
             try:
-                loaded = config_file.load(self._path, self._added_tools)
+                loaded = config_file.load(self._path, self._tools)
                 is_partial = loaded.is_blank or (
                     _lost_sources(self._settings.config, loaded.config) and self._has_work()
                 )

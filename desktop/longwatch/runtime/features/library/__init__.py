@@ -91,9 +91,11 @@ def check_role(role: Role, toolbox: Toolbox, backend: Backend, *, with_model: bo
 
 
 def setup(kernel: Kernel, backend: Backend) -> Library:
-    publish = kernel.events.publish
+    def announce(stock: Stock) -> None:
+        kernel.events.publish(LibraryNotice(library=stock))
+
     library = Library(
-        kernel.paths, kernel.commands.taken_names, lambda now: publish(LibraryNotice(library=now))
+        kernel.paths, kernel.commands.taken_names, lambda: kernel.tools.built_in_catalog.names, announce
     )
     kernel.router.add(methods := LibraryMethods(library, kernel.tools, backend))
     command = Command(name="skills", summary="List the skills, templates, roles and workflows")

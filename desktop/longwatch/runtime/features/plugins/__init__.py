@@ -19,14 +19,14 @@ def setup(kernel: Kernel, sandboxes: Sandboxes, restarts: RestartRequests, crews
     def offer_tools(index: PluginIndex) -> None:
         kernel.tools.set_plugin_tools({name: PluginTool(offered) for name, offered in index.tools.items()})
         if index.is_complete:
-            kernel.config.set_added_tools(kernel.tools.added)
+            kernel.config.set_tools(kernel.tools.catalog)
 
     store, keys, paths, publish = kernel.store, kernel.keys, kernel.paths, kernel.events.publish
     segments = StatusSegments(lambda now: publish(SegmentsNotice(segments=now)))
     services = PluginServices(
         store, kernel.inbox, keys, paths, kernel.children, sandboxes, restarts, crews, segments, publish
     )
-    host = PluginHost(services, kernel.commands.built_in)
+    host = PluginHost(services, kernel.commands.built_in.__contains__, kernel.tools.is_reserved)
     host.listeners.append(offer_tools)
     kernel.router.add(methods := PluginMethods(host, kernel.config, store))
     kernel.checks.append(PluginChecks(host, kernel.config).checks)

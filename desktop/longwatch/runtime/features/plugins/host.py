@@ -1,7 +1,7 @@
 """Keeps the loaded plugins in step with their folder and the config."""
 
 import asyncio
-from collections.abc import Callable, Collection, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from functools import partial
 from typing import Final
 
@@ -11,7 +11,7 @@ from longwatch.core.plugins import PluginState
 from longwatch.core.record import JsonObject
 from longwatch.rpc.notices import PluginsNotice
 from longwatch.runtime.features.plugins import discovery
-from longwatch.runtime.features.plugins.index import PluginIndex
+from longwatch.runtime.features.plugins.index import IsReserved, PluginIndex
 from longwatch.runtime.features.plugins.invocation import PluginServices
 from longwatch.runtime.features.plugins.plugin_slot import PluginSlot
 
@@ -19,11 +19,11 @@ _LEAVE_SECONDS: Final = 5
 
 
 class PluginHost:
-    def __init__(self, services: PluginServices, our_commands: Collection[str]) -> None:
+    def __init__(self, services: PluginServices, is_our_command: IsReserved, is_our_tool: IsReserved) -> None:
         self.listeners: list[Callable[[PluginIndex], None]] = []
         """Called with the new index each time that a plugin has changed."""
-        self._our_commands = our_commands
-        self.index = PluginIndex([], ())
+        self._index_of = partial(PluginIndex, is_our_command=is_our_command, is_our_tool=is_our_tool)
+        self.index = self._index_of([])
         self._services = services
         self._slots: list[PluginSlot] = []
         self._tables: Mapping[str, JsonObject] = {}
@@ -100,6 +100,6 @@ class PluginHost:
         task.add_done_callback(done)
 
     def _rebuild_index(self) -> None:
-        self.index = PluginIndex(self._slots, self._our_commands)
+        self.index = self._index_of(self._slots)
         call_each(self.listeners, self.index)
         self._services.publish(PluginsNotice(plugins=self.index.states))

@@ -1,19 +1,19 @@
 """Indexes all that the loaded plugins offer, by name. Of two with one name, the earlier keeps it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.plugins import PluginState
-from longwatch.core.tool_lists import GROUPS
-from longwatch.core.tools import BUILT_IN_TOOLS
 from longwatch.plugin.declarations import CheckDeclaration, Hook, HookDeclaration, JobDeclaration
 from longwatch.runtime.features.plugins import declarations as checked
 from longwatch.runtime.features.plugins.plugin_slot import PluginSlot
 from longwatch.runtime.features.plugins.running_plugin import RunningPlugin
 
 T = TypeVar("T")
+IsReserved: TypeAlias = Callable[[str], bool]
+"""Says whether a name belongs to Longwatch."""
 
 
 class Offered(NamedTuple, Generic[T]):
@@ -39,7 +39,9 @@ class NameTable(dict[str, Offered[T]]):
 
 
 class PluginIndex:
-    def __init__(self, slots: Sequence[PluginSlot], our_commands: Collection[str]) -> None:
+    def __init__(
+        self, slots: Sequence[PluginSlot], is_our_command: IsReserved, is_our_tool: IsReserved
+    ) -> None:
         self.commands = NameTable[checked.ReadyCommand]("command")
         self.tools = NameTable[checked.ReadyTool]("tool")
         self.actions = NameTable[checked.ReadyAction]("action")
@@ -48,7 +50,7 @@ class PluginIndex:
         self.checks = NameTable[CheckDeclaration]("check")
         self.hooks: defaultdict[Hook, list[Offered[HookDeclaration]]] = defaultdict(list)
         self.broken_guards = [slot for slot in slots if slot.is_broken_guard]
-        self._our_commands = our_commands
+        self._is_our_command, self._is_our_tool = is_our_command, is_our_tool
         self.states = tuple(self._add(slot, slot.loaded) if slot.loaded else slot.state for slot in slots)
 
     @property
@@ -61,7 +63,7 @@ class PluginIndex:
         contents, declared, clashes = loaded.contents, loaded.contents.declared, list[str]()
 
         def offer(
-            table: NameTable[T], items: Iterable[tuple[str, T]], ours: Callable[[str], bool] = lambda _: False
+            table: NameTable[T], items: Iterable[tuple[str, T]], ours: IsReserved = lambda _: False
         ) -> None:
             for name, item in items:
                 if name in table or ours(name):
@@ -70,9 +72,8 @@ class PluginIndex:
                 else:
                     table[name] = Offered(loaded, item)
 
-        is_our_command = self._our_commands.__contains__
-        offer(self.commands, ((each.shown.name, each) for each in contents.commands), is_our_command)
-        offer(self.tools, ((each.spec.name, each) for each in contents.tools), _is_our_tool)
+        offer(self.commands, ((each.shown.name, each) for each in contents.commands), self._is_our_command)
+        offer(self.tools, ((each.spec.name, each) for each in contents.tools), self._is_our_tool)
         offer(self.actions, ((each.shown.name, each) for each in contents.actions))
         offer(self.chat_types, ((each.shown.name, each) for each in contents.chat_types))
         offer(self.jobs, ((f"{loaded.name}/{each.name}", each) for each in declared.jobs))
@@ -88,7 +89,3 @@ class PluginIndex:
             actions=tuple(each.shown for each in self.actions.of(loaded).values()),
             chat_types=tuple(each.shown for each in self.chat_types.of(loaded).values()),
         )
-
-
-def _is_our_tool(name: str) -> bool:
-    return name.lower() in (*BUILT_IN_TOOLS, *GROUPS) or name.lower().startswith("mcp_")

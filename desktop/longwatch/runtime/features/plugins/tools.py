@@ -25,11 +25,12 @@ class PluginTool(Tool[Arguments]):
         self.name = self._tool.spec.name
         self.spec = self._tool.spec
         self.arguments = self._tool.arguments
-        self.summary_template = self._tool.summary
+        self.summary = self._tool.summary or ""
+        self.effect = Effect.READ if self._tool.read_only else Effect.ACT
 
     async def access(self, arguments: Arguments, context: ToolContext) -> Access:
         paths = await asyncio.to_thread(paths_in_arguments, self.hook_arguments(arguments), context.folder)
-        return Access(self.name, Effect.READ if self._tool.read_only else Effect.ACT, mentioned=paths)
+        return Access(self.name, self.effect, mentioned=paths)
 
     async def preview(self, arguments: Arguments, context: ToolContext) -> Preview:
         given = self.hook_arguments(arguments)

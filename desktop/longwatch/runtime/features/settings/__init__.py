@@ -11,7 +11,6 @@ from longwatch.core import tool_lists, wording
 from longwatch.core.access import Level
 from longwatch.core.config import Config, Settings
 from longwatch.core.errors import UserError
-from longwatch.core.tools import TOOLS
 from longwatch.rpc.methods import settings as rpc
 from longwatch.runtime.features.settings.secrets import literal_secrets
 from longwatch.runtime.kernel import Kernel
@@ -19,11 +18,15 @@ from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.folders import existing_folder, is_valid_text
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.system.config_file import KeyPath
+from longwatch.tools.tool import Toolbox
 
 
 class SettingsMethods:
-    def __init__(self, config: Configuration, loaded: Callable[[], Awaitable[None]]) -> None:
+    def __init__(
+        self, config: Configuration, toolbox: Toolbox, loaded: Callable[[], Awaitable[None]]
+    ) -> None:
         self._config = config
+        self._toolbox = toolbox
         self._loaded = loaded
 
     @endpoint(Transaction.NONE)
@@ -46,11 +49,12 @@ class SettingsMethods:
 
     @endpoint(Transaction.ATOMIC)
     def save_tool_list(self, request: rpc.SaveToolList) -> Settings:
-        if request.name in (*TOOLS, *tool_lists.GROUPS):
+        catalog = self._toolbox.catalog
+        if request.name in (*catalog.entries, *catalog.groups):
             raise UserError(f"{request.name} is the name of a tool or a group. Choose another.")
         config = self._config.checked()
         config = config.but(tool_lists=config.tool_lists | {request.name: request.tools})
-        tool_lists.validate([request.name], config, self._config.settings().added_tools)
+        tool_lists.validate([request.name], config, catalog)
         return self._config.change((("tool_lists", request.name), [*request.tools]))
 
     @endpoint(Transaction.ATOMIC)
@@ -93,7 +97,7 @@ def setup(kernel: Kernel) -> None:
         for value in literal_secrets(config):
             kernel.keys.conceal(value)
 
-    methods = SettingsMethods(kernel.config, kernel.lifecycle.loaded)
+    methods = SettingsMethods(kernel.config, kernel.tools, kernel.lifecycle.loaded)
     kernel.router.add(methods)
     kernel.config.listeners.append(conceal_keys)
     kernel.reloaders["config"] = methods.reload

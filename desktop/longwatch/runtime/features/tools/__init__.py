@@ -17,3 +17,4 @@ def setup(kernel: Kernel, sandboxes: Sandboxes, terminals: TerminalService) -> N
     shell = ShellTool(sandboxes, background, kernel.events.publish, kernel.keys.mask)
     kernel.tools.add(ReadTool(), WriteTool(), EditTool(), shell, background)
     kernel.tools.add(GrepTool(), FindTool(), FetchTool(), AskUserTool())
+    kernel.subscriptions.snapshot_parts.append(lambda _: {"tools": kernel.tools.built_in_catalog})
