@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from longwatch.core.tools import card_of
 from longwatch.ui.shell.actions import WindowAction
 from longwatch.ui.shell.window import Shell
 
@@ -29,9 +28,9 @@ def register(shell: Shell, chat_area: "ChatArea") -> None:
     )
     shell.add_widget("banner", WorkerBar(shell.theme, shell.state, shell.tabs, open_parent))
     chat_area.add_card(SenderRow, cards.SenderLine)
-    chat_area.add_card(CallRow, cards.WorkerCard, lambda row: card_of(row.call) == "worker")
-    chat_area.add_card(CallRow, cards.MessageCard, lambda row: card_of(row.call) == "message")
-    chat_area.add_card(CallRow, cards.ReportCard, lambda row: card_of(row.call) == "report")
+    chat_area.add_card(CallRow, cards.WorkerCard, lambda row: row.call.card == "worker")
+    chat_area.add_card(CallRow, cards.MessageCard, lambda row: row.call.card == "message")
+    chat_area.add_card(CallRow, cards.ReportCard, lambda row: row.call.card == "report")
     chat_area.add_prompt_cards(
         lambda prompt: prompt.is_from_stuck_worker, cards.HelpCard, cards.ClosedHelpCard
     )

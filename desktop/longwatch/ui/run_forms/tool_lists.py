@@ -7,8 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QFrame, QGridLayout, QLineEdit
 
 from longwatch.core import tool_lists
-from longwatch.core.tool_lists import EVERY_SERVER, EVERY_SERVER_TO_READ, GROUPS
-from longwatch.core.tools import BUILT_IN_TOOLS, TOOLS
+from longwatch.core.tool_lists import EVERY_SERVER, EVERY_SERVER_TO_READ
 from longwatch.core.wording import one_line
 from longwatch.rpc.methods.settings import SaveToolList
 from longwatch.ui.kit.controls import button, label, literal, tooltip
@@ -18,8 +17,6 @@ from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
 
-_GROUPS: Final = ("files", "inspect")
-"""The tool groups that have a box, the widest first."""
 _COLUMNS: Final = 4
 _NARROW_CHARACTERS: Final = 11
 
@@ -30,13 +27,23 @@ class ToolCheckboxes(QFrame):
     def __init__(self, state: State, entries: Sequence[str]) -> None:
         super().__init__()
         self.setProperty("setup", "card")
-        ticked = dict.fromkeys(name for entry in entries for name in GROUPS.get(entry, (entry,)))
+        self._state, self._given = state, tuple(entries)
         self._boxes: dict[str, QCheckBox] = {}
         self._rows = stack(gap=3 * GRID, margins=(3 * GRID // 2, 3 * GRID, 3 * GRID, 3 * GRID))
         self.setLayout(self._rows)
-        self._add_section("Groups", {name: name for name in _GROUPS}, ticked)
-        self._add_section("Tools", {name: name for name in TOOLS}, ticked)
-        if added := state.settings.added_tools if state.settings else ():
+        self._add_boxes()
+        state.settings_changed.connect(self._add_boxes)
+
+    def _add_boxes(self) -> None:
+        """Add the boxes once, as soon as the runtime has said which tools it has."""
+        state, entries, groups = self._state, self._given, self._state.tools.groups
+        if self._boxes or state.settings is None:
+            return
+        self._groups = {name: tools for name, tools in groups.items() if name not in ("all", "none")}
+        ticked = dict.fromkeys(name for entry in entries for name in groups.get(entry, (entry,)))
+        self._add_section("Groups", {name: name for name in self._groups}, ticked)
+        self._add_section("Tools", {name: name for name in state.tools.entries}, ticked)
+        if added := state.settings.added_tools:
             self._add_section(
                 "Added tools", {name: name for name in added}, added if "all" in entries else ticked
             )
@@ -53,8 +60,8 @@ class ToolCheckboxes(QFrame):
         if others := {name: name for name in ticked if name not in self._boxes}:
             self._add_section("Also named", others, ticked)
         hints = {
-            **{group: ", ".join(GROUPS[group]) for group in _GROUPS},
-            **{name: BUILT_IN_TOOLS[name].hint for name in TOOLS},
+            **{group: ", ".join(tools) for group, tools in self._groups.items()},
+            **state.tools.entries,
             EVERY_SERVER: "Also those that are added later",
             EVERY_SERVER_TO_READ: "Only tools that their server says change nothing",
         }
@@ -70,10 +77,10 @@ class ToolCheckboxes(QFrame):
         entries: list[str] = []
         covered: set[str] = set()
         for name, box in self._boxes.items():
-            if box.isChecked() and not covered.issuperset(GROUPS.get(name, (name,))):
+            if box.isChecked() and not covered.issuperset(self._groups.get(name, (name,))):
                 entries.append(name)
                 covered.update(self._members_of(name))
-        return tuple(entries)
+        return tuple(entries) if self._boxes else self._given
 
     def _add_section(self, title: str, texts: Mapping[str, str], ticked: Collection[str]) -> None:
         narrow = max(map(len, texts.values())) <= _NARROW_CHARACTERS
@@ -95,7 +102,7 @@ class ToolCheckboxes(QFrame):
     def _members_of(self, name: str) -> Sequence[str]:
         if name == EVERY_SERVER:
             return [each for each in self._boxes if each.startswith(("mcp:", "mcp-read:")) and each != name]
-        return GROUPS.get(name, ())
+        return self._groups.get(name, ())
 
     def _tick_members(self, name: str) -> None:
         for member in self._members_of(name):
@@ -103,8 +110,8 @@ class ToolCheckboxes(QFrame):
         self._update_group_boxes()
 
     def _update_group_boxes(self) -> None:
-        for group in _GROUPS:
-            self._boxes[group].setChecked(all(self._boxes[tool].isChecked() for tool in GROUPS[group]))
+        for group, tools in self._groups.items():
+            self._boxes[group].setChecked(all(self._boxes[tool].isChecked() for tool in tools))
         for server in self._members_of(EVERY_SERVER):
             self._boxes[server].setEnabled(not self._boxes[EVERY_SERVER].isChecked())
 

@@ -15,6 +15,7 @@ from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run
 from longwatch.core.sandbox import SandboxState
 from longwatch.core.schedules import Schedule
+from longwatch.core.tool_lists import ToolCatalog
 from longwatch.core.usage import Usage
 from longwatch.rpc import notices
 from longwatch.rpc.methods.plugins import ActionResult, CallAction
@@ -76,6 +77,7 @@ class State(QObject):
         self.servers: tuple[ServerState, ...] = ()
         self.plugins: tuple[PluginState, ...] = ()
         self.library = Stock()
+        self.tools = ToolCatalog()
         self.segments: tuple[Segment, ...] = ()
         """The highest priority comes first."""
         self.acting: list[str] = []
@@ -242,7 +244,7 @@ class State(QObject):
         self.chats = {chat.id: chat for chat in snapshot.chats}
         self.runs = {run.id: run for run in snapshot.runs}
         self.last_lines, self.keyring_locked = snapshot.last_lines, snapshot.keyring_locked
-        self.servers, self.downloads = snapshot.servers, snapshot.downloads
+        self.servers, self.downloads, self.tools = snapshot.servers, snapshot.downloads, snapshot.tools
         self.plugins, self.segments, self.library = snapshot.plugins, snapshot.segments, snapshot.library
         self.settings, self.today, self.schedules = snapshot.settings, snapshot.today, snapshot.schedules
         for signal in (

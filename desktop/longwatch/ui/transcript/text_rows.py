@@ -8,7 +8,7 @@ from typing import Final
 from longwatch.core import wording
 from longwatch.core.events import CommandRan, Compacted
 from longwatch.core.messages import Delta, Reasoning, Reply, Sender, UserMessage
-from longwatch.core.tools import arguments_of, card_of
+from longwatch.core.tools import arguments_of
 from longwatch.ui.transcript.display_text import printable
 from longwatch.ui.transcript.markdown_blocks import (
     Block,
@@ -53,7 +53,7 @@ def agent_rows(number: int, sender: Sender, text: str) -> list[TranscriptRow]:
 def report_rows(number: int, reply: Reply) -> list[TextRow]:
     """Rows for a worker's submitted report, shown like a reply under the tool cards."""
     blocks: list[Block] = []
-    for given in (arguments_of(call) for call in reply.calls if card_of(call) == "report"):
+    for given in (arguments_of(call) for call in reply.calls if call.card == "report"):
         if given.get("outcome") != "needs_input":
             blocks += split_document(str(given.get("summary") or ""))
             if (made := given.get("artifacts")) and isinstance(made, list):
