@@ -8,7 +8,7 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QApplication, QCheckBox, QComboBox, QPushButton, QWidget
 
-from longwatch.ui.forms.view import FieldRow
+from longwatch.ui.kit.form_view import FieldRow
 from longwatch.ui.prompt_dialogs.dialog import PromptDialog
 from tests.support.waiting import until
 from tests.support.window import click

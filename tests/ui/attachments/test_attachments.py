@@ -9,8 +9,8 @@ from longwatch.rpc.methods.runs import ListRuns
 from longwatch.ui.attachments.chip_strip import AttachmentStrip
 from longwatch.ui.attachments.draft_chip import DraftChip, FileName
 from longwatch.ui.kit.controls import Line
+from longwatch.ui.kit.viewers import Picture
 from longwatch.ui.transcript.block_views import BubbleView
-from longwatch.ui.transcript.viewers import Picture
 from tests.support import documents
 from tests.support.scripted_model import hang, say
 from tests.support.waiting import until

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError
-from longwatch.ui.mcp.command_line import command_line, read_command, read_pairs
+from longwatch.ui.kit.key_value_fields import read_pairs
+from longwatch.ui.mcp.command_line import command_line, read_command
 from longwatch.ui.mcp.presets import PRESETS
 from longwatch.ui.mcp.resources_tab import expand_template, template_fields
 

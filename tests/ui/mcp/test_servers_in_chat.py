@@ -11,7 +11,6 @@ from longwatch.core.messages import UserMessage
 from longwatch.rpc.methods.mcp import ListServers
 from longwatch.rpc.methods.runs import ListRuns
 from longwatch.ui.transcript.message_views import ActionsView
-from longwatch.ui.transcript.save_file import safe_file_name
 from tests.support import studio_server
 from tests.support.scripted_model import call, say
 from tests.support.waiting import until
@@ -171,16 +170,3 @@ async def test_prompts_and_resources_complete_and_go_with_the_message(app, model
     ]
     assert typed[-2:] == [text, text]
     assert "Enter Hamlet." in str(model.requests[-1].body)
-
-
-@pytest.mark.parametrize(
-    ("given", "suggested"),
-    [
-        ("../../.bashrc", "bashrc.txt"),
-        ("C:\\Users\\a\\b.log", "b.log"),
-        ("a\N{RIGHT-TO-LEFT OVERRIDE}txt.exe", "a_txt.exe"),
-        ("..", "file.txt"),
-    ],
-)
-def test_a_servers_file_name_leads_nowhere_and_hides_nothing(given, suggested):
-    assert safe_file_name(given, "text/plain") == suggested

@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from longwatch.core.invisible_characters import reveal_invisible
-from longwatch.ui.transcript.display_text import diff_counts, diff_lines
+from longwatch.ui.kit.syntax_highlighting import highlight, text_of
 from longwatch.ui.transcript.markdown_blocks import SLICE_CHARACTERS, Block, BlockSplitter, split_blocks
 from longwatch.ui.transcript.markdown_inline import parse_spans, shown_text
-from longwatch.ui.transcript.syntax_highlighting import highlight, text_of
 
 SAMPLES = [
     "One **two**\nthree.",
@@ -116,12 +115,6 @@ def test_a_string_that_spans_slices_of_code_stays_a_string():
     assert looks == {"if": {"string"}, "return": {"keyword"}}
 
 
-@pytest.mark.parametrize("language", ["python", "js", "console", "yaml", "html", "no-such-language", ""])
-def test_highlighting_keeps_the_text(language):
-    code = "\n$ a = `b` /* 😀\r\n\t<c d='e'>\n\n"
-    assert text_of(highlight(code, language, "/*\n")) == code
-
-
 def test_html_and_images_stay_text_and_bare_addresses_become_links():
     found = parse_spans("<img src=x> ![cat](/etc/cat.png) (see https://example.com/a_(b)).")
     assert text_of(found) == "<img src=x> [image: cat] (see https://example.com/a_(b))."
@@ -138,18 +131,6 @@ def test_hidden_characters_are_named():
         reveal_invisible("é\t😀\n\u202e\u200b\r\xa0\u3164")
         == "é\t😀\n⟨U+202E⟩⟨U+200B⟩⟨U+000D⟩⟨U+00A0⟩⟨U+3164⟩"
     )
-
-
-def test_a_diff_is_numbered_even_where_its_lines_look_like_headers():
-    diff = "--- a/x\n+++ b/x\n@@ -7,2 +7,2 @@\n--- old\n+++ new\n same\n@@ -20 +20,0 @@\n-gone\n"
-    assert diff_lines(diff) == [
-        ("-", 7, "-- old"),
-        ("+", 7, "++ new"),
-        (" ", 8, "same"),
-        ("@", None, "⋯"),
-        ("-", 20, "gone"),
-    ]
-    assert diff_counts(diff) == (1, 2)
 
 
 def test_a_task_has_its_box_in_place_of_a_bullet():

@@ -13,13 +13,13 @@ from longwatch.rpc.methods.runs import StopRun, SuspendRun
 from longwatch.rpc.methods.runtime import StopRuntime
 from longwatch.rpc.reconnecting_link import Link, LinkState
 from longwatch.ui.changes.summary_row import ChangesSummaryView
+from longwatch.ui.kit.viewers import OutputDialog
 from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.transcript.prompt_cards import ApprovalCard, QuestionCard
 from longwatch.ui.transcript.rows import ChangesRow
 from longwatch.ui.transcript.text_view import TextView
 from longwatch.ui.transcript.tool_card import ToolCard
 from longwatch.ui.transcript.view import RowCard, Transcript
-from longwatch.ui.transcript.viewers import OutputDialog
 from tests.support.scripted_model import call, drop, fail, hang, say, shell, together
 from tests.support.waiting import until
 from tests.support.window import buttons, click, words

@@ -14,12 +14,12 @@ from longwatch.core.messages import Attachment
 from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.attachments.draft_files import UploadState
 from longwatch.ui.attachments.preview import describe_size, set_attachment_icon
+from longwatch.ui.kit.buttons import SmallButton
 from longwatch.ui.kit.controls import Line, row, tooltip
+from longwatch.ui.kit.file_chips import display_name
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import beside, stack
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.transcript.buttons import SmallButton
-from longwatch.ui.transcript.file_chips import display_name
 
 _START_OF_A_WORD: Final = re.compile(r"[^\W_]{0,6}\Z")
 _WIDTH: Final = 50 * GRID

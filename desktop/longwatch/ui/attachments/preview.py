@@ -13,18 +13,19 @@ from longwatch.core.limits import CHARACTERS_A_TOKEN
 from longwatch.core.messages import Attachment, Blob
 from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.controls import label, tab_button, tooltip
+from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.fields import named
+from longwatch.ui.kit.file_chips import FileGallery, display_name
 from longwatch.ui.kit.flow_layout import FlowLayout
 from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import padded
 from longwatch.ui.kit.scroll_areas import MaxHeightScroll
 from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.text_boxes import TextBox
 from longwatch.ui.kit.theme import GRID, ICON, Theme
-from longwatch.ui.transcript.display_text import printable
-from longwatch.ui.transcript.file_chips import FileGallery, display_name
-from longwatch.ui.transcript.row_view import RowContext, RowView, column
+from longwatch.ui.kit.viewers import OutputDialog, Picture, Viewer, decode_image
+from longwatch.ui.transcript.row_view import RowContext, RowView
 from longwatch.ui.transcript.rows import AttachmentsRow
-from longwatch.ui.transcript.text_boxes import TextBox
-from longwatch.ui.transcript.viewers import OutputDialog, Picture, Viewer, decode_image
 
 _ICONS: Final = {
     None: "paperclip",
@@ -145,7 +146,7 @@ class AttachmentsView(RowView[AttachmentsRow]):
 
     def __init__(self, parent: QWidget, context: RowContext, row: AttachmentsRow) -> None:
         super().__init__(parent, context, row)
-        layout, chips = column(self, top=GRID, spacing=GRID), QWidget()
+        layout, chips = padded(self, top=GRID, spacing=GRID), QWidget()
         layout.addWidget(chips)
         self._flow = FlowLayout(chips, at_the_right=True)
         self._flow.setSpacing(GRID)

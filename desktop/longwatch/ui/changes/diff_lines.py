@@ -10,7 +10,7 @@ from typing import Final, NamedTuple
 from longwatch.core import wording
 from longwatch.core.diffs import common_prefix_length
 from longwatch.core.invisible_characters import reveal_invisible
-from longwatch.ui.transcript.syntax_highlighting import StyledSpan, highlight, unclosed_opener
+from longwatch.ui.kit.syntax_highlighting import StyledSpan, highlight, unclosed_opener
 
 REMARK: Final = "@"
 

@@ -19,9 +19,9 @@ from PySide6.QtWidgets import QPlainTextEdit
 
 from longwatch.ui.changes import diff_lines
 from longwatch.ui.changes.diff_lines import REMARK, NumberedLine
+from longwatch.ui.kit.syntax_highlighting import StyledSpan
+from longwatch.ui.kit.text_boxes import DiffMargin
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.transcript.syntax_highlighting import StyledSpan
-from longwatch.ui.transcript.text_boxes import DiffMargin
 from longwatch.ui.transcript.text_layout import format_range, qt_length, syntax_colours
 
 _SLICE: Final = 400

@@ -10,12 +10,12 @@ from longwatch.rpc.methods.changes import ListChanges
 from longwatch.ui.changes import labels
 from longwatch.ui.kit.controls import Line, label, tab_button
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import beside
+from longwatch.ui.kit.layout import beside, padded
 from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.navigator import ChangesVerb
-from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
+from longwatch.ui.transcript.row_view import RowContext, RowView
 from longwatch.ui.transcript.rows import ChangesRow
 
 
@@ -47,10 +47,9 @@ class ChangesSummaryView(RowView[ChangesRow]):
         for verb, each in self._buttons.items():
             each.setObjectName("link")
             each.setAccessibleName(f"{verb.capitalize()} this run’s changes")
-        card = frame("changesLine")
-        column(self, top=2 * GRID).addWidget(card)
+        card = self.add_box("changesLine")
         line = beside(Glyph(context.theme, "file-diff", size=14), self._totals, None, *self._buttons.values())
-        column(card, sides=3 * GRID - 2, top=GRID, bottom=GRID).addLayout(line)
+        padded(card, sides=3 * GRID - 2, top=GRID, bottom=GRID).addLayout(line)
         self._buttons["redo"].hide()
         self._listing = Refetch(Tasks(self, context.conversation.failed.emit), self._fetch_and_show_changes)
         context.conversation.files_changed.connect(self._on_files_changed)

@@ -12,13 +12,13 @@ from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.prompts import Prompt
 from longwatch.rpc.methods.inbox import Answer
 from longwatch.ui.kit.activity import RequestStatus
+from longwatch.ui.kit.buttons import ButtonRow
 from longwatch.ui.kit.controls import ButtonLook, button, tooltip
 from longwatch.ui.kit.dialogs import confirm
-from longwatch.ui.kit.layout import WrappedText
+from longwatch.ui.kit.layout import WrappedText, padded
 from longwatch.ui.kit.theme import GRID
-from longwatch.ui.transcript.buttons import ButtonRow
 from longwatch.ui.transcript.prompt_cards import PromptCard
-from longwatch.ui.transcript.row_view import RowContext, column
+from longwatch.ui.transcript.row_view import RowContext
 from longwatch.ui.transcript.rows import PromptRow
 
 IN_WORKTREE: Final = (".",)
@@ -54,7 +54,7 @@ class WorktreeCard(PromptCard):
         for each in buttons:
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._buttons = ButtonRow([*buttons])
-        column(self.controls, top=GRID).addLayout(self._buttons)
+        padded(self.controls, top=GRID).addLayout(self._buttons)
         detail = WrappedText(reveal_invisible(row.prompt.detail), selectable=True)
         hint = WrappedText("This can wait. Another message goes on in the same worktree.", "muted")
         for part in (detail, hint, self._activity, self.controls):

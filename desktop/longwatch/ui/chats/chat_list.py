@@ -32,6 +32,7 @@ from longwatch.ui.kit.controls import column, icon_button, isolated, label, tab_
 from longwatch.ui.kit.dialogs import ask_text, confirm
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import Stretch, beside
+from longwatch.ui.kit.save_file import choose_save_path, safe_file_name, save_file
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.actions import Actions
@@ -39,7 +40,6 @@ from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.run_marks import chat_marks
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tabs import Tabs
-from longwatch.ui.transcript.save_file import choose_save_path, safe_file_name, save_file
 
 _TYPING_PAUSE_SECONDS: Final = 0.12
 _REGROUP_MS: Final = 200

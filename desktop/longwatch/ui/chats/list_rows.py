@@ -14,9 +14,8 @@ from longwatch.core.search import Found, Snippet
 from longwatch.ui.kit.controls import tooltip
 from longwatch.ui.kit.icons import paint_icon
 from longwatch.ui.kit.painted_list import MARK_SIZE, Index, paint_text
-from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.kit.theme import GRID, Theme, bold_font
 from longwatch.ui.shell.run_marks import Mark
-from longwatch.ui.transcript.text_layout import bold_font
 
 MORE_WIDTH: Final = 7 * GRID
 """The end of a row, where a click opens its menu."""

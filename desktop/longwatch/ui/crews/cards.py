@@ -12,19 +12,20 @@ from longwatch.core.tools import Headline, arguments_of
 from longwatch.core.wording import one_line
 from longwatch.ui.crews.labels import worker_name, worker_status, worker_tokens
 from longwatch.ui.crews.tracker import CrewTracker
-from longwatch.ui.forms.inputs import GrowingTextEdit, is_submit
 from longwatch.ui.kit import controls
 from longwatch.ui.kit.controls import Line, button, label, restyle, tab_button, tooltip
+from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.fields import named
+from longwatch.ui.kit.form_inputs import GrowingTextEdit, is_submit
 from longwatch.ui.kit.icons import Glyph, icon
+from longwatch.ui.kit.layout import named_frame, padded
+from longwatch.ui.kit.text_boxes import TextBox
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.run_marks import NEEDS_YOU, mark_of
 from longwatch.ui.transcript.conversation import Conversation
-from longwatch.ui.transcript.display_text import printable
 from longwatch.ui.transcript.prompt_cards import ClosedCard, PromptCard
-from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
+from longwatch.ui.transcript.row_view import RowContext, RowView
 from longwatch.ui.transcript.rows import CallRow, PromptRow, SenderRow
-from longwatch.ui.transcript.text_boxes import TextBox
 from longwatch.ui.transcript.tool_card import ToolCard
 
 _PAD: Final = 3 * GRID
@@ -45,7 +46,7 @@ class SenderLine(RowView[SenderRow]):
         line.setToolTip(tooltip(f"Open the chat of {name}"))
         line.setIcon(icon(context.theme, _ICONS[sender.kind]))
         line.setIconSize(QSize(14, 14))
-        column(self, top=4 * GRID).addWidget(line, alignment=Qt.AlignmentFlag.AlignLeft)
+        padded(self, top=4 * GRID).addWidget(line, alignment=Qt.AlignmentFlag.AlignLeft)
 
 
 class WorkerCard(ToolCard):
@@ -56,7 +57,7 @@ class WorkerCard(ToolCard):
         return Headline(f"Task for {one_line(role, 40) or 'a worker'}", one_line(task, 200))
 
     def _make_footer(self) -> QWidget:
-        self._footer = frame("toolBody")
+        self._footer = named_frame("toolBody")
         self._mark, self._name = Glyph(self.context.theme, "bullet", size=14), Line(look="section")
         self._status, self._spent = Line(look="muted"), label(look="muted")
         self._open = tab_button("Open", self._open_worker, "quiet")
@@ -100,9 +101,9 @@ class MessageCard(ToolCard):
         return Headline(f"Message to {one_line(_argument(self.row, 'to'), 60) or 'all'}", "")
 
     def _make_footer(self) -> QWidget:
-        self._footer, self._shown_text = frame("toolBody"), ""
+        self._footer, self._shown_text = named_frame("toolBody"), ""
         self._box: TextBox | None = None
-        self._column = column(self._footer, sides=_PAD, top=2 * GRID, bottom=2 * GRID - 2)
+        self._column = padded(self._footer, sides=_PAD, top=2 * GRID, bottom=2 * GRID - 2)
         return self._footer
 
     def _update_footer(self) -> None:
@@ -141,7 +142,7 @@ class HelpCard(PromptCard):
         self._submit = button("Answer", lambda: self.answer(self._field.text().strip()), "primary")
         self._submit.setEnabled(False)
         self._field.textChanged.connect(lambda: self._submit.setEnabled(bool(self._field.text().strip())))
-        layout = column(self.controls, spacing=2 * GRID)
+        layout = padded(self.controls, spacing=2 * GRID)
         layout.addWidget(self._field)
         layout.addWidget(self._submit, alignment=Qt.AlignmentFlag.AlignLeft)
         self.content.addWidget(self.controls)

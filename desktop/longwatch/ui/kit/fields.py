@@ -1,5 +1,6 @@
 """Form fields, the form that lays them out, and helpers that validate them."""
 
+import shlex
 from collections.abc import Callable, Container, Iterable, Mapping
 from itertools import count
 from typing import Final, Generic, NoReturn, TypeVar
@@ -275,3 +276,15 @@ def new_name(field: QLineEdit, taken: Container[str]) -> str:
         return TypeAdapter[str](Name).validate_python(name)
     except ValidationError as error:
         refuse(field, f"{explain(error).capitalize()}.")
+
+
+def read_words(line: str, home: str) -> list[str]:
+    """Split a line as a shell would. On Windows a backslash is part of a path and escapes nothing."""
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if not home.startswith("/"):
+        lexer.escape = ""
+    try:
+        return list(lexer)
+    except ValueError:
+        raise UserError("The line has a quote that is not closed, or ends in a backslash.") from None

@@ -6,7 +6,16 @@ from functools import partial
 from typing import Final, NamedTuple, Self, TypeAlias
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QAbstractItemView, QBoxLayout, QFrame, QLabel, QLayout, QScrollArea, QWidget
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QBoxLayout,
+    QFrame,
+    QLabel,
+    QLayout,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
 
 from longwatch.ui.kit.controls import LabelLook, Margins, column, label, restyle, row
 from longwatch.ui.kit.theme import GRID
@@ -82,6 +91,13 @@ def stack(*parts: Part, gap: int = 2 * GRID, margins: Margins = (0, 0, 0, 0)) ->
     return _add_parts(column(spacing=gap, margins=margins), parts)
 
 
+def padded(owner: QWidget, *, sides: int = 0, top: int = 0, bottom: int = 0, spacing: int = 0) -> QVBoxLayout:
+    """Give a widget a vertical layout that lets it be narrower than its content."""
+    layout = column(owner, margins=(sides, top, sides, bottom), spacing=spacing)
+    layout.setSizeConstraint(QLayout.SizeConstraint.SetNoConstraint)
+    return layout
+
+
 def section(title: str, *parts: Part, action: QWidget | None = None) -> QWidget:
     """Parts under a small heading, with an action at the heading's other end."""
     heading = beside(label(title, "section"), None)
@@ -102,6 +118,13 @@ def framed(style: str, layout: QLayout) -> QFrame:
     frame = QFrame()
     frame.setProperty("setup", style)
     frame.setLayout(layout)
+    return frame
+
+
+def named_frame(name: str) -> QFrame:
+    """Make an empty frame, which the style sheet draws by its object name."""
+    frame = QFrame()
+    frame.setObjectName(name)
     return frame
 
 

@@ -105,3 +105,10 @@ def _palette(colours: Colours) -> QPalette:
         for each in roles:
             palette.setColor(each, QColor(colour))
     return palette
+
+
+def bold_font(font: QFont, scale: float = 1.0) -> QFont:
+    strong = QFont(font)
+    strong.setWeight(QFont.Weight.DemiBold)
+    strong.setPointSizeF(font.pointSizeF() * scale)
+    return strong

@@ -10,6 +10,7 @@ from longwatch.rpc.methods.mcp import RestartServer, SetSecret
 from longwatch.rpc.methods.models import UnlockKeyring
 from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import button, restyle
+from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.fields import named, refuse
 from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.layout import WrappedText, beside, boxed, dispose, show_part, stack
@@ -18,7 +19,6 @@ from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.mcp.server_form import ServerForm
 from longwatch.ui.mcp.server_model import ServerModel, server_badge
 from longwatch.ui.mcp.sign_in import SignInPanel
-from longwatch.ui.transcript.display_text import printable
 
 _CAUSE_CHARACTERS: Final = 200
 _LAST_LINES: Final = 3

@@ -10,8 +10,8 @@ from longwatch.core.mcp_servers import Resource
 from longwatch.core.mentions import Mention
 from longwatch.core.record import JsonObject
 from longwatch.rpc.methods.mcp import ListResources, ReadResource
-from longwatch.ui.forms.view import FormView
 from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.form_view import FormView
 from longwatch.ui.kit.layout import WrappedText
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import Theme

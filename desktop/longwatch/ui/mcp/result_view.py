@@ -15,15 +15,15 @@ from longwatch.core.errors import UserError
 from longwatch.core.limits import IMAGE_BYTES, KIB
 from longwatch.core.mcp_servers import without_file_lines
 from longwatch.rpc.methods.mcp import InlineFile, ServerAnswer
+from longwatch.ui.kit.buttons import CopyButton
 from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import button, label
+from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.layout import Stretch, WrappedText, beside, dispose, reveal, section, stack
+from longwatch.ui.kit.save_file import choose_save_path, safe_file_name, save_file
+from longwatch.ui.kit.text_boxes import TextBox
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.transcript.buttons import CopyButton
-from longwatch.ui.transcript.display_text import printable
-from longwatch.ui.transcript.save_file import choose_save_path, safe_file_name, save_file
-from longwatch.ui.transcript.text_boxes import TextBox
-from longwatch.ui.transcript.viewers import decode_image
+from longwatch.ui.kit.viewers import decode_image
 
 MOST_BYTES: Final = IMAGE_BYTES
 _SHOWN_CHARACTERS: Final = 32 * KIB

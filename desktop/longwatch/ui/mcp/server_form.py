@@ -12,6 +12,7 @@ from longwatch.core.config import HttpTransport, McpServer, OAuth
 from longwatch.rpc.methods.mcp import SaveServer
 from longwatch.rpc.methods.settings import GetSettings
 from longwatch.ui.kit.controls import label
+from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.fields import (
     Dropdown,
     Form,
@@ -23,6 +24,7 @@ from longwatch.ui.kit.fields import (
     read,
     refuse,
 )
+from longwatch.ui.kit.key_value_fields import KeyValueFields, SecretField
 from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.pages import Collapsible, TitledPage
 from longwatch.ui.kit.path_picker import choose_folder_button
@@ -30,10 +32,8 @@ from longwatch.ui.kit.remote_paths import expand
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.mcp.command_line import command_line, read_command
-from longwatch.ui.mcp.key_value_fields import KeyValueFields, SecretField
 from longwatch.ui.mcp.server_model import ServerModel
 from longwatch.ui.shell.state import State
-from longwatch.ui.transcript.display_text import printable
 
 _TRANSPORTS: Final[Mapping[HttpTransport, str]] = {
     "auto": "Automatic",

@@ -14,6 +14,7 @@ from longwatch.rpc.methods.mcp import ReadServerLog, RemoveServer, RestartServer
 from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import button, label
+from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.fields import RadioCard, SegmentedControl, Switch
 from longwatch.ui.kit.layout import Stretch, WrappedText, beside, section, stack
 from longwatch.ui.kit.log_view import LogView
@@ -28,7 +29,6 @@ from longwatch.ui.mcp.server_form import ServerForm
 from longwatch.ui.mcp.server_model import TRANSPORTS, ServerModel, server_badge
 from longwatch.ui.mcp.sign_in import SignInPanel
 from longwatch.ui.mcp.tools_tab import ToolsTab
-from longwatch.ui.transcript.display_text import printable
 
 _EXPOSURES: Final[Mapping[Exposure, tuple[str, str]]] = {
     "search": ("By search", "The model looks a tool up when it needs one. This keeps each request small."),

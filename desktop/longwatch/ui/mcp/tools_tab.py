@@ -15,9 +15,9 @@ from longwatch.core.forms import fields_of
 from longwatch.core.mcp_servers import ServerTool
 from longwatch.core.record import JsonObject, new_id
 from longwatch.rpc.methods.mcp import CallServerTool, CancelServerCall, ListServerTools
-from longwatch.ui.forms.view import FormView
 from longwatch.ui.kit.controls import button, label, tooltip
 from longwatch.ui.kit.fields import Dropdown, named
+from longwatch.ui.kit.form_view import FormView
 from longwatch.ui.kit.layout import WrappedText, beside, boxed, section, stack
 from longwatch.ui.kit.pages import Collapsible, TitledPage
 from longwatch.ui.kit.theme import GRID, Theme

@@ -14,13 +14,12 @@ from longwatch.core.models import DEFAULT, LOCAL
 from longwatch.rpc.methods.outside_agents import FindPrograms, SaveAgent
 from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.ui.kit.controls import label
-from longwatch.ui.kit.fields import Dropdown, Form, Switch, code_field, free_name, new_name, read
+from longwatch.ui.kit.fields import Dropdown, Form, Switch, code_field, free_name, new_name, read, read_words
+from longwatch.ui.kit.key_value_fields import KeyValueFields
 from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.remote_paths import expand
 from longwatch.ui.kit.theme import Theme
-from longwatch.ui.mcp.command_line import read_words
-from longwatch.ui.mcp.key_value_fields import KeyValueFields
 from longwatch.ui.shell.state import State
 
 

@@ -11,10 +11,10 @@ from longwatch.core.events import PlanStep
 from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.ui.kit.controls import label, row
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import beside
+from longwatch.ui.kit.layout import beside, padded
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.run_marks import Mark
-from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
+from longwatch.ui.transcript.row_view import RowContext, RowView
 from longwatch.ui.transcript.rows import PlanRow
 
 _PAD: Final = 3 * GRID
@@ -32,9 +32,8 @@ _LOOKS: Final[Mapping[str, Mark]] = {
 class PlanCard(RowView[PlanRow]):
     def __init__(self, parent: QWidget, context: RowContext, row: PlanRow) -> None:
         super().__init__(parent, context, row)
-        card = frame("toolCard")
-        column(self, top=2 * GRID).addWidget(card)
-        lines = column(card, sides=_PAD - 1, top=2 * GRID, bottom=_PAD, spacing=GRID + 2)
+        card = self.add_box("toolCard")
+        lines = padded(card, sides=_PAD - 1, top=2 * GRID, bottom=_PAD, spacing=GRID + 2)
         steps = row.steps
         done = sum(step.status == "completed" for step in steps)
         head = QHBoxLayout()

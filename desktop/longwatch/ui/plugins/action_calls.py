@@ -18,11 +18,11 @@ from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.kit.form_dialog import FormDialog
 from longwatch.ui.kit.layout import WrappedText
 from longwatch.ui.kit.theme import Theme
+from longwatch.ui.kit.viewers import OutputDialog
 from longwatch.ui.plugins.forms import PluginFormPage
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.toasts import TOAST_CHARACTERS, Toasts
-from longwatch.ui.transcript.viewers import OutputDialog
 
 
 async def call_action(

@@ -7,8 +7,8 @@ from longwatch.core.forms import FormField
 from longwatch.core.plugins import PluginState
 from longwatch.core.record import JsonObject
 from longwatch.rpc.methods.plugins import ConfigurePlugin
-from longwatch.ui.forms.view import FormView
 from longwatch.ui.kit.controls import button
+from longwatch.ui.kit.form_view import FormView
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.shell.state import State

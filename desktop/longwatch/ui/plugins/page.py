@@ -9,6 +9,7 @@ from longwatch.core.plugins import PluginState
 from longwatch.core.wording import one_line
 from longwatch.rpc.methods.plugins import ConfigurePlugin, ReloadPlugin
 from longwatch.rpc.methods.runtime import Reload
+from longwatch.ui.kit.buttons import CopyButton
 from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import button, icon_button, tooltip
 from longwatch.ui.kit.fields import Switch
@@ -18,7 +19,6 @@ from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.plugins.forms import PluginSettingsForm
 from longwatch.ui.shell.state import State
-from longwatch.ui.transcript.buttons import CopyButton
 
 _MARKS: Final[Mapping[str, tuple[str, str]]] = {
     "loading": ("loader-circle", "muted"),

@@ -11,9 +11,9 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QSizePolicy, QWidget
 from longwatch.core import wording
 from longwatch.core.forms import Option
 from longwatch.core.prompts import Prompt
-from longwatch.ui.forms.inputs import GrowingTextEdit
 from longwatch.ui.kit.controls import LONGEST_LINE, label
 from longwatch.ui.kit.fields import named
+from longwatch.ui.kit.form_inputs import GrowingTextEdit
 from longwatch.ui.kit.icons import icon, paint_icon
 from longwatch.ui.kit.layout import stack
 from longwatch.ui.kit.painted_list import PaintedList, paint_text

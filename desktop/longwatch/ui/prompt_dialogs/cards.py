@@ -13,14 +13,14 @@ from PySide6.QtWidgets import QLabel, QWidget
 from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.rpc.methods.inbox import Dismiss
 from longwatch.ui.kit.controls import tab_button
-from longwatch.ui.kit.layout import beside
+from longwatch.ui.kit.display_text import printable
+from longwatch.ui.kit.layout import beside, padded
+from longwatch.ui.kit.text_boxes import TextBox, add_must_read_box
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.prompt_dialogs.texts import prompt_heading
-from longwatch.ui.transcript.display_text import printable
 from longwatch.ui.transcript.prompt_cards import ClosedCard, PromptCard
-from longwatch.ui.transcript.row_view import RowContext, column
+from longwatch.ui.transcript.row_view import RowContext
 from longwatch.ui.transcript.rows import PromptRow
-from longwatch.ui.transcript.text_boxes import TextBox, add_must_read_box
 from longwatch.ui.transcript.text_layout import qt_length
 
 _HOST: Final = re.compile(r"[A-Za-z][\w+.-]*://(?:[^/?#]*@)?([^/?#]*)")
@@ -81,7 +81,7 @@ class DialogCard(PromptCard):
         line = beside(*buttons, None)
         if prompt.closes_at:
             line.addWidget(Countdown(prompt.closes_at, context.conversation.link.now))
-        column(self.controls, top=GRID).addLayout(line)
+        padded(self.controls, top=GRID).addLayout(line)
         self.content.addWidget(self.controls)
 
 

@@ -13,13 +13,15 @@ from longwatch.core.errors import UserError
 from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.prompts import Prompt
 from longwatch.rpc.methods.inbox import Answer, Dismiss
-from longwatch.ui.forms.inputs import is_submit
-from longwatch.ui.forms.view import FormView
 from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import ButtonLook, Line, button, restyle, tooltip
+from longwatch.ui.kit.display_text import printable
+from longwatch.ui.kit.form_inputs import is_submit
+from longwatch.ui.kit.form_view import FormView
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.scroll_areas import FitContentScroll
+from longwatch.ui.kit.text_boxes import TextBox, add_must_read_box
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 from longwatch.ui.prompt_dialogs.answer_fields import OptionPicker, TextEntry
 from longwatch.ui.prompt_dialogs.cards import AddressBox, Countdown
@@ -27,9 +29,7 @@ from longwatch.ui.prompt_dialogs.texts import prompt_heading, restart_requester
 from longwatch.ui.sandbox.restart_request import RestartRequestView, denial_field
 from longwatch.ui.shell.frame import is_typing
 from longwatch.ui.shell.state import State
-from longwatch.ui.transcript.display_text import printable
 from longwatch.ui.transcript.prompt_cards import INPUT_DELAY_MS, closed_reason, is_consent
-from longwatch.ui.transcript.text_boxes import TextBox, add_must_read_box
 
 _WIDTH: Final = 140 * GRID
 _TALLEST: Final = 180 * GRID

@@ -5,17 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Final, TypeAlias
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QSize, Qt
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt
 from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent
-from PySide6.QtWidgets import (
-    QFrame,
-    QMenu,
-    QProgressBar,
-    QPushButton,
-    QScrollArea,
-    QSizePolicy,
-    QWidget,
-)
+from PySide6.QtWidgets import QFrame, QMenu, QProgressBar, QPushButton, QScrollArea, QSizePolicy, QWidget
 
 from longwatch.core import wording
 from longwatch.core.prompts import Prompt
@@ -53,15 +45,6 @@ SectionItem: TypeAlias = NestedRun | Prompt | Restart | ImageBuild
 
 _CARDS_AT_A_TIME: Final = 20
 _WORKERS_AT_FIRST: Final = 4
-
-
-def fold_button(text: str, on_click: Callable[[], object]) -> QPushButton:
-    """Make the heading that folds a list away. Its owner sets the chevron."""
-    fold = tab_button(text, on_click, "quiet")
-    fold.setObjectName("fold")
-    fold.setCheckable(True)
-    fold.setIconSize(QSize(12, 12))
-    return fold
 
 
 class CardSections(QScrollArea):

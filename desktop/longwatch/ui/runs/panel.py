@@ -12,6 +12,7 @@ from longwatch.core.sandbox import Restart
 from longwatch.rpc.methods import runs as rpc
 from longwatch.rpc.methods.sandbox import CancelRestart
 from longwatch.rpc.reconnecting_link import LinkState
+from longwatch.ui.kit.buttons import fold_button
 from longwatch.ui.kit.controls import column, label, set_tab_order, tab_button, tooltip
 from longwatch.ui.kit.dialogs import confirm
 from longwatch.ui.kit.icons import icon
@@ -27,7 +28,7 @@ from longwatch.ui.runs.card_content import (
     group_by_section,
     totals_text,
 )
-from longwatch.ui.runs.cards import CardSections, SectionItem, fold_button
+from longwatch.ui.runs.cards import CardSections, SectionItem
 from longwatch.ui.sandbox.restart_cards import SandboxWork
 from longwatch.ui.shell.actions import Actions
 from longwatch.ui.shell.frame import HEADER_HEIGHT, Placeholder

@@ -13,6 +13,7 @@ from longwatch.core.messages import CallStatus
 from longwatch.core.runs import Run
 from longwatch.core.timeline import Step, StepKind
 from longwatch.rpc.methods.runs import GetRun, GetTimeline
+from longwatch.ui.kit.buttons import fold_button
 from longwatch.ui.kit.controls import Line, icon_button, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
 from longwatch.ui.kit.layout import Stretch, beside, stack
@@ -28,7 +29,6 @@ from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.runs.card_content import card_content, format_clock
-from longwatch.ui.runs.cards import fold_button
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.run_marks import Mark

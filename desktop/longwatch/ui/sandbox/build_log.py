@@ -5,13 +5,13 @@ from PySide6.QtWidgets import QDialog, QWidget
 
 from longwatch.rpc.methods.sandbox import ReadBuildLog
 from longwatch.ui.kit.controls import Line, button
+from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.log_view import LogView
 from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.state import State
-from longwatch.ui.transcript.display_text import printable
 
 
 class BuildLog(QDialog):

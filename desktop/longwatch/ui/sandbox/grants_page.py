@@ -15,6 +15,7 @@ from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import Line, button
 from longwatch.ui.kit.dialogs import confirm
+from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.fields import Switch, named
 from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.layout import WrappedText, beside, boxed, section
@@ -25,7 +26,6 @@ from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.sandbox.build_log import BuildLog
 from longwatch.ui.sandbox.status import active_restarts, engine_status, engine_title, has_container
 from longwatch.ui.shell.state import State
-from longwatch.ui.transcript.display_text import printable
 
 _CHANGING: Final = "Changing the sandbox…"
 

@@ -6,13 +6,13 @@ from typing import Final
 
 from longwatch.core import wording
 from longwatch.core.sandbox import Restart
+from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.remote_paths import remote
 from longwatch.ui.runs.card_content import CardAction, CardContent, ImageBuild, format_elapsed
 from longwatch.ui.sandbox.status import has_container
 from longwatch.ui.shell.run_marks import Mark
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.window_memory import WindowMemory
-from longwatch.ui.transcript.display_text import printable
 
 _DONE_SECONDS: Final = 60
 

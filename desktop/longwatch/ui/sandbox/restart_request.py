@@ -10,14 +10,14 @@ from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.prompts import Prompt
 from longwatch.core.sandbox import Grants, Wish
 from longwatch.ui.kit.controls import LONGEST_LINE, isolated, label, tab_button
-from longwatch.ui.kit.layout import WrappedText, beside, stack
+from longwatch.ui.kit.display_text import printable
+from longwatch.ui.kit.layout import WrappedText, beside, padded, stack
+from longwatch.ui.kit.text_boxes import TextBox, add_must_read_box, stop_at_if_scrollable
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.prompt_dialogs.texts import restart_requester
-from longwatch.ui.transcript.display_text import printable
 from longwatch.ui.transcript.prompt_cards import ClosedCard, PromptCard, is_consent
-from longwatch.ui.transcript.row_view import RowContext, column
+from longwatch.ui.transcript.row_view import RowContext
 from longwatch.ui.transcript.rows import PromptRow
-from longwatch.ui.transcript.text_boxes import TextBox, add_must_read_box, stop_at_if_scrollable
 
 _MOST_NAMED: Final = 8
 
@@ -54,7 +54,7 @@ class RestartRequestView(QWidget):
         stop_at_if_scrollable(reason := TextBox(printable(prompt.detail).strip(), "Reason", "body"))
         whose = f"The {'plugin' if prompt.from_plugin else 'agent'}’s reason"
         why = stack(label(whose, "section"), reason, gap=GRID)
-        parts = column(self, spacing=3 * GRID)
+        parts = padded(self, spacing=3 * GRID)
         for part in (why, what, pauses) if seen_from_below else (what, pauses, why):
             parts.addLayout(part)
         self.show_pauses(prompt.wish)
@@ -86,7 +86,7 @@ class RestartCard(PromptCard):
         self._note.returnPressed.connect(self._deny)
         accept = next(filter(is_consent, prompt.options))
         allow = tab_button(accept.label, partial(self.answer, "yes"), "primary")
-        column(self.controls, top=GRID).addLayout(beside(allow, tab_button("Deny", self._deny), self._note))
+        padded(self.controls, top=GRID).addLayout(beside(allow, tab_button("Deny", self._deny), self._note))
         self.content.addWidget(self._wish)
         self.content.addWidget(self.controls)
 

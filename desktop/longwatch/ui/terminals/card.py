@@ -10,15 +10,14 @@ from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.terminals.run_status import TerminalRunWatch, describe_place, terminal_mark
-from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
+from longwatch.ui.transcript.row_view import RowContext, RowView
 from longwatch.ui.transcript.rows import TerminalRow
 
 
 class TerminalCard(RowView[TerminalRow]):
     def __init__(self, parent: QWidget, context: RowContext, row: TerminalRow) -> None:
         super().__init__(parent, context, row)
-        card = frame("toolCard")
-        column(self, top=2 * GRID).addWidget(card)
+        card = self.add_box("toolCard")
         command = row.typed.removeprefix("!").removeprefix("!") or "Shell"
         title = Line(reveal_invisible(wording.one_line(command, 200)), "code")
         title.setToolTip(tooltip(command[:2000]))

@@ -7,15 +7,15 @@ from PySide6.QtCore import QLineF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter
 from PySide6.QtWidgets import QWidget
 
-from longwatch.ui.kit.theme import GRID, RADIUS
+from longwatch.ui.kit.buttons import CopyButton
+from longwatch.ui.kit.syntax_highlighting import StyledSpan, highlight, text_of
+from longwatch.ui.kit.theme import GRID, RADIUS, bold_font
 from longwatch.ui.transcript import markdown_inline
-from longwatch.ui.transcript.buttons import CopyButton
 from longwatch.ui.transcript.markdown_blocks import Block
 from longwatch.ui.transcript.row_view import RowContext
 from longwatch.ui.transcript.rows import TextRow
 from longwatch.ui.transcript.selection import whole_source
-from longwatch.ui.transcript.syntax_highlighting import StyledSpan, highlight, text_of
-from longwatch.ui.transcript.text_layout import Passage, bold_font, is_right_to_left
+from longwatch.ui.transcript.text_layout import Passage, is_right_to_left
 from longwatch.ui.transcript.text_view import TextView
 
 _HEADING_SCALES: Final[Mapping[int, float]] = {1: 1.4, 2: 1.22, 3: 1.08}

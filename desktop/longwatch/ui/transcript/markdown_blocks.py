@@ -8,7 +8,7 @@ import copy
 import re
 from typing import Final, Literal, NamedTuple, TypeAlias
 
-from longwatch.ui.transcript.syntax_highlighting import unclosed_opener
+from longwatch.ui.kit.syntax_highlighting import unclosed_opener
 
 SLICE_CHARACTERS: Final = 2000
 _SLICE_LINES: Final = 16

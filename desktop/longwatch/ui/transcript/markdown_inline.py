@@ -8,8 +8,8 @@ from typing import Final
 from markdown_it import MarkdownIt
 from markdown_it.common.utils import normalizeReference
 
+from longwatch.ui.kit.syntax_highlighting import StyledSpan, text_of
 from longwatch.ui.transcript.markdown_blocks import Block, Links, split_cells
-from longwatch.ui.transcript.syntax_highlighting import StyledSpan, text_of
 
 _BARE_URL: Final = re.compile(r"""(https?://(?:[^\s<>()]|\([^\s<>()]*\))+(?<![.,;:!?'"\]]))""")
 

@@ -12,14 +12,14 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.messages import Reply
 from longwatch.ui.kit import controls
+from longwatch.ui.kit.buttons import CopyButton, SmallButton
 from longwatch.ui.kit.controls import LabelLook, button, label, literal, tab_button, typed_in
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import beside
+from longwatch.ui.kit.layout import beside, named_frame, padded
 from longwatch.ui.kit.theme import GRID
-from longwatch.ui.transcript.buttons import CopyButton, SmallButton
-from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
+from longwatch.ui.transcript.row_view import RowContext, RowView
 from longwatch.ui.transcript.rows import ActionsRow, EditorRow, FoldRow
 
 UNDO_SINCE: Final = "Undo changes back to here…"
@@ -49,7 +49,7 @@ class ActionsView(RowView[ActionsRow]):
             CopyButton(theme, "Copy message", lambda: message.text),
             SmallButton(theme, "rotate-ccw", "Retry", lambda: conversation.retry(number)),
         ]
-        layout, line = column(self, top=2), QHBoxLayout()
+        layout, line = padded(self, top=2), QHBoxLayout()
         self._bar = QWidget()
         bar = controls.row(self._bar)
         if isinstance(message, Reply):
@@ -109,7 +109,7 @@ class EditorView(RowView[EditorRow]):
         self._editor.textChanged.connect(self._update_send_button)
         self._send = button("Send in a new chat", self._start_fork, "primary")
         self._draft = FormDraft(self._editor, context.drafts, (context.conversation.chat, row.key.event))
-        layout = column(self, top=3 * GRID, bottom=GRID, spacing=2 * GRID)
+        layout = padded(self, top=3 * GRID, bottom=GRID, spacing=2 * GRID)
         layout.addWidget(self._editor)
         layout.addLayout(beside(None, button("Cancel", self._discard_edit), self._send))
         self._editor.setFocus()
@@ -158,11 +158,11 @@ class FoldView(RowView[FoldRow]):
         line = QHBoxLayout()
         line.addWidget(self._fold)
         if row.divides:
-            line.insertWidget(0, frame("divider"), 1)
-            line.addWidget(frame("divider"), 1)
+            line.insertWidget(0, named_frame("divider"), 1)
+            line.addWidget(named_frame("divider"), 1)
         else:
             line.addStretch()
-        column(self, top=(4 if row.divides else 2) * GRID).addLayout(line)
+        padded(self, top=(4 if row.divides else 2) * GRID).addLayout(line)
         self.update_row(row)
 
     def update_row(self, row: FoldRow) -> bool:

@@ -21,19 +21,19 @@ from longwatch.core.forms import Option
 from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.prompts import Prompt, Question
 from longwatch.rpc.methods.inbox import Answer, Dismiss
-from longwatch.ui.forms.inputs import GrowingTextEdit
 from longwatch.ui.kit import controls
+from longwatch.ui.kit.buttons import ButtonRow, wrap_text
 from longwatch.ui.kit.controls import LONGEST_LINE, button, has_focus_within, label, tab_button, tooltip
+from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDraft
+from longwatch.ui.kit.form_inputs import GrowingTextEdit
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import Stretch, WrappedText, beside, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, padded, stack
+from longwatch.ui.kit.text_boxes import DiffBox, TextBox, add_must_read_box
 from longwatch.ui.kit.theme import GRID
-from longwatch.ui.transcript.buttons import ButtonRow, wrap_text
-from longwatch.ui.transcript.display_text import printable
-from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
+from longwatch.ui.transcript.row_view import RowContext, RowView
 from longwatch.ui.transcript.rows import PromptRow
-from longwatch.ui.transcript.text_boxes import DiffBox, TextBox, add_must_read_box
 
 INPUT_DELAY_MS: Final = 500
 _PAD: Final = 4 * GRID
@@ -47,7 +47,7 @@ class QuestionForm(QWidget):
         self.group.setExclusive(not question.many)
         self._options: dict[QAbstractButton, Option] = {}
         self._width = 0
-        layout = column(self, spacing=GRID)
+        layout = padded(self, spacing=GRID)
         if question.text != title:
             layout.addWidget(TextBox(question.text, "Question", "body"))
         for option in question.options:
@@ -99,8 +99,7 @@ class ClosedCard(RowView[PromptRow]):
     def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
         super().__init__(parent, context, row)
         prompt, answered = row.prompt, row.prompt.state == "answered"
-        card = frame("answeredCard" if answered else "expiredCard")
-        column(self, top=2 * GRID).addWidget(card)
+        card = self.add_box("answeredCard" if answered else "expiredCard")
         lines = stack(*self._question(printable(prompt.title).strip()), gap=2)
         outcome = self._answer_text() if answered else closed_reason(prompt)
         if answered and prompt.answer:
@@ -109,7 +108,7 @@ class ClosedCard(RowView[PromptRow]):
             lines.addWidget(label(outcome, "muted", wrap=True))
         line = beside(sign := Glyph(context.theme, self.icon, size=14), Stretch(lines))
         line.setAlignment(sign, Qt.AlignmentFlag.AlignTop)
-        column(card, sides=3 * GRID - 2, top=2 * GRID, bottom=2 * GRID).addLayout(line)
+        padded(card, sides=3 * GRID - 2, top=2 * GRID, bottom=2 * GRID).addLayout(line)
 
     def _question(self, title: str) -> list[QWidget]:
         """Make the widgets that say what was asked."""
@@ -133,12 +132,11 @@ class PromptCard(RowView[PromptRow]):
         super().__init__(parent, context, row)
         prompt, title = row.prompt, heading or row.prompt.title
         # The card takes the focus in place of its buttons, so that a stray key presses none of them.
-        self.card = named(frame("promptCard"), title)
+        self.card = named(self.add_box("promptCard", top=3 * GRID), title)
         self.card.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         caution = context.conversation.link.with_host_name(prompt.caution)
         self.card.setAccessibleDescription(reveal_invisible(f"{prompt.detail}\n{caution}".strip()))
-        column(self, top=3 * GRID).addWidget(self.card)
-        self.content = column(self.card, sides=_PAD - 1, top=3 * GRID, bottom=_PAD - 1, spacing=2 * GRID)
+        self.content = padded(self.card, sides=_PAD - 1, top=3 * GRID, bottom=_PAD - 1, spacing=2 * GRID)
         self._title = TextBox(reveal_invisible(title), "Title", "strong")
         self._caution = WrappedText(reveal_invisible(caution), "attention")
         self._heading = QBoxLayout(QBoxLayout.Direction.LeftToRight)
@@ -226,7 +224,7 @@ class ApprovalCard(PromptCard):
         denial = controls.row(self._denial, spacing=2 * GRID)
         denial.addWidget(self._note, 1)
         denial.addWidget(button("Deny", self._deny, "danger"))
-        layout = column(self.controls, top=GRID, spacing=2 * GRID)
+        layout = padded(self.controls, top=GRID, spacing=2 * GRID)
         layout.addLayout(self._buttons)
         layout.addWidget(self._denial)
         self._denial.hide()
@@ -262,7 +260,7 @@ class QuestionCard(PromptCard):
         self._forms = [QuestionForm(question, row.prompt.title) for question in row.prompt.questions]
         self._submit = button("Answer", self._answer_all, "primary")
         self._submit.setEnabled(False)
-        layout = column(self.controls, spacing=_PAD)
+        layout = padded(self.controls, spacing=_PAD)
         for form in self._forms:
             layout.addWidget(form)
             form.group.buttonToggled.connect(self._update_submit_button)

@@ -4,12 +4,12 @@ from typing import Generic, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QEnterEvent
-from PySide6.QtWidgets import QFrame, QLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QWidget
 
 from longwatch.core.changes import Scope
-from longwatch.ui.kit import controls
 from longwatch.ui.kit.form_drafts import FormDrafts
-from longwatch.ui.kit.theme import Theme
+from longwatch.ui.kit.layout import named_frame, padded
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.transcript.conversation import Conversation
 from longwatch.ui.transcript.rows import RowKey, TranscriptRow
@@ -66,6 +66,11 @@ class RowView(QWidget, Generic[R]):
         self.context = context
         self.row = row
 
+    def add_box(self, name: str, top: int = 2 * GRID) -> QFrame:
+        """Fill the row with a box, whose look has that name in transcript.qss."""
+        padded(self, top=top).addWidget(box := named_frame(name))
+        return box
+
     def update_row(self, row: R) -> bool:
         """Show a changed row, or return False to have a new widget made for it."""
         return False
@@ -80,17 +85,3 @@ class RowView(QWidget, Generic[R]):
 
     def enterEvent(self, event: QEnterEvent) -> None:
         self.context.set_hovered(self.row.key.event)
-
-
-def frame(name: str) -> QFrame:
-    """A box whose look is in transcript.qss."""
-    made = QFrame()
-    made.setObjectName(name)
-    return made
-
-
-def column(owner: QWidget, *, sides: int = 0, top: int = 0, bottom: int = 0, spacing: int = 0) -> QVBoxLayout:
-    """A layout that lets its owner be as narrow as the transcript is."""
-    layout = controls.column(owner, margins=(sides, top, sides, bottom), spacing=spacing)
-    layout.setSizeConstraint(QLayout.SizeConstraint.SetNoConstraint)
-    return layout

@@ -15,16 +15,16 @@ from longwatch.rpc.methods.chats import Retry, Send
 from longwatch.rpc.methods.runs import ResumeRun, RunAgain, StartRun
 from longwatch.rpc.requests import Request
 from longwatch.ui.kit import controls
+from longwatch.ui.kit.buttons import ButtonRow
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.icons import Glyph, paint_icon
-from longwatch.ui.kit.layout import beside, stack
+from longwatch.ui.kit.layout import beside, padded, stack
 from longwatch.ui.kit.painted_list import paint_text
+from longwatch.ui.kit.text_boxes import TextBox
 from longwatch.ui.kit.theme import GRID, ICON
 from longwatch.ui.shell.run_marks import PAUSED, TONES, Mark, diagnosis_text
-from longwatch.ui.transcript.buttons import ButtonRow
-from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
+from longwatch.ui.transcript.row_view import RowContext, RowView
 from longwatch.ui.transcript.rows import NoticeRow, WorkingRow
-from longwatch.ui.transcript.text_boxes import TextBox
 
 _UNSUMMARISED: Final[Mapping[Status, str]] = {
     Status.COMPLETED: "There was nothing to summarise.",
@@ -108,9 +108,8 @@ class NoticeView(RowView[NoticeRow]):
     def __init__(self, parent: QWidget, context: RowContext, row: NoticeRow) -> None:
         super().__init__(parent, context, row)
         look = notice_look(row, self._seconds_left())
-        card = frame("notice")
+        card = self.add_box("notice", top=3 * GRID)
         card.setProperty("tone", look.token)
-        column(self, top=3 * GRID).addWidget(card)
         self._pad = 0 if look.token == "muted" else 3 * GRID
         self._text = TextBox(look.meaning, look.meaning, "muted" if look.token == "muted" else "body")
         self._buttons = ButtonRow(self._action_buttons())
@@ -124,7 +123,7 @@ class NoticeView(RowView[NoticeRow]):
         sign.addWidget(Glyph(context.theme, look.icon, look.token, side), 0, Qt.AlignmentFlag.AlignTop)
         line = beside(sign)
         line.addLayout(body, 1)
-        column(card, sides=self._pad, top=self._pad, bottom=self._pad).addLayout(line)
+        padded(card, sides=self._pad, top=self._pad, bottom=self._pad).addLayout(line)
         self._update_countdown()
 
     def measure(self, width: int) -> int:

@@ -11,9 +11,9 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QTextCharFormat, QTextLayout, QTextOption
 
 from longwatch.system.paths import RESOURCES
+from longwatch.ui.kit.syntax_highlighting import StyledSpan, text_of
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.transcript.markdown_inline import may_open
-from longwatch.ui.transcript.syntax_highlighting import StyledSpan, text_of
 
 _LEADING: Final = 1.28
 _SELECTION_OPACITY: Final = 0.3
@@ -137,13 +137,6 @@ def is_right_to_left(text: str) -> bool:
     """Whether text runs right to left. The first letter decides, as in Unicode's bidirectional algorithm."""
     kinds = () if text.isascii() else map(unicodedata.bidirectional, text)
     return next((kind for kind in kinds if kind in ("L", "R", "AL")), "L") != "L"
-
-
-def bold_font(font: QFont, scale: float = 1.0) -> QFont:
-    strong = QFont(font)
-    strong.setWeight(QFont.Weight.DemiBold)
-    strong.setPointSizeF(font.pointSizeF() * scale)
-    return strong
 
 
 def _char_format(theme: Theme, looks: frozenset[str], link: bool) -> QTextCharFormat:

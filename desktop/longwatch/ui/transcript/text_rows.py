@@ -9,7 +9,7 @@ from longwatch.core import wording
 from longwatch.core.events import CommandRan, Compacted
 from longwatch.core.messages import Delta, Reasoning, Reply, Sender, UserMessage
 from longwatch.core.tools import arguments_of
-from longwatch.ui.transcript.display_text import printable
+from longwatch.ui.kit.display_text import printable
 from longwatch.ui.transcript.markdown_blocks import (
     Block,
     BlockSplitter,

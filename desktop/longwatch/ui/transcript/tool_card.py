@@ -15,18 +15,17 @@ from longwatch.core.messages import Blob, CallStatus, ToolResult
 from longwatch.core.runs import Progress
 from longwatch.core.tools import Headline, headline
 from longwatch.ui.kit.controls import button, label
+from longwatch.ui.kit.display_text import arguments_text, diff_counts, printable
+from longwatch.ui.kit.file_chips import FileGallery
 from longwatch.ui.kit.icons import paint_icon
-from longwatch.ui.kit.layout import dispose
+from longwatch.ui.kit.layout import dispose, named_frame, padded
 from longwatch.ui.kit.painted_list import paint_text
-from longwatch.ui.kit.theme import GRID, RADIUS, Theme
+from longwatch.ui.kit.text_boxes import MOST_LINES, DiffBox, TextBox
+from longwatch.ui.kit.theme import GRID, RADIUS, Theme, bold_font
+from longwatch.ui.kit.viewers import OutputDialog
 from longwatch.ui.shell.run_marks import Mark
-from longwatch.ui.transcript.display_text import arguments_text, diff_counts, printable
-from longwatch.ui.transcript.file_chips import FileGallery
-from longwatch.ui.transcript.row_view import RowContext, RowView, column, frame
+from longwatch.ui.transcript.row_view import RowContext, RowView
 from longwatch.ui.transcript.rows import CallRow
-from longwatch.ui.transcript.text_boxes import MOST_LINES, DiffBox, TextBox
-from longwatch.ui.transcript.text_layout import bold_font
-from longwatch.ui.transcript.viewers import OutputDialog
 
 _PAD: Final = 3 * GRID
 _ICON_SIZE: Final = 14
@@ -139,9 +138,8 @@ class ToolCard(RowView[CallRow]):
 
     def __init__(self, parent: QWidget, context: RowContext, row: CallRow) -> None:
         super().__init__(parent, context, row)
-        card = frame("toolCard")
-        column(self, top=2 * GRID).addWidget(card)
-        self._layout = column(card)
+        card = self.add_box("toolCard")
+        self._layout = padded(card)
         self._header = CallLine(context.theme)
         self._header.clicked.connect(self._toggle)
         self._layout.addWidget(self._header)
@@ -211,7 +209,7 @@ class ToolCard(RowView[CallRow]):
         theme, conversation = self.context.theme, self.context.conversation
         shelf = FileGallery(theme, conversation.link, conversation.tasks, result.images, result.files)
         shelf.unfolding.connect(self.context.unfolding)
-        column(holder, sides=_PAD, top=2, bottom=_PAD).addWidget(shelf)
+        padded(holder, sides=_PAD, top=2, bottom=_PAD).addWidget(shelf)
         return holder
 
     def _toggle(self) -> None:
@@ -220,8 +218,8 @@ class ToolCard(RowView[CallRow]):
         self.update_row(self.row)
 
     def _make_body(self) -> QWidget:
-        body, result = frame("toolBody"), self.row.result
-        layout = column(body, bottom=GRID)
+        body, result = named_frame("toolBody"), self.row.result
+        layout = padded(body, bottom=GRID)
         if result and result.diff:
             layout.addWidget(DiffBox(self.context.theme, result.diff))
         # The diff of a call that went well says all that its arguments and result would.
@@ -231,7 +229,7 @@ class ToolCard(RowView[CallRow]):
 
     def _make_details(self) -> QWidget:
         details = QWidget()
-        layout = column(details, sides=_PAD, top=2 * GRID, bottom=GRID, spacing=GRID)
+        layout = padded(details, sides=_PAD, top=2 * GRID, bottom=GRID, spacing=GRID)
         layout.addWidget(label("Arguments", "section"))
         layout.addWidget(TextBox(arguments_text(self.row.ran.arguments) or "none", "Arguments"))
         if self.row.changed is not None:

@@ -11,8 +11,8 @@ from longwatch.core.errors import UserError
 from longwatch.core.form_text import describe_expected
 from longwatch.core.forms import FORMATS, FormField
 from longwatch.core.record import JsonObject
-from longwatch.ui.forms.inputs import input_for, is_submit
 from longwatch.ui.kit.controls import label, restyle, tab_stops
+from longwatch.ui.kit.form_inputs import input_for, is_submit
 from longwatch.ui.kit.layout import Stretch, WrappedText, beside, reveal, stack
 from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.theme import GRID, Theme

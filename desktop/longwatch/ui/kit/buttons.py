@@ -1,13 +1,13 @@
-"""Buttons that the transcript's rows share: icon buttons, Copy, and a row of buttons that wraps."""
+"""Small icon buttons, Copy, the heading that folds a list, and a row of buttons that wraps."""
 
 from collections.abc import Callable
 from typing import Final
 
 from PySide6.QtCore import QSize, Qt, QTimer
 from PySide6.QtGui import QFontMetrics, QGuiApplication
-from PySide6.QtWidgets import QAbstractButton, QBoxLayout, QToolButton
+from PySide6.QtWidgets import QAbstractButton, QBoxLayout, QPushButton, QToolButton
 
-from longwatch.ui.kit.controls import literal, tooltip
+from longwatch.ui.kit.controls import literal, tab_button, tooltip
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.theme import GRID, Theme
 
@@ -72,3 +72,12 @@ def wrap_text(button: QAbstractButton, text: str, width: int) -> None:
             lines[-1:] = [head, tail] if space else [tail, ""]
         lines[-1] += character
     button.setText(literal("\n".join(line.strip() for line in lines)))
+
+
+def fold_button(text: str, on_click: Callable[[], object]) -> QPushButton:
+    """Make the heading that folds a list away. Its owner sets the chevron."""
+    fold = tab_button(text, on_click, "quiet")
+    fold.setObjectName("fold")
+    fold.setCheckable(True)
+    fold.setIconSize(QSize(12, 12))
+    return fold

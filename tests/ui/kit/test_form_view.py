@@ -3,7 +3,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QCalendarWidget
 
 from longwatch.core.forms import fields_of
-from longwatch.ui.forms.view import FormView
+from longwatch.ui.kit.form_view import FormView
 from tests.support.forms import faults, fill, rows
 from tests.support.waiting import until
 from tests.support.window import words

@@ -20,12 +20,12 @@ from PySide6.QtWidgets import (
 
 from longwatch.core.form_text import format_value, parse_value
 from longwatch.core.forms import FORMATS, FormField
+from longwatch.ui.kit.buttons import wrap_text
 from longwatch.ui.kit.controls import LONGEST_LINE, typed_in
 from longwatch.ui.kit.fields import Dropdown, SegmentedControl
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import stack
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.transcript.buttons import wrap_text
 
 _MOST_LINES: Final = 10
 _NOT_SET: Final = "Not set"

@@ -17,11 +17,11 @@ from longwatch.core.messages import Blob
 from longwatch.rpc.methods.chats import ReadBlob
 from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.controls import button, column, label, row
+from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.fields import named
+from longwatch.ui.kit.save_file import choose_save_path, save_file
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
-from longwatch.ui.transcript.display_text import printable
-from longwatch.ui.transcript.save_file import choose_save_path, save_file
 
 _SMALLEST: Final = QSize(110 * GRID, 70 * GRID)
 _PAGE_BYTES: Final = 64 * KIB

@@ -18,22 +18,22 @@ from longwatch.core.limits import MIB
 from longwatch.core.messages import Blob, File
 from longwatch.rpc.methods.mcp import ReadResource
 from longwatch.rpc.reconnecting_link import Link
+from longwatch.ui.kit.buttons import CopyButton, SmallButton
 from longwatch.ui.kit.controls import Line, button, label, row, tooltip
 from longwatch.ui.kit.flow_layout import FlowLayout
 from longwatch.ui.kit.icons import Glyph, paint_icon
-from longwatch.ui.kit.tasks import Tasks
-from longwatch.ui.kit.theme import COLUMN, GRID, ICON, RADIUS, Theme
-from longwatch.ui.transcript.buttons import CopyButton, SmallButton
-from longwatch.ui.transcript.row_view import column
-from longwatch.ui.transcript.save_file import (
+from longwatch.ui.kit.layout import padded
+from longwatch.ui.kit.save_file import (
     choose_save_path,
     open_in_default_app,
     safe_extension,
     safe_file_name,
     save_file,
 )
-from longwatch.ui.transcript.text_boxes import TextBox
-from longwatch.ui.transcript.viewers import ImageDialog, OutputDialog, decode_image, read_content
+from longwatch.ui.kit.tasks import Tasks
+from longwatch.ui.kit.text_boxes import TextBox
+from longwatch.ui.kit.theme import COLUMN, GRID, ICON, RADIUS, Theme
+from longwatch.ui.kit.viewers import ImageDialog, OutputDialog, decode_image, read_content
 
 _THUMBNAIL: Final = QSize(60 * GRID, 24 * GRID)
 _LINKED_BYTES: Final = 32 * MIB
@@ -128,7 +128,7 @@ class ResultChip(QFrame):
         self.setAccessibleName(f"{name}, {detail}")
         self.title = name
         self.detail = Line(detail, "muted")
-        self.whole = column(self, sides=1, top=2, bottom=2)
+        self.whole = padded(self, sides=1, top=2, bottom=2)
         self.line = row(margins=(2 * GRID, 0, 2, 0))
         self.line.addWidget(Glyph(theme, picture, size=14))
         for part in (Line(name), self.detail):
@@ -261,7 +261,7 @@ class FileGallery(QWidget):
         self._flows = {holder: FlowLayout(holder) for holder in (self._pictures, self._chips)}
         self._more = button("", self._show_more, "quiet")
         self._problem = label(look="bad", wrap=True)
-        layout = column(self, spacing=2 * GRID)
+        layout = padded(self, spacing=2 * GRID)
         for part in (self._pictures, self._chips, self._problem):
             layout.addWidget(part)
             part.hide()

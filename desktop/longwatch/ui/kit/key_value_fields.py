@@ -1,5 +1,8 @@
 """Editable rows of names and values: environment variables or HTTP headers."""
 
+import contextlib
+import json
+import re
 from collections.abc import Mapping
 from functools import partial
 
@@ -12,7 +15,6 @@ from longwatch.ui.kit.fields import code_field, refuse
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import Stretch, beside, dispose, stack
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.mcp.command_line import read_pairs
 
 
 class SecretField(QLineEdit):
@@ -112,3 +114,19 @@ class _PairRow(QWidget):
         name = self.name.text()
         self.value.set_secret(is_secret_name(name))
         self.value.setAccessibleName(f"Value of {name}")
+
+
+def read_pairs(text: str, separator: str) -> list[tuple[str, str]]:
+    """Parse .env lines or HTTP headers. The result is empty unless every line is a pair or a comment."""
+    lines = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
+    found = [re.fullmatch(rf"(?:export\s+)?([\w.-]+)\s*{separator}(.*)", line) for line in lines]
+    pairs = [(each[1], _unquoted(each[2].strip())) for each in found if each]
+    return pairs if len(pairs) == len(lines) else []
+
+
+def _unquoted(value: str) -> str:
+    if len(value) < 2 or value[0] != value[-1] or value[0] not in "'\"":
+        return value
+    with contextlib.suppress(ValueError):
+        return str(json.loads(value))
+    return value[1:-1]

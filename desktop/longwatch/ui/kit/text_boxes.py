@@ -10,9 +10,9 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent, QTextLayo
 from PySide6.QtWidgets import QBoxLayout, QFrame, QPlainTextEdit, QSizePolicy, QWidget
 
 from longwatch.ui.kit.controls import label
+from longwatch.ui.kit.display_text import DiffLine, diff_lines
+from longwatch.ui.kit.layout import named_frame, padded
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.transcript.display_text import DiffLine, diff_lines
-from longwatch.ui.transcript.row_view import column, frame
 
 MOST_LINES: Final = 18
 _LONGEST_WORD: Final = 2000
@@ -152,8 +152,8 @@ class DiffBox(TextBox):
 
 def add_must_read_box(layout: QBoxLayout, box: TextBox, sides: int = 3 * GRID, ends: int = 2 * GRID) -> None:
     """Add text that is to be read whole before answering."""
-    border = frame("promptBox")
-    column(border, sides=sides, top=ends, bottom=ends).addWidget(box)
+    border = named_frame("promptBox")
+    padded(border, sides=sides, top=ends, bottom=ends).addWidget(box)
     more = label("There is more than fits. Scroll the box to read it all.", "attention", wrap=True)
     layout.addWidget(border)
     layout.addWidget(more)
