@@ -52,6 +52,7 @@ _QT_IMPORTS: Final = (
     "longwatch.ui.crews.cards",
     "longwatch.ui.crews.strip_manager",
     "longwatch.ui.mcp.status_button",
+    "longwatch.ui.sandbox.restart_request",
     "longwatch.ui.sandbox.status",
     "longwatch.ui.terminals.controller",
     "longwatch.ui.window",

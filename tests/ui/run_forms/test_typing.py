@@ -2,7 +2,7 @@ import pytest
 
 from longwatch.core.errors import UserError
 from longwatch.ui.run_forms import amounts
-from longwatch.ui.schedules.timing_fields import Repeat, Timetable, read_time
+from longwatch.ui.run_forms.timing_fields import Repeat, Timetable, read_time
 
 
 @pytest.mark.parametrize(

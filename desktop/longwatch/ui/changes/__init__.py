@@ -7,10 +7,18 @@ from longwatch.ui.shell.actions import WindowAction
 from longwatch.ui.shell.window import Shell
 
 if TYPE_CHECKING:
+    from longwatch.ui.changes.worktree_dialog import WorktreeDialog
+    from longwatch.ui.prompt_dialogs.dialog_queue import DialogQueue
     from longwatch.ui.transcript.chat_area import ChatArea
 
 
-def register(shell: Shell, chat_area: "ChatArea") -> None:
+def _load_dialog() -> "type[WorktreeDialog]":
+    from longwatch.ui.changes.worktree_dialog import WorktreeDialog
+
+    return WorktreeDialog
+
+
+def register(shell: Shell, chat_area: "ChatArea", dialogs: "DialogQueue") -> None:
     from longwatch.ui.changes.launcher import Reviews
     from longwatch.ui.changes.summary_row import ChangesSummaryView
     from longwatch.ui.changes.worktree_card import WorktreeCard
@@ -28,3 +36,4 @@ def register(shell: Shell, chat_area: "ChatArea") -> None:
     shell.actions["chat.changes"].enabledChanged.connect(button.setVisible)
     chat_area.add_card(ChangesRow, ChangesSummaryView)
     chat_area.add_prompt_cards(lambda prompt: prompt.about_worktree, WorktreeCard)
+    dialogs.add_kind(lambda prompt: prompt.about_worktree, _load_dialog)

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QBoxLayout, QPushButton, QWidget
 from longwatch.core.changes import Scope
 from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.prompts import Prompt
+from longwatch.core.wording import one_line
 from longwatch.ui.changes.review_window import ChangesView
 from longwatch.ui.changes.worktree_card import IN_WORKTREE, answer_buttons, confirm_if_discard
 from longwatch.ui.kit.controls import button, label
@@ -18,10 +19,17 @@ from longwatch.ui.shell.state import State
 
 
 class WorktreeDialog(PromptDialog):
+    icon = "git-branch"
+
     def __init__(self, theme: Theme, state: State, prompt: Prompt, parent: QWidget) -> None:
         super().__init__(theme, state, prompt, parent)
         self._theme = theme
         self._tasks = Tasks(self, self._activity.fail)
+
+    def _subtitle(self) -> str:
+        if chat := self._state.chats.get(self.prompt.chat or ""):
+            return f"“{one_line(chat.title, 200)}”, in {self._state.short_path(chat.own_folder)}"
+        return "They are neither in your folder nor on a branch"
 
     def _answer_buttons(self) -> list[QPushButton]:
         made = answer_buttons(self.prompt, lambda value: self._tasks.start(self._confirm_and_answer(value)))

@@ -1,7 +1,5 @@
-"""The text that describes a worker, and the order in which workers are listed."""
+"""The text that describes a worker."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from typing import Final
 
 from longwatch.core import wording
@@ -37,18 +35,3 @@ def worker_tokens(crew: Crew, worker: Run) -> str:
     """Format a worker's token count, or return "" if it has used none."""
     tokens = crew.tokens_of(worker.chat)
     return wording.tokens(tokens) if tokens else ""
-
-
-def runs_with_depth(runs: Iterable[Run]) -> Iterator[tuple[Run, int]]:
-    """Yield each run with its depth, a worker after its parent if that is among the runs."""
-    known = {run.id: run for run in runs}
-    below = defaultdict[str | None, list[Run]](list)
-    for run in known.values():
-        below[run.parent if run.assignment and run.parent in known else None].append(run)
-
-    def under(parent: str | None, depth: int) -> Iterator[tuple[Run, int]]:
-        for run in below[parent]:
-            yield run, depth
-            yield from under(run.id, depth + 1)
-
-    return under(None, 0)

@@ -16,7 +16,7 @@ from longwatch.core.runs import Run
 from longwatch.core.workers import WorkerState
 from longwatch.core.workflows import Flow
 from longwatch.rpc.reconnecting_link import Link
-from longwatch.ui.crews.labels import gist, runs_with_depth, worker_status, worker_tokens
+from longwatch.ui.crews.labels import gist, worker_status, worker_tokens
 from longwatch.ui.crews.workflow_graph import WorkflowGraph, summarise_steps
 from longwatch.ui.kit.buttons import fold_button
 from longwatch.ui.kit.controls import Line, label, literal, set_tab_order, tab_button, tooltip
@@ -31,10 +31,10 @@ from longwatch.ui.kit.painted_list import (
     paint_text,
 )
 from longwatch.ui.kit.theme import GRID, Theme, bold_font
-from longwatch.ui.runs.card_content import format_clock
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.navigator import Navigator
-from longwatch.ui.shell.run_marks import NEEDS_YOU, Mark, diagnosis_text, mark_of
+from longwatch.ui.shell.run_marks import NEEDS_YOU, Mark, diagnosis_text, format_clock, mark_of
+from longwatch.ui.shell.state import runs_with_depth
 
 _TITLE_CHARACTERS: Final = 44
 

@@ -10,7 +10,6 @@ from longwatch.core.runs import Run
 from longwatch.rpc.methods.crews import RetryStep
 from longwatch.ui.crews.tracker import CrewTracker
 from longwatch.ui.kit.tasks import Tasks
-from longwatch.ui.runs.timeline_manager import latest_run
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.state import State
@@ -78,7 +77,7 @@ class CrewStrips(QObject):
         turn = self._state.turn_of(chat)
         leads = (each.worker.lead for each in self._state.chats.values() if each.worker)
         if (turn and turn.workflow) or chat in leads:
-            run = await latest_run(self._state, chat)
+            run = await self._state.latest_run(chat)
             if chat not in self._trackers and self._has_tab(chat):
                 self.open(run)
 

@@ -29,9 +29,8 @@ from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.layout import Stretch, beside, stack
 from longwatch.ui.kit.painted_list import INDENT, MARK_SIZE, OPENING_KEYS
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.runs.card_content import format_elapsed
 from longwatch.ui.shell.navigator import Navigator
-from longwatch.ui.shell.run_marks import Mark, mark_of
+from longwatch.ui.shell.run_marks import Mark, format_elapsed, mark_of
 
 _MARKS: Final[Mapping[str, Mark]] = {
     "waiting": Mark("circle", "muted", "Waiting"),

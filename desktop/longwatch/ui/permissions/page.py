@@ -19,6 +19,7 @@ from longwatch.ui.kit.path_picker import choose_folder_button, pick_folder
 from longwatch.ui.kit.remote_paths import expand, shorten
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tab_options import MODES
 
 ACTIONS: Final[Mapping[Verdict, str]] = {Verdict.ALLOW: "Allow", Verdict.ASK: "Ask", Verdict.DENY: "Deny"}
 
@@ -87,12 +88,6 @@ class RuleForm(TitledPage):
         return host or refuse(self._host, "Give a host, such as example.com.")
 
 
-MODES: Final[Mapping[Mode, tuple[str, str]]] = {
-    Mode.READ_ONLY: ("Read only", "Reads in the chat's folder. Everything else is refused."),
-    Mode.ASK: ("Ask first", "Reads in the folder, and asks before anything else."),
-    Mode.EDITS: ("Allow edits", "Also changes files in the folder. Asks before commands and other tools."),
-    Mode.ALL: ("Allow all", "Runs commands and tools unasked. File tools still ask outside the folder."),
-}
 _SIGNS: Final[Mapping[Verdict, tuple[str, str]]] = {
     Verdict.DENY: ("ban", "bad"),
     Verdict.ASK: ("circle-question-mark", "attention"),

@@ -6,7 +6,7 @@ from typing import Final
 from pydantic import JsonValue
 from PySide6.QtCore import QEvent, QSize, Qt, QTimer, QUrl, Signal
 from PySide6.QtGui import QCloseEvent, QDesktopServices, QGuiApplication, QKeyEvent
-from PySide6.QtWidgets import QBoxLayout, QDialog, QPushButton, QWidget
+from PySide6.QtWidgets import QBoxLayout, QDialog, QLineEdit, QPushButton, QWidget
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
@@ -19,14 +19,13 @@ from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.form_inputs import is_submit
 from longwatch.ui.kit.form_view import FormView
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import WrappedText, beside, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, stack
 from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.text_boxes import TextBox, add_must_read_box
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 from longwatch.ui.prompt_dialogs.answer_fields import OptionPicker, TextEntry
 from longwatch.ui.prompt_dialogs.cards import AddressBox, Countdown
-from longwatch.ui.prompt_dialogs.texts import prompt_heading, restart_requester
-from longwatch.ui.sandbox.restart_request import RestartRequestView, denial_field
+from longwatch.ui.prompt_dialogs.texts import prompt_heading
 from longwatch.ui.shell.frame import is_typing
 from longwatch.ui.shell.state import State
 from longwatch.ui.transcript.prompt_cards import INPUT_DELAY_MS, closed_reason, is_consent
@@ -39,35 +38,14 @@ _REFUSALS: Final = {
 }
 
 
-def _header_layout(theme: Theme, state: State, prompt: Prompt, title: str) -> QBoxLayout:
-    shape = "puzzle" if prompt.from_plugin else "globe" if prompt.url else "plug"
-    ours = "box" if prompt.wish else "git-branch" if prompt.about_worktree else ""
-    sign = Glyph(theme, ours or shape, "accent", 6 * GRID)
-    words = stack(Line(title, "strong"), Line(_describe_run_or_chat(state, prompt), "muted"), gap=0)
-    head = beside(sign, words, gap=3 * GRID)
-    head.setStretch(1, 1)
-    return head
-
-
-def _describe_run_or_chat(state: State, prompt: Prompt) -> str:
-    run = state.runs.get(prompt.run or "")
-    chat = state.chats.get(prompt.chat or "")
-    if chat and prompt.about_worktree:
-        return f"“{wording.one_line(chat.title, 200)}”, in {state.short_path(chat.own_folder)}"
-    if prompt.about_worktree:
-        return "They are neither in your folder nor on a branch"
-    if prompt.wish:
-        where = f", in “{wording.one_line(chat.title, 200)}”" if chat else ""
-        return f"The {restart_requester(prompt)} asks{where}"
-    return f"For the run “{wording.one_line(run.title, 200)}”" if run else "Not part of a run"
-
-
 class PromptDialog(QDialog):
     """A prompt's dialog. Later leaves the prompt waiting, and keeps what was typed for next time.
 
     Esc and closing do the same, except that they dismiss a plugin's question in which nothing was entered.
     """
 
+    icon = ""
+    """The icon of a subclass, in place of the one for whoever asks."""
     interrupted = Signal(QKeyEvent)
     """The dialog opened by itself just as the user began to type. Carries that key."""
     _ended = Signal()
@@ -84,20 +62,17 @@ class PromptDialog(QDialog):
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self._input_delay = QTimer(self, singleShot=True, interval=INPUT_DELAY_MS)
         self._input_delay.timeout.connect(self._enable_answers)
-        self._form = _answer_field_for(theme, prompt)
-        self._wish = RestartRequestView(prompt) if prompt.wish else None
-        self._note = denial_field(prompt) if prompt.wish else None
+        self._form, self._note = self._answer_field(theme), self._denial_field()
         self._activity = RequestStatus(theme)
         self._later = button("Later", self.reject, "quiet")
         self._later.setToolTip(tooltip("Leave it waiting" + ("" if self._is_question else " (Esc)")))
         self._answers = QWidget()
         self._answers.setLayout(beside(*self._answer_buttons()))
         self._copy = button("Copy address", self._copy_address, "primary")
-        self._lay_out(theme, state)
+        self._lay_out(theme)
         self._copy.hide()
         if isinstance(self._form, FormView | OptionPicker):
             self._form.submitted.connect(self._submit)
-        state.prompts_changed.connect(self._update_paused_runs)
 
     def present(self, over: QWidget, *, automatic: bool) -> None:
         """Open the dialog over a window. Its buttons wait a moment, so a stray key cannot answer."""
@@ -178,10 +153,6 @@ class PromptDialog(QDialog):
         elif self._note and focus is self._note:
             self._answer("no")
 
-    def _update_paused_runs(self) -> None:
-        if self._wish and (now := self._state.prompts.get(self.prompt.id)) and now.wish:
-            self._wish.show_pauses(now.wish)
-
     def _grow_to_fit(self) -> None:
         """Grow for new content, such as an error. Past the height of the window beneath, the body scrolls."""
         beneath = self.parentWidget() or self
@@ -244,6 +215,25 @@ class PromptDialog(QDialog):
         QGuiApplication.clipboard().setText(self.prompt.url or "")
         self._activity.succeed("Copied. Paste it into a browser.")
 
+    def _subtitle(self) -> str:
+        run = self._state.runs.get(self.prompt.run or "")
+        return f"For the run “{wording.one_line(run.title, 200)}”" if run else "Not part of a run"
+
+    def _answer_field(self, theme: Theme) -> FormView | OptionPicker | TextEntry | None:
+        match self.prompt.kind:
+            case "form":
+                return FormView(theme, self.prompt.fields)
+            case "select" if not self.prompt.about_worktree:
+                return OptionPicker(theme, self.prompt)
+            case "input":
+                return TextEntry(theme, self.prompt)
+            case _:
+                return None
+
+    def _denial_field(self) -> QLineEdit | None:
+        """Make the field for a note that goes with the answer "no", if the prompt takes one."""
+        return None
+
     def _answer_buttons(self) -> list[QPushButton]:
         """The buttons that answer the prompt, with the consenting one last."""
         if isinstance(self._form, OptionPicker | TextEntry):
@@ -257,8 +247,6 @@ class PromptDialog(QDialog):
         return [*buttons, button("Submit", self._submit, "primary")] if self._form else buttons
 
     def _body_layout(self, theme: Theme) -> QBoxLayout:
-        if self._wish:
-            return stack(self._wish)
         prompt = self.prompt
         body = stack(WrappedText(printable(prompt.title).strip(), selectable=True), gap=3 * GRID)
         if prompt.caution:
@@ -272,9 +260,11 @@ class PromptDialog(QDialog):
             add_must_read_box(body, TextBox(reveal_invisible(prompt.detail), "What would be done"))
         return body
 
-    def _lay_out(self, theme: Theme, state: State) -> None:
+    def _lay_out(self, theme: Theme) -> None:
         prompt = self.prompt
-        head = _header_layout(theme, state, prompt, self.windowTitle())
+        shape = self.icon or ("puzzle" if prompt.from_plugin else "globe" if prompt.url else "plug")
+        words = stack(Line(self.windowTitle(), "strong"), Line(self._subtitle(), "muted"), gap=0)
+        head = beside(Glyph(theme, shape, "accent", 6 * GRID), Stretch(words), gap=3 * GRID)
         body = self._body_layout(theme)
         if prompt.closes_at:
             head.addWidget(countdown := Countdown(prompt.closes_at, self._link.now))
@@ -312,15 +302,3 @@ class PromptDialog(QDialog):
             scroll.setMinimumHeight(12 * GRID)
             whole.insertWidget(2, pinned)
         self.setLayout(whole)
-
-
-def _answer_field_for(theme: Theme, prompt: Prompt) -> FormView | OptionPicker | TextEntry | None:
-    match prompt.kind:
-        case "form":
-            return FormView(theme, prompt.fields)
-        case "select" if not prompt.about_worktree:
-            return OptionPicker(theme, prompt)
-        case "input":
-            return TextEntry(theme, prompt)
-        case _:
-            return None

@@ -1,5 +1,6 @@
 """Decides when a prompt's dialog opens by itself, and shows one dialog at a time."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Final
 
 from PySide6.QtCore import QObject, Qt, QTimer
@@ -26,6 +27,7 @@ class DialogQueue(QObject):
         self._frame, self._state, self._tabs = frame, state, tabs
         self._dialogs: dict[str, PromptDialog] = {}
         """Dialogs are kept while their prompts are open, so that typed text is not lost."""
+        self._kinds: list[tuple[Callable[[Prompt], object], Callable[[], type[PromptDialog]]]] = []
         self._shown: PromptDialog | None = None
         self._queue: list[str] = []
         """The prompts whose dialogs are to open by themselves."""
@@ -44,9 +46,12 @@ class DialogQueue(QObject):
         assert isinstance(application, QApplication)
         application.focusWindowChanged.connect(self._open_next, Qt.ConnectionType.QueuedConnection)
 
+    def add_kind(self, shows: Callable[[Prompt], object], load: Callable[[], "type[PromptDialog]"]) -> None:
+        """Use a feature's dialog for the prompts for which `shows` is true. `load` imports its class."""
+        self._kinds.append((shows, load))
+
     def show(self, name: str, *, automatic: bool = False) -> None:
         """Open the prompt's dialog, if it has one. One that is open already comes forward instead."""
-        from longwatch.ui.changes.worktree_dialog import WorktreeDialog
         from longwatch.ui.prompt_dialogs.dialog import PromptDialog
 
         prompt = self._state.prompts.get(name)
@@ -58,7 +63,7 @@ class DialogQueue(QObject):
                 self._shown.activateWindow()
             return
         if name not in self._dialogs:
-            kind = WorktreeDialog if prompt.about_worktree else PromptDialog
+            kind = next((load() for shows, load in self._kinds if shows(prompt)), PromptDialog)
             dialog = self._dialogs[name] = kind(self._frame.theme, self._state, prompt, self._frame)
             dialog.finished.connect(self._advance_queue)
             dialog.interrupted.connect(self._close_and_forward_key)

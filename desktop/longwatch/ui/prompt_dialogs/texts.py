@@ -9,11 +9,6 @@ def has_dialog(prompt: Prompt) -> bool:
     return bool(prompt.kind == "form" or prompt.from_plugin or prompt.url or ours or not prompt.chat)
 
 
-def restart_requester(prompt: Prompt) -> str:
-    """Who asks for a sandbox restart: the agent or a plugin."""
-    return f"plugin {prompt.origin}" if prompt.from_plugin else "agent"
-
-
 def prompt_heading(prompt: Prompt) -> str:
     if prompt.wish or prompt.about_worktree:
         return prompt.title

@@ -26,13 +26,13 @@ from longwatch.ui.kit.layout import Stretch, WrappedText, beside, boxed, stack
 from longwatch.ui.kit.pages import Collapsible, TitledPage
 from longwatch.ui.kit.path_picker import pick_folder
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.permissions.page import MODES
 from longwatch.ui.run_forms.amounts import read_count
 from longwatch.ui.run_forms.budget_fields import BudgetFields
+from longwatch.ui.run_forms.timing_fields import Repeat, Timetable, TimingFields
 from longwatch.ui.run_forms.tool_lists import ToolFields
-from longwatch.ui.schedules.timing_fields import Repeat, Timetable, TimingFields
 from longwatch.ui.settings.welcome import model_page
 from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tab_options import MODES
 
 
 class WorkflowChoice(QWidget):

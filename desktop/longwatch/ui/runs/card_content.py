@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
 from enum import StrEnum
 from itertools import starmap
 from typing import Final, NamedTuple
@@ -11,12 +10,18 @@ from longwatch.core import wording
 from longwatch.core.prompts import UNSANDBOXED, Prompt
 from longwatch.core.runs import BUDGET_REASONS, SILENT_SECONDS, Health, Run, Status
 from longwatch.core.sandbox import Restart
-from longwatch.ui.crews.labels import runs_with_depth
-from longwatch.ui.shell.run_marks import NEEDS_YOU, PAUSED, SILENT, Mark, mark_of
-from longwatch.ui.shell.state import State
-from longwatch.ui.terminals.run_status import describe_place, terminal_mark
+from longwatch.ui.shell.run_marks import (
+    NEEDS_YOU,
+    PAUSED,
+    SILENT,
+    Mark,
+    describe_place,
+    format_elapsed,
+    mark_of,
+    terminal_mark,
+)
+from longwatch.ui.shell.state import State, runs_with_depth
 
-_DAY: Final = 24 * 3600
 _ROUTINES: Final = {"command": "A plugin’s command", "job": "A plugin’s job", "chat": "Answered by a plugin"}
 
 
@@ -162,16 +167,6 @@ def totals_text(health: Health, state: State) -> str:
         cost = f"{cost} · {unknown}" if health.cost else unknown
     listed = ", ".join(f"{number:,}\N{NO-BREAK SPACE}{name}" for name, number in counts.items() if number)
     return f"{listed}\n{wording.tokens(health.tokens)} · {cost}"
-
-
-def format_elapsed(seconds: float) -> str:
-    if seconds >= 2 * _DAY:
-        return wording.count(int(seconds // _DAY), "day")
-    return f"{max(seconds, 0):.0f} s" if seconds < 10 else wording.duration(seconds)
-
-
-def format_clock(at: float) -> str:
-    return f"{datetime.fromtimestamp(at).astimezone():%H:%M:%S}"
 
 
 def _prompt_matches_filter(state: State, prompt: Prompt, query: str) -> bool:

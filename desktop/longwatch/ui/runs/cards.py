@@ -36,7 +36,7 @@ from longwatch.ui.runs.card_content import (
     PanelSection,
     card_content,
 )
-from longwatch.ui.sandbox.restart_cards import sandbox_card_content
+from longwatch.ui.runs.sandbox_work import sandbox_card_content
 from longwatch.ui.shell.run_marks import NEEDS_YOU, QUEUED, RESTING
 from longwatch.ui.shell.state import State
 

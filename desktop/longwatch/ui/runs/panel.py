@@ -29,7 +29,7 @@ from longwatch.ui.runs.card_content import (
     totals_text,
 )
 from longwatch.ui.runs.cards import CardSections, SectionItem
-from longwatch.ui.sandbox.restart_cards import SandboxWork
+from longwatch.ui.runs.sandbox_work import SandboxWork
 from longwatch.ui.shell.actions import Actions
 from longwatch.ui.shell.frame import HEADER_HEIGHT, Placeholder
 from longwatch.ui.shell.navigator import Navigator
@@ -206,10 +206,8 @@ class RunsPanel(QWidget):
             self._tasks.start(self._state.link.call(_REQUESTS[action](run=content.run.id)))
 
     def _perform_sandbox_action(self, action: CardAction, work: Restart | ImageBuild) -> None:
-        from longwatch.ui.sandbox.build_log import BuildLog
-
         if action is CardAction.LOG:
-            BuildLog.show_over(self.window(), self._state, work.folder)
+            self._navigator.show_build_log(work.folder)
         elif action is CardAction.CANCEL:
             self._tasks.start(self._state.link.call(CancelRestart(restart=work.id)))
         elif action is CardAction.DISMISS:

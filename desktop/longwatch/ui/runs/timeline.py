@@ -28,10 +28,10 @@ from longwatch.ui.kit.painted_list import (
 from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.runs.card_content import card_content, format_clock
+from longwatch.ui.runs.card_content import card_content
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.navigator import Navigator
-from longwatch.ui.shell.run_marks import Mark
+from longwatch.ui.shell.run_marks import Mark, format_clock
 from longwatch.ui.shell.state import State
 
 _MARKS: Final[Mapping[StepKind, Mark]] = {

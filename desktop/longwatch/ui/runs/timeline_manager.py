@@ -1,14 +1,10 @@
 """Chooses which run's timeline each open chat shows. The strip is built when first needed."""
 
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
-from longwatch.core.errors import UserError
-from longwatch.core.events import CommandRan, RunMoved
 from longwatch.core.runs import Run
-from longwatch.rpc.methods.chats import ReadChat
-from longwatch.rpc.methods.runs import GetRun
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.navigator import Navigator
@@ -17,8 +13,6 @@ from longwatch.ui.shell.tabs import Tabs
 
 if TYPE_CHECKING:
     from longwatch.ui.runs.timeline import Timeline
-
-_EVENTS_SEARCHED: Final = 200
 
 
 class Timelines(QObject):
@@ -46,7 +40,7 @@ class Timelines(QObject):
             self._tasks.start(self._open_latest(chat))
 
     async def _open_latest(self, chat: str) -> None:
-        self.open(await latest_run(self._state, chat))
+        self.open(await self._state.latest_run(chat))
 
     def _switch_to_new_run(self, run: Run) -> None:
         if run.chat in self._chosen and run.kind not in ("command", "terminal"):
@@ -70,17 +64,3 @@ class Timelines(QObject):
         elif self._frame.timeline.isAncestorOf(self._frame.focusWidget()):
             self._frame.composer.setFocus()
         self._frame.timeline.setVisible(run is not None)
-
-
-async def latest_run(state: State, chat: str) -> Run:
-    """Return the chat's current turn, or else fetch its latest run that is not a plugin's command."""
-    if turn := state.turn_of(chat):
-        return turn
-    entries = (await state.link.call(ReadChat(chat=chat, limit=_EVENTS_SEARCHED))).entries
-    # A plugin's command, which is a run like any other, has its text and its output in two events.
-    ran = ((entry.run, entry.event) for entry in entries)
-    commands = {run for run, event in ran if isinstance(event, CommandRan) and event.text and event.output}
-    for entry in reversed(entries):
-        if entry.run and entry.run not in commands and isinstance(entry.event, RunMoved):
-            return await state.link.call(GetRun(run=entry.run))
-    raise UserError("This chat has no run to show yet. Send a message to start one.")

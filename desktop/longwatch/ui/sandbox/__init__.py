@@ -6,6 +6,8 @@ from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
 
 if TYPE_CHECKING:
     from longwatch.ui.kit.pages import TitledPage
+    from longwatch.ui.prompt_dialogs.dialog_queue import DialogQueue
+    from longwatch.ui.sandbox.restart_dialog import RestartDialog
     from longwatch.ui.transcript.chat_area import ChatArea
 
 
@@ -18,11 +20,23 @@ def _make_page(context: PageContext) -> "TitledPage":
 SETTINGS_PAGE: Final = SettingsPage("sandbox", 50, "Sandbox", "box", _make_page)
 
 
-def register(shell: Shell, chat_area: "ChatArea") -> None:
+def _load_dialog() -> "type[RestartDialog]":
+    from longwatch.ui.sandbox.restart_dialog import RestartDialog
+
+    return RestartDialog
+
+
+def register(shell: Shell, chat_area: "ChatArea", dialogs: "DialogQueue") -> None:
     from longwatch.ui.sandbox.network_offer import NetworkOffer
     from longwatch.ui.sandbox.restart_request import ClosedRestartCard, RestartCard
     from longwatch.ui.sandbox.status import SandboxStatusButton
 
+    def show_build_log(folder: str) -> None:
+        from longwatch.ui.sandbox.build_log import BuildLog
+
+        BuildLog.show_over(shell.frame, shell.state, folder)
+
+    shell.navigator.show_build_log.handle(show_build_log)
     shell.add_settings_page(SETTINGS_PAGE)
     shell.add_settings_action("app.sandbox", 60, "Sandbox", "sandbox", "Engine and grants")
     offer = NetworkOffer(shell.frame, shell.state, shell.options)
@@ -34,3 +48,4 @@ def register(shell: Shell, chat_area: "ChatArea") -> None:
     shell.on_folder_change(offer.refresh)
     shell.on_folder_change(status.refresh)
     chat_area.add_prompt_cards(lambda prompt: prompt.wish, RestartCard, ClosedRestartCard)
+    dialogs.add_kind(lambda prompt: prompt.wish, _load_dialog)

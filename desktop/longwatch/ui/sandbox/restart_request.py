@@ -14,12 +14,16 @@ from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.layout import WrappedText, beside, padded, stack
 from longwatch.ui.kit.text_boxes import TextBox, add_must_read_box, stop_at_if_scrollable
 from longwatch.ui.kit.theme import GRID
-from longwatch.ui.prompt_dialogs.texts import restart_requester
 from longwatch.ui.transcript.prompt_cards import ClosedCard, PromptCard, is_consent
 from longwatch.ui.transcript.row_view import RowContext
 from longwatch.ui.transcript.rows import PromptRow
 
 _MOST_NAMED: Final = 8
+
+
+def restart_requester(prompt: Prompt) -> str:
+    """Who asks for a sandbox restart: the agent or a plugin."""
+    return f"plugin {prompt.origin}" if prompt.from_plugin else "agent"
 
 
 def requested_grants_text(wish: Wish) -> str:

@@ -1,4 +1,4 @@
-"""The Settings page for schedules, and the fields for when one fires."""
+"""The Settings page for schedules."""
 
 from typing import TYPE_CHECKING, Final
 

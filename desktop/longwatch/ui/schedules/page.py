@@ -20,10 +20,10 @@ from longwatch.ui.kit.layout import section
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
-from longwatch.ui.permissions.page import MODES
 from longwatch.ui.run_forms.new_run import RunForm
 from longwatch.ui.shell.run_marks import mark_of
 from longwatch.ui.shell.state import State
+from longwatch.ui.shell.tab_options import MODES
 
 
 class SchedulesPage(TitledPage):

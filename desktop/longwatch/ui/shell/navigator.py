@@ -47,6 +47,8 @@ class Navigator:
         self.show_terminal: Destination[[Run]] = Destination()
         """Show a terminal under the current chat, which may be a fork of the one that started it."""
         self.rerun_terminal: Destination[[Run]] = Destination()
+        self.show_build_log: Destination[[str]] = Destination()
+        """Show the log of this folder's last container build."""
         self.open_settings: Destination[[str]] = Destination()
         """Open Settings at the `SettingsPage` of this name."""
         self.open_model_settings: Destination[[]] = Destination()

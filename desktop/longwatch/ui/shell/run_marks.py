@@ -1,11 +1,14 @@
-"""The icon, colour and words that show a run's state on tabs, chats and cards."""
+"""The icons, colours and words that show a run's state and times on tabs, chats and cards."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Final, NamedTuple
 
+from longwatch.core import wording
 from longwatch.core.crews import describe_crew
 from longwatch.core.plugins import Tone
 from longwatch.core.runs import Activity, Reason, Run, Status
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.shell.state import State
 
 
@@ -16,6 +19,8 @@ class Mark(NamedTuple):
     token: str
     meaning: str
 
+
+_DAY: Final = 24 * 3600
 
 NEEDS_YOU: Final = Mark("circle-alert", "attention", "Needs you")
 QUEUED: Final = Mark("hourglass", "muted", "Queued")
@@ -76,3 +81,27 @@ def chat_marks(state: State) -> dict[str, Mark]:
 def diagnosis_text(run: Run) -> str:
     """Describe a crew as it was when its run failed. Empty for any other run."""
     return f"When it failed: {describe_crew(run.diagnosis)}" if run.diagnosis else ""
+
+
+def terminal_mark(run: Run) -> Mark:
+    """The status icon and text of a terminal's run. The text holds the exit status, if there is one."""
+    mark, status = mark_of(run), run.terminal.exit_status if run.terminal else None
+    if run.status is Status.RUNNING:
+        return mark._replace(meaning="Running")
+    return mark if status is None else mark._replace(meaning=run.detail.rstrip("."))
+
+
+def describe_place(run: Run, link: Link) -> str:
+    """Say where a terminal runs, and whether the agent started it."""
+    place = run.terminal.place if run.terminal else ""
+    return link.with_host_name(f"The agent’s, {place}" if run.parent else place.capitalize())
+
+
+def format_elapsed(seconds: float) -> str:
+    if seconds >= 2 * _DAY:
+        return wording.count(int(seconds // _DAY), "day")
+    return f"{max(seconds, 0):.0f} s" if seconds < 10 else wording.duration(seconds)
+
+
+def format_clock(at: float) -> str:
+    return f"{datetime.fromtimestamp(at).astimezone():%H:%M:%S}"

@@ -1,12 +1,15 @@
 """The window's mirror of the runtime's state."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Final
 
 from PySide6.QtCore import QObject, Signal
 
 from longwatch.core.chats import Chat
 from longwatch.core.config import Config, Settings
+from longwatch.core.errors import UserError
+from longwatch.core.events import CommandRan, RunMoved
 from longwatch.core.library import Stock
 from longwatch.core.mcp_servers import ServerState
 from longwatch.core.models import Download
@@ -18,13 +21,16 @@ from longwatch.core.schedules import Schedule
 from longwatch.core.tool_lists import ToolCatalog
 from longwatch.core.usage import Usage
 from longwatch.rpc import notices
+from longwatch.rpc.methods.chats import ReadChat
 from longwatch.rpc.methods.plugins import ActionResult, CallAction
+from longwatch.rpc.methods.runs import GetRun
 from longwatch.rpc.reconnecting_link import Link, LinkState
 from longwatch.system.paths import Paths
 from longwatch.system.remote_host import RemoteHost, SshAsker
 from longwatch.ui.kit.form_drafts import FormDrafts
 from longwatch.ui.kit.remote_paths import shorten
 
+_EVENTS_SEARCHED: Final = 200
 _ENDED_RUNS_KEPT: Final = 20
 """For each kind of run."""
 
@@ -124,6 +130,19 @@ class State(QObject):
     def turn_of(self, chat: str | None) -> Run | None:
         """The chat's turn, task, loop or compaction that has not ended. It has at most one."""
         return next((run for run in self.runs.values() if run.chat == chat and run.holds_its_chat), None)
+
+    async def latest_run(self, chat: str) -> Run:
+        """Return the chat's current turn, or else fetch its latest run that is not a plugin's command."""
+        if turn := self.turn_of(chat):
+            return turn
+        entries = (await self.link.call(ReadChat(chat=chat, limit=_EVENTS_SEARCHED))).entries
+        # A plugin's command is a run like any other, with its text and its output in two events.
+        ran = ((entry.run, entry.event) for entry in entries if isinstance(entry.event, CommandRan))
+        commands = {run for run, event in ran if event.text and event.output}
+        for entry in reversed(entries):
+            if entry.run and entry.run not in commands and isinstance(entry.event, RunMoved):
+                return await self.link.call(GetRun(run=entry.run))
+        raise UserError("This chat has no run to show yet. Send a message to start one.")
 
     def short_path(self, path: str) -> str:
         """Write a path with `~` for the runtime's home. A worktree is named after its origin."""
@@ -265,3 +284,18 @@ class State(QObject):
         self._update_sandboxes(snapshot.sandboxes)
         self._update_prompts(snapshot.prompts)
         self.files_changed.emit("", "")
+
+
+def runs_with_depth(runs: Iterable[Run]) -> Iterator[tuple[Run, int]]:
+    """Yield each run with its depth, a worker after its parent if that is among the runs."""
+    known = {run.id: run for run in runs}
+    below = defaultdict[str | None, list[Run]](list)
+    for run in known.values():
+        below[run.parent if run.assignment and run.parent in known else None].append(run)
+
+    def under(parent: str | None, depth: int) -> Iterator[tuple[Run, int]]:
+        for run in below[parent]:
+            yield run, depth
+            yield from under(run.id, depth + 1)
+
+    return under(None, 0)

@@ -1,8 +1,8 @@
 """A tab's folder, model and other options: its chat's, or before it has a chat, the ones last chosen."""
 
 import contextlib
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Final, NamedTuple
 
 from PySide6.QtCore import QObject, Signal
 
@@ -19,6 +19,14 @@ from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.window_memory import Tab, WindowMemory
+
+MODES: Final[Mapping[Mode, tuple[str, str]]] = {
+    Mode.READ_ONLY: ("Read only", "Reads in the chat's folder. Everything else is refused."),
+    Mode.ASK: ("Ask first", "Reads in the folder, and asks before anything else."),
+    Mode.EDITS: ("Allow edits", "Also changes files in the folder. Asks before commands and other tools."),
+    Mode.ALL: ("Allow all", "Runs commands and tools unasked. File tools still ask outside the folder."),
+}
+"""The name and the meaning of each permission mode."""
 
 
 class ChatPlugin(NamedTuple):

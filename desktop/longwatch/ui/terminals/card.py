@@ -9,7 +9,8 @@ from longwatch.ui.kit.controls import Line, label, tab_button, tooltip
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.theme import GRID
-from longwatch.ui.terminals.run_status import TerminalRunWatch, describe_place, terminal_mark
+from longwatch.ui.shell.run_marks import describe_place, terminal_mark
+from longwatch.ui.terminals.run_watch import TerminalRunWatch
 from longwatch.ui.transcript.row_view import RowContext, RowView
 from longwatch.ui.transcript.rows import TerminalRow
 

@@ -10,23 +10,16 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.runs import Run
 from longwatch.rpc.methods.runs import StopRun
-from longwatch.ui.kit.controls import (
-    Line,
-    button,
-    has_focus_within,
-    icon_button,
-    label,
-    restyle,
-    tooltip,
-)
+from longwatch.ui.kit.controls import Line, button, has_focus_within, icon_button, label, restyle, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
 from longwatch.ui.kit.layout import Stretch, beside, stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.frame import Frame
+from longwatch.ui.shell.run_marks import describe_place, terminal_mark
 from longwatch.ui.shell.state import State
 from longwatch.ui.terminals.keyboard import Keyboard
-from longwatch.ui.terminals.run_status import TerminalRunWatch, describe_place, terminal_mark
+from longwatch.ui.terminals.run_watch import TerminalRunWatch
 from longwatch.ui.terminals.screen import TerminalScreen
 from longwatch.ui.terminals.screen_feed import ScreenFeed
 

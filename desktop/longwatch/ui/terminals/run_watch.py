@@ -1,4 +1,4 @@
-"""Tracks and describes the status of one terminal's run, even if it ended before the window opened."""
+"""Tracks the status of one terminal's run, even if it ended before the window opened."""
 
 import contextlib
 from collections.abc import Mapping
@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from PySide6.QtCore import QObject, Signal
 
 from longwatch.core.errors import UserError
-from longwatch.core.runs import Run, Status
+from longwatch.core.runs import Run
 from longwatch.rpc.methods.runs import GetRun
 from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.tasks import Tasks
-from longwatch.ui.shell.run_marks import Mark, mark_of
 
 
 class TerminalRunWatch(QObject):
@@ -36,17 +35,3 @@ class TerminalRunWatch(QObject):
         if self.run is None or run.version > self.run.version:
             self.run = run
             self.changed.emit()
-
-
-def describe_place(run: Run, link: Link) -> str:
-    """Say where a terminal runs, and whether the agent started it."""
-    place = run.terminal.place if run.terminal else ""
-    return link.with_host_name(f"The agent’s, {place}" if run.parent else place.capitalize())
-
-
-def terminal_mark(run: Run) -> Mark:
-    """The status icon and text of a terminal's run. The text holds the exit status, if there is one."""
-    mark, status = mark_of(run), run.terminal.exit_status if run.terminal else None
-    if run.status is Status.RUNNING:
-        return mark._replace(meaning="Running")
-    return mark if status is None else mark._replace(meaning=run.detail.rstrip("."))

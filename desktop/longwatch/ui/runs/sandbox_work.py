@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping
 from typing import Final
 
 from longwatch.core import wording
-from longwatch.core.sandbox import Restart
+from longwatch.core.sandbox import CONTAINER_ENGINES, Restart
 from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.remote_paths import remote
-from longwatch.ui.runs.card_content import CardAction, CardContent, ImageBuild, format_elapsed
-from longwatch.ui.sandbox.status import has_container
-from longwatch.ui.shell.run_marks import Mark
+from longwatch.ui.runs.card_content import CardAction, CardContent, ImageBuild
+from longwatch.ui.shell.run_marks import Mark, format_elapsed
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.window_memory import WindowMemory
 
@@ -76,7 +75,9 @@ def sandbox_card_content(state: State, work: Restart | ImageBuild, now: float) -
             work=work,
         )
     moves = (work.add | work.remove).container
-    title = "Container restart" if moves or has_container(sandboxes, folder) else "Sandbox change"
+    title = (
+        "Container restart" if moves or sandboxes.engine_of(folder) in CONTAINER_ENGINES else "Sandbox change"
+    )
     asker = {"": "", "request_restart": " · asked by the agent"}.get(
         work.origin, f" · asked by {work.origin}"
     )
