@@ -9,6 +9,7 @@ from longwatch.rpc.methods.chats import ListChats
 from longwatch.rpc.methods.runs import ListRuns
 from tests.support.scripted_model import ScriptedModel, call, hang, say
 from tests.support.waiting import until
+from tests.support.widgets import field
 from tests.support.window import buttons, words
 
 
@@ -216,3 +217,11 @@ async def test_up_recalls_a_message_from_before_a_long_run(app, model, launch):
     assert "Long ago" not in window.transcript()
     window.press("Up")
     await until(lambda: window.editor.text() == "Long ago")
+
+
+async def test_the_model_picker_leads_to_the_models_page(launch):
+    window = await launch()
+    window.press("Ctrl+Shift+M")
+    await window.click("Manage models…", await until(QApplication.activePopupWidget))
+    pages = field(await window.dialog(), "Settings pages")
+    assert pages.currentItem().text() == "Models"

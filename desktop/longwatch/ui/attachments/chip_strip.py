@@ -104,7 +104,7 @@ class AttachmentStrip(QWidget):
     def _add_chip(self, file: DraftFile) -> DraftChip:
         chip = self._chips[file] = DraftChip(self._frame.theme, self._link, file.name)
         chip.clicked.connect(partial(self._open_preview, file))
-        chip.remove_wanted.connect(partial(self._remove_file, file))
+        chip.remove_requested.connect(partial(self._remove_file, file))
         chip.focused.connect(partial(self._scroll_to_chip, chip))
         self._flow.addWidget(chip)
         chip.show()

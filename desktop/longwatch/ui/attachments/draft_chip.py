@@ -60,7 +60,7 @@ def tell_apart(names: Iterable[FileName]) -> None:
 class DraftChip(QAbstractButton):
     """One attached file. The chip is a single Tab stop: Enter and Space click it, Delete removes it."""
 
-    remove_wanted = Signal()
+    remove_requested = Signal()
     focused = Signal()
 
     def __init__(self, theme: Theme, link: Link, name: str) -> None:
@@ -74,7 +74,7 @@ class DraftChip(QAbstractButton):
         self.setIcon(icon(theme, "hourglass"))
         self.title = FileName(self._name)
         self._detail = Line(look="muted")
-        self._remove = SmallButton(theme, "x", f"Cancel {self._name}", self.remove_wanted.emit)
+        self._remove = SmallButton(theme, "x", f"Cancel {self._name}", self.remove_requested.emit)
         self._remove.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._bar = QProgressBar(textVisible=False)
         self._bar.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -112,7 +112,7 @@ class DraftChip(QAbstractButton):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
-            self.remove_wanted.emit()
+            self.remove_requested.emit()
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self.click()
         else:

@@ -25,7 +25,7 @@ class ComposerState(NamedTuple):
 class Composer(QWidget):
     submitted = Signal(str)
     """A message joined the outbox. Carries its delivery: steer, queue or interrupt."""
-    stop_wanted = Signal()
+    stop_requested = Signal()
 
     def __init__(self, memory: WindowMemory) -> None:
         super().__init__()
@@ -41,7 +41,7 @@ class Composer(QWidget):
             part.setMinimumWidth(1)
             part.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._sending = [Line(look="muted") for _ in range(_SENDING_SHOWN)]
-        self._stop = tab_button("Stop", self.stop_wanted.emit)
+        self._stop = tab_button("Stop", self.stop_requested.emit)
         self._stop.setToolTip(tooltip("Stop the run (Esc)"))
         self._send = tab_button("Send", self.submit, "primary")
         self._send.setToolTip(tooltip("Send (Enter). Shift+Enter breaks the line."))

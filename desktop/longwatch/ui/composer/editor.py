@@ -18,8 +18,8 @@ _QT_UNITS: Final = ("utf-16-le", "surrogatepass")
 class Editor(QPlainTextEdit):
     entered = Signal(str)
     """Enter was pressed. Carries the delivery that the modifier keys ask for."""
-    recall_wanted = Signal()
-    amend_wanted = Signal()
+    recall_requested = Signal()
+    amend_requested = Signal()
 
     def __init__(self, most_lines: int = _MOST_LINES) -> None:
         super().__init__(tabChangesFocus=True)
@@ -96,9 +96,9 @@ class Editor(QPlainTextEdit):
         elif enter:
             self.entered.emit(_delivery_for(event.modifiers()))
         elif event.key() == Qt.Key.Key_Up and event.modifiers() & Qt.KeyboardModifier.AltModifier:
-            self.amend_wanted.emit()
+            self.amend_requested.emit()
         elif event.key() == Qt.Key.Key_Up and self.document().isEmpty():
-            self.recall_wanted.emit()
+            self.recall_requested.emit()
         else:
             super().keyPressEvent(event)
             if event.text():

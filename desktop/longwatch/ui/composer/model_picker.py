@@ -13,17 +13,19 @@ from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.state import State
 
 
 class ModelPicker(QFrame):
     chosen = Signal(str)
-    manage_wanted = Signal()
 
-    def __init__(self, theme: Theme, state: State, current: str | None, parent: QWidget) -> None:
+    def __init__(
+        self, theme: Theme, state: State, navigator: Navigator, current: str | None, parent: QWidget
+    ) -> None:
         super().__init__(parent, Qt.WindowType.Popup)
         self.setObjectName("popup")
-        self._theme, self._link, self._current = theme, state.link, current
+        self._theme, self._link, self._navigator, self._current = theme, state.link, navigator, current
         config = state.settings.config if state.settings else None
         providers = config.sources if config else []
         self._agents = config.agents if config else {}
@@ -119,4 +121,4 @@ class ModelPicker(QFrame):
 
     def _open_settings(self) -> None:
         self.close()
-        self.manage_wanted.emit()
+        self._navigator.open_settings("models")

@@ -232,9 +232,8 @@ class OptionChips(QWidget):
         self._tasks.start(self._pick_folder())
 
     def show_model_picker(self) -> None:
-        models = ModelPicker(self._theme, self._state, self._options.shown().model, self)
+        models = ModelPicker(self._theme, self._state, self._navigator, self._options.shown().model, self)
         models.chosen.connect(lambda model: self._save_option(ChatOptions(model=model)))
-        models.manage_wanted.connect(lambda: self._navigator.open_settings("models"))
         self._model.open_above(models)
 
     def show_mode_menu(self) -> None:

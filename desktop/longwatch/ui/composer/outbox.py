@@ -46,7 +46,7 @@ class Outbox(QObject):
         self._blocked: dict[Tab, str] = {}
         """Refusals that hold only while there is no runtime, or nothing to answer."""
         composer.submitted.connect(self._start_sending)
-        composer.stop_wanted.connect(self.stop)
+        composer.stop_requested.connect(self.stop)
         tabs.changed.connect(composer.show_tab)
         for signal in (tabs.changed, state.runs_changed, state.plugins_changed, options.models.changed):
             signal.connect(self._update_composer)

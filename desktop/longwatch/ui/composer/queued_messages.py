@@ -207,7 +207,7 @@ class QueuedMessageList(QScrollArea):
         self.setWidget(self._content)
         self._content.setAutoFillBackground(False)
         composer.add_above(self)
-        composer.editor.amend_wanted.connect(self._edit_last)
+        composer.editor.amend_requested.connect(self._edit_last)
 
     def show_messages(self, chat: str, messages: Sequence[QueuedMessage]) -> None:
         self._chat = chat

@@ -162,7 +162,7 @@ class TerminalController(QObject):
         reserved.append(actions["chat.new"].shortcuts()[-1])  # Not Ctrl+N: shells use it for history.
         pane = TerminalPane(frame, self._state, run, reserved)
         pane.dismissed.connect(self._hide)
-        pane.again_wanted.connect(self.run_again)
+        pane.rerun_requested.connect(self.run_again)
         pane.added.connect(self._attach_output)
         frame.terminal.fill(pane)
         return pane

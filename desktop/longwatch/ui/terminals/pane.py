@@ -26,7 +26,7 @@ from longwatch.ui.terminals.screen_feed import ScreenFeed
 
 class TerminalPane(QWidget):
     dismissed = Signal()
-    again_wanted = Signal(object)
+    rerun_requested = Signal(object)
     added = Signal(str)
     """Carries output to attach to the next message."""
 
@@ -43,7 +43,7 @@ class TerminalPane(QWidget):
         self._status.setMinimumWidth(1)
         self._detail = label(look="muted", wrap=True)
         self._stop = button("Stop", lambda: self._tasks.start(state.link.call(StopRun(run=run.id))))
-        self._again = button("Run again", lambda: self.again_wanted.emit(self.run))
+        self._again = button("Run again", lambda: self.rerun_requested.emit(self.run))
         self._head = QFrame()
         self._lay_out(theme)
         self.setFocusProxy(self.screen_view)

@@ -32,5 +32,5 @@ def register(shell: Shell, browse_for_folder: Callable[[], None], sent: SignalIn
     shell.navigator.show_match.handle(area.highlight_in_message)
     shell.navigator.review_prompt.handle(area.show_prompt)
     sent.connect(area.scroll_to_end)
-    editor.recall_wanted.connect(area.recall_last_message)
+    editor.recall_requested.connect(area.recall_last_message)
     return area
