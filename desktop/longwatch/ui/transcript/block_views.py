@@ -88,7 +88,8 @@ class CodeView(TextView):
 
     def build_passages(self) -> list[Passage]:
         block, theme = self.block, self.context.theme
-        return [Passage(theme, highlight(block.source, block.language, block.lead), theme.code, code=True)]
+        spans = highlight(block.source, block.language, block.lead)
+        return [Passage(theme, spans, theme.code, code=True, columns=not block.language)]
 
     def lay_out_passages(self, left: int, top: int, width: int) -> int:
         bottom = top

@@ -1,9 +1,10 @@
 """Breaks styled text into lines, draws it, and maps points to characters and links."""
 
 import math
+import re
 import tomllib
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Final
 
@@ -12,11 +13,14 @@ from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QTextCharForma
 
 from longwatch.system.paths import RESOURCES
 from longwatch.ui.kit.syntax_highlighting import StyledSpan, text_of
-from longwatch.ui.kit.theme import Theme
+from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.markdown_inline import may_open
 
 _LEADING: Final = 1.28
 _SELECTION_OPACITY: Final = 0.3
+_BEFORE_LAST_COLUMN: Final = re.compile(r".*\S {2,}(?=\S)")
+_NARROWEST_COLUMN: Final = 30 * GRID
+_WRAP_INDENT: Final = 6 * GRID
 
 
 class Passage:
@@ -30,7 +34,9 @@ class Passage:
         align: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft,
         *,
         code: bool = False,
+        columns: bool = False,
     ) -> None:
+        """With `columns`, a line that is lined up with spaces wraps within its last column."""
         self.text = text_of(spans)
         self.area = QRectF()
         self.natural_width = 0.0
@@ -39,6 +45,7 @@ class Passage:
         metrics = QFontMetricsF(font)
         self.line_height = round(metrics.height() * _LEADING)
         self.baseline = round((self.line_height - metrics.height()) / 2 + metrics.ascent())
+        self._last_columns = dict(_last_columns(self.text, metrics)) if columns else {}
         option = QTextOption(align)
         if not code and is_right_to_left(self.text):
             option.setTextDirection(Qt.LayoutDirection.RightToLeft)
@@ -51,11 +58,15 @@ class Passage:
 
     def lay_out(self, left: float, top: float, width: float) -> int:
         """Break the text into lines, and return its height."""
-        height, widest = 0, 0.0
+        height, widest, column = 0, 0.0, 0.0
         self._layout.beginLayout()
         while (line := self._layout.createLine()).isValid():
-            line.setLineWidth(max(width, 1))
-            line.setPosition(QPointF(0, height + self.baseline - line.ascent()))
+            if line.textStart() in self._last_columns:
+                column, indent = self._last_columns[line.textStart()], 0.0
+            else:
+                indent = column if column + _NARROWEST_COLUMN <= width else min(column, _WRAP_INDENT)
+            line.setLineWidth(max(width - indent, 1))
+            line.setPosition(QPointF(indent, height + self.baseline - line.ascent()))
             height += self.line_height
             widest = max(widest, line.naturalTextWidth())
         self._layout.endLayout()
@@ -137,6 +148,15 @@ def is_right_to_left(text: str) -> bool:
     """Whether text runs right to left. The first letter decides, as in Unicode's bidirectional algorithm."""
     kinds = () if text.isascii() else map(unicodedata.bidirectional, text)
     return next((kind for kind in kinds if kind in ("L", "R", "AL")), "L") != "L"
+
+
+def _last_columns(text: str, metrics: QFontMetricsF) -> Iterator[tuple[int, float]]:
+    """Yield Qt's offset of each line, and the x at which its last column starts."""
+    start = 0
+    for line in text.split("\n"):
+        before = _BEFORE_LAST_COLUMN.match(line)
+        yield start, metrics.horizontalAdvance(before[0]) if before else 0
+        start += qt_length(line) + 1
 
 
 def _char_format(theme: Theme, looks: frozenset[str], link: bool) -> QTextCharFormat:
