@@ -240,6 +240,28 @@ async def test_a_worktree_is_chosen_reviewed_and_settled(app, model, window_in):
     assert ([*app.paths.worktrees.iterdir()], (folder / "junk").exists()) == ([], False)
 
 
+async def test_the_folder_chip_tells_a_worktree_from_one_that_the_next_message_makes(app, model, window_in):
+    repository(app.folder, {"cart.py": CART})
+    model.script(shell("touch junk"), say("Done."), hang())
+    window = await window_in(app.folder)
+    window.press("Ctrl+O", "Up", "Return")
+    await window.in_front()
+    window.send("Make junk")
+    await window.click("Allow once")
+    chip, own = field(window.frame.composer, "Folder"), window.main.state.short_path(str(app.folder))
+    await window.click("Discard…")
+    assert chip.text() == f"{own} · worktree"
+    await window.click("Discard", await window.dialog())
+    await until(lambda: not window.main.options.chat.worktree)
+    assert chip.text() == f"{own} · new worktree"
+    assert "until you apply or discard" not in chip.accessibleDescription()
+
+    await window.in_front()
+    window.editor.setFocus()
+    window.send("Go on")
+    await until(lambda: chip.text() == f"{own} · worktree")
+
+
 async def test_deleted_history_and_a_large_file_are_named_plainly(app, model, window_in):
     repository(app.folder, {"a": "1\n"})
     model.script(shell("rm -rf .git; yes | head -c 3000000 >big"), say("Done."))

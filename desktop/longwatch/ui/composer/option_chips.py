@@ -247,9 +247,13 @@ class OptionChips(QWidget):
         self._folder.icon_name = "git-branch" if shown.isolated else "folder"
         if not shown.folder:
             self._folder.show_value("Scratch folder", "The agent works in a folder made for this chat")
-        elif shown.isolated:
+        elif (chat := self._options.chat) and chat.worktree:
             summary = f"The agent works in a git worktree of {folder}, until you apply or discard that"
             self._folder.show_value(f"{folder} · worktree", summary)
+        elif shown.isolated:
+            self._folder.show_value(
+                f"{folder} · new worktree", f"The next run gets a git worktree of {folder}"
+            )
         else:
             self._folder.show_value(folder, f"The agent works in {folder}")
 
