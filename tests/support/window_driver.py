@@ -27,7 +27,7 @@ WIDE = (1360, 820)
 
 def settings_dialog(theme: Theme, state: State, page: str) -> SettingsDialog:
     """Settings with every feature's page, and no window behind it."""
-    pages = [each.SETTINGS_PAGE for each in vars(ui).values() if hasattr(each, "SETTINGS_PAGE")]
+    pages = [each.settings_entry for each in vars(ui).values() if hasattr(each, "settings_entry")]
     return SettingsDialog(theme, state, None, sorted(pages, key=lambda each: each.order), page)
 
 

@@ -1,22 +1,15 @@
 """The Doctor page of Settings."""
 
-from typing import TYPE_CHECKING, Final
-
-from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
-
-if TYPE_CHECKING:
-    from longwatch.ui.kit.pages import TitledPage
+from longwatch.ui.shell.window import Page, PageContext, SettingsPage, Shell
 
 
-def _make_page(context: PageContext) -> "TitledPage":
+@SettingsPage.declare("doctor", 120, "Doctor", "stethoscope")
+def settings_entry(context: PageContext) -> Page:
     from longwatch.ui.doctor.page import DoctorPage
 
     return DoctorPage(context.theme, context.state)
 
 
-SETTINGS_PAGE: Final = SettingsPage("doctor", 120, "Doctor", "stethoscope", _make_page)
-
-
 def register(shell: Shell) -> None:
-    shell.add_settings_page(SETTINGS_PAGE)
+    shell.add_settings_page(settings_entry)
     shell.add_settings_action("app.doctor", 110, "Doctor", "doctor")

@@ -1,25 +1,22 @@
 """MCP servers in the window: their Settings pages, importing them, and their status."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING
 
 from longwatch.ui.shell.actions import WindowAction
-from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
+from longwatch.ui.shell.window import Page, PageContext, SettingsPage, Shell
 
 if TYPE_CHECKING:
-    from longwatch.ui.kit.pages import TitledPage
     from longwatch.ui.settings.dialog import SettingsDialog
 
 
-def _make_page(context: PageContext) -> "TitledPage":
+@SettingsPage.declare("mcp", 60, "MCP servers", "plug")
+def settings_entry(context: PageContext) -> Page:
     from longwatch.ui.mcp.page import ServersPage
 
     page = ServersPage(context.theme, context.state)
     page.wrote.connect(context.write_in_composer)
     return page
-
-
-SETTINGS_PAGE: Final = SettingsPage("mcp", 60, "MCP servers", "plug", _make_page)
 
 
 def register(shell: Shell, open_settings: Callable[[str], "SettingsDialog"]) -> None:
@@ -34,7 +31,7 @@ def register(shell: Shell, open_settings: Callable[[str], "SettingsDialog"]) -> 
         if folder:
             page.left.connect(dialog.accept)
 
-    shell.add_settings_page(SETTINGS_PAGE)
+    shell.add_settings_page(settings_entry)
     shell.add_settings_action("app.servers", 40, "MCP servers", "mcp")
     shell.actions.add(WindowAction("app.import", 50, "Import MCP servers…", import_servers))
     shell.navigator.import_servers.handle(import_servers)

@@ -2,24 +2,18 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Final
 
 from longwatch.core.plugins import PluginAction
 from longwatch.core.wording import one_line
 from longwatch.ui.shell.actions import WindowAction
-from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
-
-if TYPE_CHECKING:
-    from longwatch.ui.kit.pages import TitledPage
+from longwatch.ui.shell.window import Page, PageContext, SettingsPage, Shell
 
 
-def _make_page(context: PageContext) -> "TitledPage":
+@SettingsPage.declare("plugins", 80, "Plugins", "puzzle")
+def settings_entry(context: PageContext) -> Page:
     from longwatch.ui.plugins.page import PluginsPage
 
     return PluginsPage(context.theme, context.state)
-
-
-SETTINGS_PAGE: Final = SettingsPage("plugins", 80, "Plugins", "puzzle", _make_page)
 
 
 def register(shell: Shell) -> None:
@@ -33,7 +27,7 @@ def register(shell: Shell) -> None:
     def replace_actions() -> None:
         shell.actions.replace_groups(("type", "plugin"), list(_plugin_actions(shell)))
 
-    shell.add_settings_page(SETTINGS_PAGE)
+    shell.add_settings_page(settings_entry)
     shell.add_settings_action("app.plugins", 70, "Plugins", "plugins")
     shell.actions.add(
         WindowAction("app.reload", 120, "Reload", open_reload_dialog, description="Read the set-up again")

@@ -1,24 +1,21 @@
 """The Runs panel on the right, a run's timeline, and the actions that control runs."""
 
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING
 
 from longwatch.core.runs import Run, Status
 from longwatch.ui.shell.actions import WindowAction
-from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
+from longwatch.ui.shell.window import Page, PageContext, SettingsPage, Shell
 
 if TYPE_CHECKING:
     from longwatch.ui.composer.outbox import Outbox
-    from longwatch.ui.kit.pages import TitledPage
     from longwatch.ui.runs.panel import RunsPanel
 
 
-def _make_page(context: PageContext) -> "TitledPage":
+@SettingsPage.declare("runs", 90, "Runs", "activity")
+def settings_entry(context: PageContext) -> Page:
     from longwatch.ui.runs.settings_page import RunsPage
 
     return RunsPage(context.theme, context.state)
-
-
-SETTINGS_PAGE: Final = SettingsPage("runs", 90, "Runs", "activity", _make_page)
 
 
 def register(shell: Shell, outbox: "Outbox") -> "RunsPanel":
@@ -35,7 +32,7 @@ def register(shell: Shell, outbox: "Outbox") -> "RunsPanel":
         if not (run.terminal or run.workflow):  # A workflow's graph is its timeline.
             timelines.open(run)
 
-    shell.add_settings_page(SETTINGS_PAGE)
+    shell.add_settings_page(settings_entry)
     _add_run_controls(shell, outbox)
     # Before the panel is made, since it has buttons for actions.
     shell.actions.add(

@@ -1,23 +1,20 @@
 """The sandbox in the window: its status, grants and restarts."""
 
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING
 
-from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
+from longwatch.ui.shell.window import Page, PageContext, SettingsPage, Shell
 
 if TYPE_CHECKING:
-    from longwatch.ui.kit.pages import TitledPage
     from longwatch.ui.prompt_dialogs.dialog_queue import DialogQueue
     from longwatch.ui.sandbox.restart_dialog import RestartDialog
     from longwatch.ui.transcript.chat_area import ChatArea
 
 
-def _make_page(context: PageContext) -> "TitledPage":
+@SettingsPage.declare("sandbox", 50, "Sandbox", "box")
+def settings_entry(context: PageContext) -> Page:
     from longwatch.ui.sandbox.page import SandboxPage
 
     return SandboxPage(context.theme, context.state, context.folder)
-
-
-SETTINGS_PAGE: Final = SettingsPage("sandbox", 50, "Sandbox", "box", _make_page)
 
 
 def _load_dialog() -> "type[RestartDialog]":
@@ -37,7 +34,7 @@ def register(shell: Shell, chat_area: "ChatArea", dialogs: "DialogQueue") -> Non
         BuildLog.show_over(shell.frame, shell.state, folder)
 
     shell.navigator.show_build_log.handle(show_build_log)
-    shell.add_settings_page(SETTINGS_PAGE)
+    shell.add_settings_page(settings_entry)
     shell.add_settings_action("app.sandbox", 60, "Sandbox", "sandbox", "Engine and grants")
     offer = NetworkOffer(shell.frame, shell.state, shell.options)
     status = SandboxStatusButton(

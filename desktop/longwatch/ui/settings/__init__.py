@@ -1,26 +1,23 @@
 """The Settings dialog, its General page, and the welcome page of the first launch."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Final
+from typing import TYPE_CHECKING
 
 from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.shell.actions import WindowAction
-from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
+from longwatch.ui.shell.window import Page, PageContext, SettingsPage, Shell
 
 if TYPE_CHECKING:
-    from longwatch.ui.kit.pages import TitledPage
     from longwatch.ui.settings.dialog import SettingsDialog
     from longwatch.ui.settings.welcome import Welcome
     from longwatch.ui.transcript.chat_area import ChatArea
 
 
-def _make_page(context: PageContext) -> "TitledPage":
+@SettingsPage.declare("general", 10, "General", "settings")
+def settings_entry(context: PageContext) -> Page:
     from longwatch.ui.settings.general_page import GeneralPage
 
     return GeneralPage(context.theme, context.state)
-
-
-SETTINGS_PAGE: Final = SettingsPage("general", 10, "General", "settings", _make_page)
 
 
 def register(shell: Shell, chat_area: "ChatArea") -> Callable[[str], "SettingsDialog"]:
@@ -42,7 +39,7 @@ def register(shell: Shell, chat_area: "ChatArea") -> Callable[[str], "SettingsDi
         return Welcome(shell.theme, shell.state, shell.navigator)
 
     chat_area.make_welcome = make_welcome
-    shell.add_settings_page(SETTINGS_PAGE)
+    shell.add_settings_page(settings_entry)
     shell.actions.add(
         WindowAction("app.settings", 140, "Settings", lambda: open_settings("general"), ("Ctrl+,",))
     )

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self, TypeAlias
 
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QApplication, QWidget
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from longwatch.ui.kit.pages import TitledPage
 
 Region: TypeAlias = Literal["left", "right", "header", "banner", "centre", "status"]
+Page: TypeAlias = "TitledPage"
+"""Lets a feature name the type of its Settings page without loading the widgets."""
 
 
 class PageContext(NamedTuple):
@@ -49,8 +51,15 @@ class SettingsPage(NamedTuple):
     """Its place in the list, lowest first. They go in tens, which leaves room between."""
     title: str
     icon: str
-    make: Callable[[PageContext], "TitledPage"]
+    make: Callable[[PageContext], Page]
     """Called when the page is first shown, so it imports the page's module itself."""
+
+    @classmethod
+    def declare(
+        cls, name: str, order: int, title: str, icon: str
+    ) -> Callable[[Callable[[PageContext], Page]], Self]:
+        """Return a decorator that turns the function that makes a page into its entry."""
+        return partial(cls, name, order, title, icon)
 
 
 class Shell(QObject):

@@ -1,22 +1,15 @@
 """The Settings page for what the models used and cost."""
 
-from typing import TYPE_CHECKING, Final
-
-from longwatch.ui.shell.window import PageContext, SettingsPage, Shell
-
-if TYPE_CHECKING:
-    from longwatch.ui.kit.pages import TitledPage
+from longwatch.ui.shell.window import Page, PageContext, SettingsPage, Shell
 
 
-def _make_page(context: PageContext) -> "TitledPage":
+@SettingsPage.declare("usage", 110, "Usage", "gauge")
+def settings_entry(context: PageContext) -> Page:
     from longwatch.ui.usage.page import UsagePage
 
     return UsagePage(context.theme, context.state)
 
 
-SETTINGS_PAGE: Final = SettingsPage("usage", 110, "Usage", "gauge", _make_page)
-
-
 def register(shell: Shell) -> None:
-    shell.add_settings_page(SETTINGS_PAGE)
+    shell.add_settings_page(settings_entry)
     shell.add_settings_action("app.usage", 100, "Usage", "usage", "Tokens and cost")
