@@ -38,7 +38,7 @@ from longwatch.ui import (
     tray,
     usage,
 )
-from longwatch.ui.hosts.ssh_login import ask_for_ssh
+from longwatch.ui.hosts.connect import ask_for_ssh
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.window import Shell

@@ -4,14 +4,15 @@ from functools import partial
 from typing import Final
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtWidgets import QWidget
 
 from longwatch.core import wording
 from longwatch.ui.attachments.draft_chip import DraftChip, tell_apart
 from longwatch.ui.attachments.draft_files import DraftFiles, ModelWarnings
 from longwatch.ui.attachments.preview import preview_dialog
-from longwatch.ui.kit.controls import Line, column, label, row, set_tab_order, tab_button
+from longwatch.ui.kit.controls import Line, label, set_tab_order, tab_button
 from longwatch.ui.kit.flow_layout import FlowLayout
+from longwatch.ui.kit.layout import Stretch, beside, boxed, dispose, named_frame, stack
 from longwatch.ui.kit.scroll_areas import MaxHeightScroll
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
@@ -79,8 +80,7 @@ class AttachmentStrip(QWidget):
             gone = self._chips.pop(file)
             if gone.hasFocus():
                 self._composer.setFocus()
-            gone.hide()
-            gone.deleteLater()
+            dispose(gone)
         added = [self._add_chip(file) for file in files if file not in self._chips]
         for file in files:
             self._update_chip(file)
@@ -139,21 +139,15 @@ class AttachmentStrip(QWidget):
         self._drafts.dismiss_problems()
 
     def _lay_out(self) -> None:
-        self._problem_box = QFrame()
-        self._problem_box.setObjectName("refusal")
-        trouble = row(self._problem_box, margins=(3 * GRID, GRID, GRID, GRID), spacing=2 * GRID)
-        trouble.addWidget(MaxHeightScroll(self._problems, _TALLEST_PROBLEMS), 1)
-        trouble.addWidget(self._dismiss)
-        self._total = QWidget()
-        total = row(self._total, margins=(GRID, 0, 0, 0))
-        total.addWidget(self._summary, 1)
-        total.addWidget(self._clear)
+        self._problem_box = named_frame("refusal")
+        problems = Stretch(MaxHeightScroll(self._problems, _TALLEST_PROBLEMS))
+        self._problem_box.setLayout(beside(problems, self._dismiss, margins=(3 * GRID, GRID, GRID, GRID)))
+        self._total = boxed(beside(Stretch(self._summary), self._clear, gap=0, margins=(GRID, 0, 0, 0)))
         self._flow = FlowLayout(chips := QWidget())
         self._flow.setSpacing(GRID)
         self._chip_area = MaxHeightScroll(chips, _TALLEST_CHIPS)
         self._chip_area.setAccessibleName("Attachments")
         self._warning.setIndent(GRID)
-        whole = column(self, margins=(GRID, 0, 0, GRID), spacing=GRID)
-        for part in (self._problem_box, self._total, self._chip_area, self._warning):
-            whole.addWidget(part)
+        parts = (self._problem_box, self._total, self._chip_area, self._warning)
+        self.setLayout(stack(*parts, gap=GRID, margins=(GRID, 0, 0, GRID)))
         self.hide()

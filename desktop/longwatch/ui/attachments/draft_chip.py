@@ -15,10 +15,10 @@ from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.attachments.draft_files import UploadState
 from longwatch.ui.attachments.preview import describe_size, set_attachment_icon
 from longwatch.ui.kit.buttons import SmallButton
-from longwatch.ui.kit.controls import Line, row, tooltip
+from longwatch.ui.kit.controls import Line, tooltip
 from longwatch.ui.kit.file_chips import display_name
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import beside, stack
+from longwatch.ui.kit.layout import Stretch, beside, stack
 from longwatch.ui.kit.theme import GRID, Theme
 
 _START_OF_A_WORD: Final = re.compile(r"[^\W_]{0,6}\Z")
@@ -78,11 +78,8 @@ class DraftChip(QAbstractButton):
         self._remove.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._bar = QProgressBar(textVisible=False)
         self._bar.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        foot = beside(self._detail)
-        foot.addWidget(self._bar, 1)
-        whole = row(self, margins=(_PICTURE + 3 * GRID, GRID, GRID, GRID))
-        whole.addLayout(stack(self.title, foot, gap=0), 1)
-        whole.addWidget(self._remove)
+        texts = Stretch(stack(self.title, beside(self._detail, Stretch(self._bar)), gap=0))
+        self.setLayout(beside(texts, self._remove, gap=0, margins=(_PICTURE + 3 * GRID, GRID, GRID, GRID)))
         self.setFixedWidth(_WIDTH)
         self.setMinimumHeight(_PICTURE + 3 * GRID)
 

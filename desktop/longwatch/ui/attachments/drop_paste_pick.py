@@ -14,6 +14,7 @@ from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.attachments.draft_files import DraftFiles, Source, can_attach, name_of, sources_in
 from longwatch.ui.kit.controls import Line, column
 from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import dispose
 from longwatch.ui.kit.remote_paths import remote
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
@@ -127,8 +128,7 @@ class FileInput(QObject):
 
     def _hide_overlay(self) -> None:
         if self._overlay:
-            self._overlay.hide()
-            self._overlay.deleteLater()
+            dispose(self._overlay)
             self._overlay = None
 
     def _open_picker(self, title: str, mode: QFileDialog.FileMode) -> None:

@@ -8,7 +8,7 @@ from typing import Final
 
 from PySide6.QtCore import QRect, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QGuiApplication, QKeySequence, QPainter, QShortcut
-from PySide6.QtWidgets import QDialog, QFrame, QSplitter, QWidget
+from PySide6.QtWidgets import QDialog, QSplitter, QWidget
 
 from longwatch.core.changes import ChangeSet, FileChange, Scope
 from longwatch.core.errors import UserError
@@ -25,7 +25,7 @@ from longwatch.ui.kit.controls import Line, button, column, label, row, set_tab_
 from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.kit.fields import ListFilterField, SegmentedControl, named
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import Stretch, WrappedText, beside, boxed, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, boxed, named_frame, stack
 from longwatch.ui.kit.painted_list import PaintedList, paint_text
 from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
@@ -123,8 +123,7 @@ class FilePane(QWidget):
         self._no_diff_text = WrappedText(look="muted")
         self._no_diff_text.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._no_diff_text.setMargin(GUTTER)
-        self._head = QFrame()
-        self._head.setObjectName("changesBar")
+        self._head = named_frame("changesBar")
         head = row(self._head, margins=(4 * GRID, 2 * GRID, 4 * GRID, 2 * GRID), spacing=3 * GRID)
         head.addLayout(stack(self._path, self._description, self._warning, gap=0), 1)
         head.addWidget(self.undo_button)
@@ -296,9 +295,8 @@ class ChangesView(QDialog):
             QShortcut(QKeySequence(keys), self).activated.connect(do)
 
     def _lay_out(self) -> None:
-        bar, side, foot, close = QFrame(), QFrame(), QFrame(), button("Close", self.reject)
-        for part, name in ((bar, "changesBar"), (side, "side"), (foot, "changesFoot")):
-            part.setObjectName(name)
+        bar, side, foot = map(named_frame, ("changesBar", "side", "changesFoot"))
+        close = button("Close", self.reject)
         margins = (4 * GRID, 3 * GRID, 4 * GRID, 3 * GRID)
         head = row(bar, margins=margins, spacing=3 * GRID)
         head.addLayout(stack(self._title, beside(self._totals, self._live, None, gap=GRID), gap=0), 1)

@@ -18,8 +18,6 @@ from longwatch.ui.kit.dialogs import confirm
 from longwatch.ui.kit.layout import WrappedText, padded
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.prompt_cards import PromptCard
-from longwatch.ui.transcript.row_view import RowContext
-from longwatch.ui.transcript.rows import PromptRow
 
 IN_WORKTREE: Final = (".",)
 """The paths of a scope that leaves out what the chat changed before it had this worktree."""
@@ -45,19 +43,20 @@ async def confirm_if_discard(parent: QWidget, prompt: Prompt, value: str) -> boo
 
 
 class WorktreeCard(PromptCard):
-    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
-        super().__init__(parent, context, row)
-        self._activity = RequestStatus(context.theme)
-        scope = Scope(chat=row.prompt.chat, paths=IN_WORKTREE)
-        review = button("Review changes", partial(context.navigator.open_changes, "review", scope), "quiet")
-        buttons = [*answer_buttons(row.prompt, self._start_answering), review]
+    def _fill(self, prompt: Prompt) -> None:
+        self._activity = RequestStatus(self.context.theme)
+        scope = Scope(chat=prompt.chat, paths=IN_WORKTREE)
+        review = button(
+            "Review changes", partial(self.context.navigator.open_changes, "review", scope), "quiet"
+        )
+        buttons = [*answer_buttons(prompt, self._start_answering), review]
         for each in buttons:
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._buttons = ButtonRow([*buttons])
         padded(self.controls, top=GRID).addLayout(self._buttons)
-        detail = WrappedText(reveal_invisible(row.prompt.detail), selectable=True)
+        detail = WrappedText(reveal_invisible(prompt.detail), selectable=True)
         hint = WrappedText("This can wait. Another message goes on in the same worktree.", "muted")
-        for part in (detail, hint, self._activity, self.controls):
+        for part in (detail, hint, self._activity):
             self.content.addWidget(part)
 
     def fit(self, width: int) -> None:

@@ -16,8 +16,9 @@ from longwatch.core.wording import one_line
 from longwatch.rpc.methods.chats import Complete, Completions, ListCommands
 from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.composer.box import Composer
-from longwatch.ui.kit.controls import column, label
+from longwatch.ui.kit.controls import label
 from longwatch.ui.kit.fields import named
+from longwatch.ui.kit.layout import stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
@@ -157,9 +158,8 @@ class SuggestionList(QFrame):
         self._rows.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._rows.itemClicked.connect(self.clicked)
         self._hint = label(look="muted", wrap=True)
-        self._parts = column(self, margins=(GRID,) * 4)
-        self._parts.addWidget(self._rows)
-        self._parts.addWidget(self._hint)
+        self._parts = stack(self._rows, self._hint, gap=0, margins=(GRID,) * 4)
+        self.setLayout(self._parts)
         self.hide()
 
     @property

@@ -8,9 +8,10 @@ from longwatch.core.errors import UserError
 from longwatch.core.models import ModelInfo
 from longwatch.core.wording import one_line
 from longwatch.rpc.methods.models import ListModels
-from longwatch.ui.kit.controls import button, column
+from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.navigator import Navigator
@@ -41,9 +42,7 @@ class ModelPicker(QFrame):
         self._list.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
         manage = button("Manage models…", self._open_settings, "quiet")
         manage.setIcon(icon(theme, "settings"))
-        parts = column(self, margins=(2 * GRID,) * 4, spacing=GRID)
-        for part in (self._filter, self._list, manage):
-            parts.addWidget(part)
+        self.setLayout(stack(self._filter, self._list, manage, gap=GRID, margins=(2 * GRID,) * 4))
         self.setFixedSize(90 * GRID, 85 * GRID)
 
         self._filter.textChanged.connect(lambda: self._fill_list())

@@ -17,6 +17,7 @@ from longwatch.rpc.methods.chats import UpdateChat
 from longwatch.ui.composer.model_picker import ModelPicker
 from longwatch.ui.kit.controls import label, literal, row, tooltip
 from longwatch.ui.kit.icons import paint_icon
+from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.navigator import Navigator
@@ -174,11 +175,7 @@ class OptionChips(QWidget):
         self._meter = ContextMeter(theme)
         self._chips = (self._folder, self._type, self._role, self._model, self._mode, self._effort)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        parts = row(self)
-        for chip in self._chips:
-            parts.addWidget(chip)
-        parts.addStretch()
-        parts.addWidget(self._meter)
+        self.setLayout(beside(*self._chips, None, self._meter, gap=0))
         for signal in (state.chats_changed, state.library_changed, state.plugins_changed):
             signal.connect(self.refresh)
         options.models.changed.connect(self.refresh)

@@ -80,7 +80,7 @@ class Outbox(QObject):
     def _is_blocked(self) -> bool:
         """Whether nothing can be sent: the runtime is down, or the model or chat plugin is missing."""
         absent = bool((plugin := self._options.chat_plugin()) and plugin.absence)
-        return self._state.link_state is LinkState.DOWN or self._options.needs_setup or absent
+        return self._state.link.state is LinkState.DOWN or self._options.needs_setup or absent
 
     def _takes_steering(self, tab: Tab) -> bool:
         turn = self._state.turn_of(tab.chat)

@@ -28,7 +28,7 @@ from longwatch.ui.kit.controls import (
     tooltip,
 )
 from longwatch.ui.kit.fields import named
-from longwatch.ui.kit.layout import beside, stack
+from longwatch.ui.kit.layout import beside, boxed, stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
 
@@ -95,15 +95,12 @@ class QueuedMessageRow(QFrame):
         question = "The original no longer waits. Send this as a new message?"
         self._too_late = label(question, "attention", wrap=True)
         self._save = tab_button("Save", self._submit_edit, "primary")
-        self._form = QWidget()
         foot = controls.row(spacing=GRID)
         foot.addWidget(self._too_late, 1)
         foot.addStretch()
         foot.addWidget(tab_button("Discard edit", self._close_editor, "quiet"))
         foot.addWidget(self._save)
-        form = column(self._form, margins=(GRID, GRID, GRID, GRID), spacing=GRID)
-        form.addWidget(self._editor)
-        form.addLayout(foot)
+        self._form = boxed(stack(self._editor, foot, gap=GRID, margins=(GRID,) * 4))
         self.setLayout(stack(self._summary, self._form, gap=0))
         self._form.hide()
         self._editor.entered.connect(lambda _: self._save.click())

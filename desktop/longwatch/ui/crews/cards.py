@@ -7,25 +7,25 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QWidget
 
 from longwatch.core.messages import CallStatus
+from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run
 from longwatch.core.tools import Headline, arguments_of
 from longwatch.core.wording import one_line
 from longwatch.ui.crews.labels import worker_name, worker_status, worker_tokens
 from longwatch.ui.crews.tracker import CrewTracker
-from longwatch.ui.kit import controls
 from longwatch.ui.kit.controls import Line, button, label, restyle, tab_button, tooltip
 from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_inputs import GrowingTextEdit, is_submit
 from longwatch.ui.kit.icons import Glyph, icon
-from longwatch.ui.kit.layout import named_frame, padded
+from longwatch.ui.kit.layout import Stretch, beside, named_frame, padded
 from longwatch.ui.kit.text_boxes import TextBox
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.run_marks import NEEDS_YOU, mark_of
 from longwatch.ui.transcript.conversation import Conversation
 from longwatch.ui.transcript.prompt_cards import ClosedCard, PromptCard
 from longwatch.ui.transcript.row_view import RowContext, RowView
-from longwatch.ui.transcript.rows import CallRow, PromptRow, SenderRow
+from longwatch.ui.transcript.rows import CallRow, SenderRow
 from longwatch.ui.transcript.tool_card import ToolCard
 
 _PAD: Final = 3 * GRID
@@ -61,9 +61,8 @@ class WorkerCard(ToolCard):
         self._mark, self._name = Glyph(self.context.theme, "bullet", size=14), Line(look="section")
         self._status, self._spent = Line(look="muted"), label(look="muted")
         self._open = tab_button("Open", self._open_worker, "quiet")
-        line = controls.row(self._footer, margins=(_PAD - 1, 2, GRID, 2), spacing=2 * GRID)
-        for part in (self._mark, self._name, self._status, self._spent, self._open):
-            line.addWidget(part, int(part is self._status))
+        parts = (self._mark, self._name, Stretch(self._status), self._spent, self._open)
+        self._footer.setLayout(beside(*parts, margins=(_PAD - 1, 2, GRID, 2)))
         self._tracker = _shared_tracker(self.context.conversation, self.row.run)
         self._tracker.changed.connect(self._update_footer)
         return self._footer
@@ -133,10 +132,9 @@ class ReportCard(ToolCard):
 class HelpCard(PromptCard):
     """A worker's request for help, answered in free text."""
 
-    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
-        super().__init__(parent, context, row)
-        if not row.prompt.is_workers_question:
-            self.content.addWidget(TextBox(printable(row.prompt.detail).strip(), "Message", "body"))
+    def _fill(self, prompt: Prompt) -> None:
+        if not prompt.is_workers_question:
+            self.content.addWidget(TextBox(printable(prompt.detail).strip(), "Message", "body"))
         self._field = named(GrowingTextEdit("", least=2), "Your answer")
         self._field.setPlaceholderText("Your answer")
         self._submit = button("Answer", lambda: self.answer(self._field.text().strip()), "primary")
@@ -145,7 +143,6 @@ class HelpCard(PromptCard):
         layout = padded(self.controls, spacing=2 * GRID)
         layout.addWidget(self._field)
         layout.addWidget(self._submit, alignment=Qt.AlignmentFlag.AlignLeft)
-        self.content.addWidget(self.controls)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if self._field.hasFocus() and is_submit(event):

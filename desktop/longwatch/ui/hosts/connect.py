@@ -1,4 +1,4 @@
-"""Connect to host: the dialog, the recent hosts, and opening a window for the chosen host."""
+"""Connect to host: the dialog, the recent hosts, ssh's questions, and opening the host's window."""
 
 import contextlib
 from functools import partial
@@ -14,10 +14,10 @@ from longwatch.rpc.remote_host import LoginRequired
 from longwatch.system.files import write_atomically
 from longwatch.system.launch import launch_window
 from longwatch.system.paths import Paths
-from longwatch.system.remote_host import RemoteHost
+from longwatch.system.remote_host import RemoteHost, SshQuestion
 from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import button, icon_button, label, set_tab_order
-from longwatch.ui.kit.dialogs import run_dialog
+from longwatch.ui.kit.dialogs import ask_secret, confirm, run_dialog
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDraft, FormDrafts
 from longwatch.ui.kit.icons import icon
@@ -164,5 +164,16 @@ class HostSwitch(QObject):
             self.open(dialog.chosen)
 
     def _remember_connected_host(self) -> None:
-        if (host := self._state.link.host) and self._state.link_state is LinkState.CONNECTED:
+        if (host := self._state.link.host) and self._state.link.state is LinkState.CONNECTED:
             self._recent.add(host)
+
+
+async def ask_for_ssh(frame: Frame, question: SshQuestion) -> str | None:
+    """Ask the user for ssh's password, or to trust a host key. Return None if they decline."""
+    frame.come_forward()
+    if question.kind == "secret":
+        return await ask_secret(frame, "Log in by SSH", question.text, "Log in")
+    facts = question.text.rpartition("\n")[0] or question.text  # Its last line is about typing yes or no.
+    advice = "Trust it only if that is the host’s own fingerprint. ssh will remember the key."
+    trusted = await confirm(frame, "Trust this host?", f"{facts}\n\n{advice}", "Trust", danger=True)
+    return "yes" if trusted else None

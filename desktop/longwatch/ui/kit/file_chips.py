@@ -22,7 +22,7 @@ from longwatch.ui.kit.buttons import CopyButton, SmallButton
 from longwatch.ui.kit.controls import Line, button, label, row, tooltip
 from longwatch.ui.kit.flow_layout import FlowLayout
 from longwatch.ui.kit.icons import Glyph, paint_icon
-from longwatch.ui.kit.layout import padded
+from longwatch.ui.kit.layout import beside, padded
 from longwatch.ui.kit.save_file import (
     choose_save_path,
     open_in_default_app,
@@ -151,8 +151,7 @@ class WebChip(ResultChip):
         self.line.addWidget(CopyButton(theme, f"Copy the link to {self.title}", lambda: exact))
         name = f"Open {self.title} in the browser"
         self.line.addWidget(SmallButton(theme, "external-link", name, lambda: self._open(address)))
-        below = row(margins=(4 * GRID + 14, 0, 2 * GRID, GRID))
-        below.addWidget(TextBox(exact, "Address", "muted"))
+        below = beside(TextBox(exact, "Address", "muted"), margins=(4 * GRID + 14, 0, 2 * GRID, GRID))
         self.whole.addLayout(below)
 
     def sizeHint(self) -> QSize:

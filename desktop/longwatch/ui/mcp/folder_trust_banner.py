@@ -55,7 +55,7 @@ class FolderTrustBanner(QFrame):
         if (folder := self._options.shown().folder or "") != self._folder:
             self._folder = folder
             self._offer_servers([])
-        if folder and self._state.link_state is LinkState.CONNECTED:
+        if folder and self._state.link.state is LinkState.CONNECTED:
             self._tasks.start(self._fetch_servers(folder))
 
     async def _fetch_servers(self, folder: str) -> None:

@@ -24,7 +24,7 @@ from longwatch.ui.kit.icons import paint_icon
 from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.painted_list import Index
-from longwatch.ui.kit.theme import GRID, ICON, Theme
+from longwatch.ui.kit.theme import GRID, ICON, Theme, bold_font
 from longwatch.ui.mcp.server_model import ServerModel
 
 DETAIL_CHARACTERS: Final = 300
@@ -119,8 +119,7 @@ class _ItemDelegate(QStyledItemDelegate):
     def __init__(self, theme: Theme, model: _ItemModel, parent: QWidget) -> None:
         super().__init__(parent)
         self._theme, self._model = theme, model
-        self._strong = QFont(theme.body)
-        self._strong.setWeight(QFont.Weight.DemiBold)
+        self._strong = bold_font(theme.body)
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         return QSize(

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import Final
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from longwatch.core import wording
 from longwatch.core.events import PlanStep
 from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.ui.kit.controls import label, row
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import beside, padded
+from longwatch.ui.kit.layout import Stretch, beside, padded
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.run_marks import Mark
 from longwatch.ui.transcript.row_view import RowContext, RowView
@@ -36,10 +36,7 @@ class PlanCard(RowView[PlanRow]):
         lines = padded(card, sides=_PAD - 1, top=2 * GRID, bottom=_PAD, spacing=GRID + 2)
         steps = row.steps
         done = sum(step.status == "completed" for step in steps)
-        head = QHBoxLayout()
-        head.addWidget(label("Plan", "strong"), 1)
-        head.addWidget(label(f"{done} of {len(steps)} done", "muted"))
-        lines.addLayout(head)
+        lines.addLayout(beside(label("Plan", "strong"), None, label(f"{done} of {len(steps)} done", "muted")))
         # Of a long plan, the part that is being worked on.
         current = next((place for place, step in enumerate(steps) if step.status != "completed"), len(steps))
         start = max(0, min(current - 2, len(steps) - _MOST_STEPS))
@@ -60,6 +57,4 @@ class PlanCard(RowView[PlanRow]):
         text.setMinimumWidth(1)
         mark = row(margins=(0, max(0, text.fontMetrics().height() - _MARK) // 2, 0, 0))
         mark.addWidget(Glyph(self.context.theme, look.icon, look.token, _MARK), 0, Qt.AlignmentFlag.AlignTop)
-        line = beside(mark)
-        line.addWidget(text, 1)
-        return line
+        return beside(mark, Stretch(text))

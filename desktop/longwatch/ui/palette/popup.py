@@ -11,8 +11,9 @@ from PySide6.QtWidgets import QFrame, QHeaderView, QLineEdit, QTreeWidget, QTree
 
 from longwatch.core.wording import one_line
 from longwatch.ui.composer.completion import SlashCommands
-from longwatch.ui.kit.controls import column, label
+from longwatch.ui.kit.controls import label
 from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import stack
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.actions import Actions
 from longwatch.ui.shell.frame import HEADER_HEIGHT, Frame
@@ -157,7 +158,6 @@ class Palette(QFrame):
         header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         header.setSectionResizeMode(1, QHeaderView.ResizeMode.Stretch)
         self._no_match.setContentsMargins(*(2 * GRID,) * 4)
-        self._parts = column(self, margins=(2 * GRID,) * 4, spacing=2 * GRID)
-        for part in (self._filter, rows, self._no_match):
-            self._parts.addWidget(part)
+        self._parts = stack(self._filter, rows, self._no_match, margins=(2 * GRID,) * 4)
+        self.setLayout(self._parts)
         rows.ensurePolished()  # Rows are measured once, so their padding must be known by then.

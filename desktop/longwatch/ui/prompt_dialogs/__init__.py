@@ -12,8 +12,7 @@ if TYPE_CHECKING:
 
 def register(shell: Shell, chat_area: "ChatArea") -> "DialogQueue":
     from longwatch.ui.prompt_dialogs.cards import ClosedPluginCard, DialogCard
-    from longwatch.ui.prompt_dialogs.dialog_queue import DialogQueue
-    from longwatch.ui.prompt_dialogs.texts import has_dialog
+    from longwatch.ui.prompt_dialogs.dialog_queue import DialogQueue, has_dialog
 
     state, queue = shell.state, DialogQueue(shell.frame, shell.state, shell.tabs)
     last_reviewed = ""

@@ -11,16 +11,14 @@ from PySide6.QtGui import QColor, QFont, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QLabel, QWidget
 
 from longwatch.core.invisible_characters import reveal_invisible
+from longwatch.core.prompts import Prompt
 from longwatch.rpc.methods.inbox import Dismiss
 from longwatch.ui.kit.controls import tab_button
 from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.layout import beside, padded
 from longwatch.ui.kit.text_boxes import TextBox, add_must_read_box
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.prompt_dialogs.texts import prompt_heading
 from longwatch.ui.transcript.prompt_cards import ClosedCard, PromptCard
-from longwatch.ui.transcript.row_view import RowContext
-from longwatch.ui.transcript.rows import PromptRow
 from longwatch.ui.transcript.text_layout import qt_length
 
 _HOST: Final = re.compile(r"[A-Za-z][\w+.-]*://(?:[^/?#]*@)?([^/?#]*)")
@@ -68,21 +66,23 @@ class AddressBox(TextBox):
 class DialogCard(PromptCard):
     """A card whose button opens the dialog in which the prompt is answered."""
 
-    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
-        super().__init__(parent, context, row, prompt_heading(row.prompt))
-        prompt = row.prompt
+    def _title_text(self) -> str:
+        return prompt_heading(self.row.prompt)
+
+    def _fill(self, prompt: Prompt) -> None:
         self.content.addWidget(TextBox(printable(prompt.title).strip(), "Message", "body"))
         if prompt.url:
-            add_must_read_box(self.content, AddressBox(context.theme, prompt.shown))
+            add_must_read_box(self.content, AddressBox(self.context.theme, prompt.shown))
         words = "Fill in…" if prompt.fields else "Answer…"
-        buttons = [tab_button(words, partial(context.navigator.open_prompt_dialog, prompt.id), "primary")]
+        buttons = [
+            tab_button(words, partial(self.context.navigator.open_prompt_dialog, prompt.id), "primary")
+        ]
         if prompt.from_plugin:
             buttons.append(tab_button("Dismiss", partial(self.send, Dismiss(prompt=prompt.id))))
         line = beside(*buttons, None)
         if prompt.closes_at:
-            line.addWidget(Countdown(prompt.closes_at, context.conversation.link.now))
+            line.addWidget(Countdown(prompt.closes_at, self.context.conversation.link.now))
         padded(self.controls, top=GRID).addLayout(line)
-        self.content.addWidget(self.controls)
 
 
 class ClosedPluginCard(ClosedCard):
@@ -90,3 +90,15 @@ class ClosedPluginCard(ClosedCard):
 
     def _question(self, title: str) -> list[QWidget]:
         return [TextBox(f"{self.row.prompt.origin}: {title}", "Question", "muted")]
+
+
+def prompt_heading(prompt: Prompt) -> str:
+    if prompt.wish or prompt.about_worktree:
+        return prompt.title
+    if prompt.from_plugin:
+        return f"The plugin {prompt.origin} {'asks' if prompt.state == 'open' else 'asked'}"
+    if prompt.kind == "form":
+        return f"{prompt.origin} asks for input"
+    if prompt.sign_in:
+        return f"Sign in to {prompt.origin}"
+    return f"{prompt.origin} asks to open a web page" if prompt.url else f"{prompt.origin} asks for approval"

@@ -24,8 +24,7 @@ from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.text_boxes import TextBox, add_must_read_box
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 from longwatch.ui.prompt_dialogs.answer_fields import OptionPicker, TextEntry
-from longwatch.ui.prompt_dialogs.cards import AddressBox, Countdown
-from longwatch.ui.prompt_dialogs.texts import prompt_heading
+from longwatch.ui.prompt_dialogs.cards import AddressBox, Countdown, prompt_heading
 from longwatch.ui.shell.frame import is_typing
 from longwatch.ui.shell.state import State
 from longwatch.ui.transcript.prompt_cards import INPUT_DELAY_MS, closed_reason, is_consent

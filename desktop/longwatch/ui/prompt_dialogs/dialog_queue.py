@@ -9,7 +9,6 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QPlainTextEdit, QWidget
 
 from longwatch.core.prompts import Prompt
 from longwatch.core.runs import Run
-from longwatch.ui.prompt_dialogs.texts import has_dialog
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tabs import Tabs
@@ -19,6 +18,12 @@ if TYPE_CHECKING:
     from longwatch.ui.prompt_dialogs.dialog import PromptDialog
 
 _FOLLOW_UP_MS: Final = 1500
+
+
+def has_dialog(prompt: Prompt) -> bool:
+    """Whether a prompt is answered in a dialog. The rest are answered on their cards in the transcript."""
+    ours = prompt.wish or prompt.about_worktree
+    return bool(prompt.kind == "form" or prompt.from_plugin or prompt.url or ours or not prompt.chat)
 
 
 class DialogQueue(QObject):

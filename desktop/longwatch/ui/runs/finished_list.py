@@ -96,7 +96,7 @@ class FinishedRuns(PaintedList):
     def _fetch_if_near_end(self) -> None:
         bar = self.verticalScrollBar()
         near = bar.maximum() - bar.value() < 2 * bar.pageStep()
-        connected = self._state.link_state is LinkState.CONNECTED
+        connected = self._state.link.state is LinkState.CONNECTED
         if near and connected and self._cards and self._has_more and not self._tasks.busy:
             self._tasks.start(self._fetch_next_page())
 

@@ -138,7 +138,7 @@ class RunsPanel(QWidget):
         self._update_finished_section()
         ages = any(run.live for run in state.runs.values())
         ages |= any(not each.run for each in state.prompts.values())
-        if (ages or work) and state.link_state is LinkState.CONNECTED:
+        if (ages or work) and state.link.state is LinkState.CONNECTED:
             self._refresh_timer.start(_TICK_MS)
 
     def _update_finished_section(self) -> None:

@@ -15,7 +15,6 @@ from longwatch.ui.kit.layout import WrappedText, beside, padded, stack
 from longwatch.ui.kit.text_boxes import TextBox, add_must_read_box, stop_at_if_scrollable
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.prompt_cards import ClosedCard, PromptCard, is_consent
-from longwatch.ui.transcript.row_view import RowContext
 from longwatch.ui.transcript.rows import PromptRow
 
 _MOST_NAMED: Final = 8
@@ -81,9 +80,7 @@ def _quoted_titles(titles: tuple[str, ...]) -> str:
 class RestartCard(PromptCard):
     """A request to restart the sandbox, with the same content and answers as its dialog."""
 
-    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
-        super().__init__(parent, context, row)
-        prompt = row.prompt
+    def _fill(self, prompt: Prompt) -> None:
         self._caution.put(f"The {restart_requester(prompt)} asks", "muted")
         self._wish = RestartRequestView(prompt, seen_from_below=True)
         self._note = denial_field(prompt)
@@ -92,7 +89,6 @@ class RestartCard(PromptCard):
         allow = tab_button(accept.label, partial(self.answer, "yes"), "primary")
         padded(self.controls, top=GRID).addLayout(beside(allow, tab_button("Deny", self._deny), self._note))
         self.content.addWidget(self._wish)
-        self.content.addWidget(self.controls)
 
     def update_row(self, row: PromptRow) -> bool:
         """Update the runs that the restart would pause, which is all that can change. Typed text stays."""

@@ -93,7 +93,7 @@ class _ScheduleCard(Card):
             self._lookups.cancel()
             self._looked_up = None
             self._show_last_run(run)
-        elif last != self._looked_up and self._state.link_state is LinkState.CONNECTED:
+        elif last != self._looked_up and self._state.link.state is LinkState.CONNECTED:
             self._looked_up = last
             self._lookups.start(self._fetch_last_run(last))
 
@@ -101,7 +101,7 @@ class _ScheduleCard(Card):
         try:
             self._show_last_run(await self._state.link.call(GetRun(run=run)))
         except UserError:
-            if self._state.link_state is LinkState.CONNECTED:
+            if self._state.link.state is LinkState.CONNECTED:
                 self._show_last_run(None)
             else:
                 self._looked_up = None

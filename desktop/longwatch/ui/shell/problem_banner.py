@@ -59,7 +59,7 @@ class ProblemBanner(QFrame):
 
     def recheck_config(self) -> None:
         """Have the runtime check whether config.toml was edited by hand."""
-        if self._state.link_state is LinkState.CONNECTED:
+        if self._state.link.state is LinkState.CONNECTED:
             self._tasks.start(self._trigger_config_reload())
 
     async def _trigger_config_reload(self) -> None:
@@ -67,8 +67,8 @@ class ProblemBanner(QFrame):
             await self._state.link.call(GetSettings())
 
     def _on_link_changed(self) -> None:
-        self._was_connected |= self._state.link_state is LinkState.CONNECTED
-        if self._state.link_state is LinkState.CONNECTING:
+        self._was_connected |= self._state.link.state is LinkState.CONNECTED
+        if self._state.link.state is LinkState.CONNECTING:
             self._grace.start(_GRACE_MS)
         self._refresh()
 

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QDialog, QWidget
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.rpc.methods.runtime import Hello, StopRuntime
-from longwatch.ui.kit.controls import button, column, label
+from longwatch.ui.kit.controls import button, label
 from longwatch.ui.kit.dialogs import run_dialog
-from longwatch.ui.kit.layout import beside
+from longwatch.ui.kit.layout import beside, stack
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
@@ -66,11 +66,8 @@ class _QuitDialog(QDialog):
             effects += " If you only close the window, the work goes on."
         for each in offered:
             each.setAutoDefault(True)
-        parts = column(self, margins=(5 * GRID,) * 4, spacing=3 * GRID)
-        parts.addWidget(label(self.windowTitle(), "strong"))
-        parts.addWidget(label(effects, wrap=True))
-        parts.addStretch()
-        parts.addLayout(beside(None, *offered))
+        texts = (label(self.windowTitle(), "strong"), label(effects, wrap=True))
+        self.setLayout(stack(*texts, None, beside(None, *offered), gap=3 * GRID, margins=(5 * GRID,) * 4))
         proceed.setDefault(True)
         proceed.setFocus()
 

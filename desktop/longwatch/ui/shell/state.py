@@ -24,7 +24,7 @@ from longwatch.rpc import notices
 from longwatch.rpc.methods.chats import ReadChat
 from longwatch.rpc.methods.plugins import ActionResult, CallAction
 from longwatch.rpc.methods.runs import GetRun
-from longwatch.rpc.reconnecting_link import Link, LinkState
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.system.paths import Paths
 from longwatch.system.remote_host import RemoteHost, SshAsker
 from longwatch.ui.kit.form_drafts import FormDrafts
@@ -100,10 +100,6 @@ class State(QObject):
         self.link = Link(
             host or paths, on_notice=self._apply_notice, on_state=lambda _: self.link_changed.emit(), ask=ask
         )
-
-    @property
-    def link_state(self) -> LinkState:
-        return self.link.state
 
     @property
     def config(self) -> Config:

@@ -87,7 +87,7 @@ class StatusBar(QWidget):
         self._refresh()
 
     def _refresh(self) -> None:
-        text, token = _LINK[self._state.link_state]
+        text, token = _LINK[self._state.link.state]
         if host := self._state.link.host:
             # Qt leaves no gap after an icon.
             text = f" {text.rstrip('…')} to {wording.one_line(host.target, _LONGEST_HOST)}"

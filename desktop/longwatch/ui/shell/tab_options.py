@@ -82,7 +82,7 @@ class ModelInfoCache(QObject):
 
     def info(self, model: str | None) -> ModelInfo | None:
         """What the model can do. None until the runtime has answered, which emits `changed`."""
-        if model and model not in self._known and self._state.link_state is LinkState.CONNECTED:
+        if model and model not in self._known and self._state.link.state is LinkState.CONNECTED:
             self._known[model] = None
             self._tasks.start(self._fetch(model))
         return self._known.get(model or "")

@@ -4,10 +4,10 @@ from PySide6.QtWidgets import QWidget
 
 from longwatch.core import wording
 from longwatch.core.invisible_characters import reveal_invisible
-from longwatch.ui.kit import controls
 from longwatch.ui.kit.controls import Line, label, tab_button, tooltip
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.icons import Glyph
+from longwatch.ui.kit.layout import Stretch, beside
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.run_marks import describe_place, terminal_mark
 from longwatch.ui.terminals.run_watch import TerminalRunWatch
@@ -25,11 +25,8 @@ class TerminalCard(RowView[TerminalRow]):
         self._status, self._mark = label(look="muted"), Glyph(context.theme, "terminal", size=14)
         self._open = named(tab_button("Open", self._open_terminal, "quiet"), "Open terminal")
         self._open.setEnabled(False)
-        line = controls.row(card, margins=(3 * GRID - 2, 1, GRID, 1), spacing=2 * GRID)
-        line.addWidget(Glyph(context.theme, "terminal", size=14))
-        line.addWidget(title, 1)
-        for part in (self._mark, self._status, self._open):
-            line.addWidget(part)
+        parts = (Glyph(context.theme, "terminal", size=14), Stretch(title), self._mark, self._status)
+        card.setLayout(beside(*parts, self._open, margins=(3 * GRID - 2, 1, GRID, 1)))
         self._mark.hide()
         self._watch = TerminalRunWatch(self, context.conversation.link, row.run)
         self._watch.changed.connect(self._show_status)

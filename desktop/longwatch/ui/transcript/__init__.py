@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 def register(shell: Shell, browse_for_folder: Callable[[], None], sent: SignalInstance) -> "ChatArea":
     from longwatch.ui.transcript.chat_area import ChatArea, EmptyChat
+    from longwatch.ui.transcript.view import Transcript
 
     editor, has_chat = shell.frame.composer.editor, shell.tabs.has_chat
 
@@ -24,13 +25,14 @@ def register(shell: Shell, browse_for_folder: Callable[[], None], sent: SignalIn
 
     shell.add_widget("centre", empty := EmptyChat(shell.theme, browse_for_folder, suggest))
     area = ChatArea(shell.frame, shell.state, shell.tabs, shell.options, shell.navigator, empty)
+    find, focus = area.on_current(Transcript.start_finding), area.on_current(Transcript.setFocus)
     shell.actions.add(
-        WindowAction("chat.find", 30, "Find in this chat", area.start_finding, ("Ctrl+F",), has_chat),
-        WindowAction("view.transcript", 40, "Go to the transcript", area.focus, ("F6",), has_chat),
+        WindowAction("chat.find", 30, "Find in this chat", find, ("Ctrl+F",), has_chat),
+        WindowAction("view.transcript", 40, "Go to the transcript", focus, ("F6",), has_chat),
     )
-    shell.navigator.show_event.handle(area.show_event)
-    shell.navigator.show_match.handle(area.highlight_in_message)
+    shell.navigator.show_event.handle(area.on_current(Transcript.show_event))
+    shell.navigator.show_match.handle(area.on_current(Transcript.highlight_in_message))
     shell.navigator.review_prompt.handle(area.show_prompt)
-    sent.connect(area.scroll_to_end)
+    sent.connect(area.on_current(Transcript.scroll_to_end))
     editor.recall_requested.connect(area.recall_last_message)
     return area

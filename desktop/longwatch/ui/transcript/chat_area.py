@@ -1,7 +1,7 @@
 """What the chat area shows for the tab in front: its transcript, the empty chat or the welcome page."""
 
 from collections.abc import Callable
-from typing import Final
+from typing import Concatenate, Final, ParamSpec
 
 from PySide6.QtCore import QObject, QSize, Qt
 from PySide6.QtGui import QResizeEvent
@@ -26,6 +26,7 @@ from longwatch.ui.transcript.row_view import R, RowView
 from longwatch.ui.transcript.rows import PromptRow
 from longwatch.ui.transcript.view import RowCard, Transcript
 
+P = ParamSpec("P")
 _FULL_HEIGHT: Final = 56 * GRID
 
 
@@ -130,16 +131,16 @@ class ChatArea(QObject):
         self.add_card(PromptRow, closed, lambda row: shows(row.prompt))
         self.add_card(PromptRow, live, lambda row: row.prompt.state == "open" and shows(row.prompt))
 
+    def on_current(self, method: Callable[Concatenate[Transcript, P], object]) -> Callable[P, object]:
+        """Return a function that calls `method` on the current tab's transcript, if it has one."""
+        return lambda *args, **kwargs: self.transcript and method(self.transcript, *args, **kwargs)
+
     def show_prompt(self, prompt: str) -> None:
         """Open the prompt's chat, if it has one, and go to its card."""
         if (known := self._state.prompts.get(prompt)) and known.chat:
             self._navigator.open_chat(known.chat)
             if self.transcript:
                 self.transcript.show_prompt(prompt)
-
-    def scroll_to_end(self) -> None:
-        if self.transcript:
-            self.transcript.scroll_to_end()
 
     def recall_last_message(self) -> None:
         """Put the user's last message of this chat in the composer, if that is still empty."""
@@ -151,22 +152,6 @@ class ChatArea(QObject):
 
         if self.transcript:
             self.transcript.conversation.tasks.start(recall(self.transcript))
-
-    def focus(self) -> None:
-        if self.transcript:
-            self.transcript.setFocus()
-
-    def show_event(self, number: int) -> None:
-        if self.transcript:
-            self.transcript.show_event(number)
-
-    def highlight_in_message(self, number: int, text: str) -> None:
-        if self.transcript:
-            self.transcript.highlight_in_message(number, text)
-
-    def start_finding(self) -> None:
-        if self.transcript:
-            self.transcript.start_finding()
 
     def refresh(self) -> None:
         """Show the current tab's page, and discard the transcripts of closed tabs."""
@@ -185,7 +170,7 @@ class ChatArea(QObject):
 
     def _page_for(self, tab: Tab) -> QWidget:
         if tab.chat:
-            if not self.transcript and self._state.link_state is LinkState.CONNECTED:
+            if not self.transcript and self._state.link.state is LinkState.CONNECTED:
                 self._open_transcript(tab)
             return self.transcript or self._blank
         if self._state.settings is None:

@@ -21,7 +21,6 @@ from longwatch.core.forms import Option
 from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.prompts import Prompt, Question
 from longwatch.rpc.methods.inbox import Answer, Dismiss
-from longwatch.ui.kit import controls
 from longwatch.ui.kit.buttons import ButtonRow, wrap_text
 from longwatch.ui.kit.controls import LONGEST_LINE, button, has_focus_within, label, tab_button, tooltip
 from longwatch.ui.kit.display_text import printable
@@ -29,7 +28,7 @@ from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.form_inputs import GrowingTextEdit
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import Stretch, WrappedText, beside, padded, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, boxed, padded, stack
 from longwatch.ui.kit.text_boxes import DiffBox, TextBox, add_must_read_box
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.row_view import RowContext, RowView
@@ -124,13 +123,13 @@ class ClosedCard(RowView[PromptRow]):
 
 
 class PromptCard(RowView[PromptRow]):
-    """An open prompt's heading. A subclass fills `content`, and puts whatever answers in `controls`."""
+    """The base of an open prompt's card: its heading, its content, and the controls that answer it."""
 
     holds_input = True
 
-    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow, heading: str = "") -> None:
+    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
         super().__init__(parent, context, row)
-        prompt, title = row.prompt, heading or row.prompt.title
+        prompt, title = row.prompt, self._title_text()
         # The card takes the focus in place of its buttons, so that a stray key presses none of them.
         self.card = named(self.add_box("promptCard", top=3 * GRID), title)
         self.card.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -151,6 +150,15 @@ class PromptCard(RowView[PromptRow]):
         self._enable_timer.setTimerType(Qt.TimerType.PreciseTimer)
         self._enable_timer.timeout.connect(self._enable_controls)
         self._draft: FormDraft | None = None
+        self._fill(prompt)
+        self.content.addWidget(self.controls)
+
+    def _title_text(self) -> str:
+        return self.row.prompt.title
+
+    def _fill(self, prompt: Prompt) -> None:
+        """Add what is to be read to `content`, and the fields and buttons to `controls`."""
+        raise NotImplementedError
 
     def fit(self, width: int) -> None:
         """Arrange the card's content for that width."""
@@ -174,7 +182,7 @@ class PromptCard(RowView[PromptRow]):
 
     def showEvent(self, event: QShowEvent) -> None:
         """Restore the draft, and disable the controls briefly against a stray click."""
-        if not self._draft:  # Only by now has each kind of card added its fields.
+        if not self._draft:
             self._draft = FormDraft(self.controls, self.context.drafts, self.row.prompt.id)
             self._draft.restore()
         self._disable_controls()
@@ -209,27 +217,21 @@ class PromptCard(RowView[PromptRow]):
 class ApprovalCard(PromptCard):
     """An approval or a confirmation: a button for each option."""
 
-    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
-        super().__init__(parent, context, row)
-        prompt = row.prompt
+    def _fill(self, prompt: Prompt) -> None:
         if prompt.detail:
             add_must_read_box(self.content, TextBox(reveal_invisible(prompt.detail), "What would be done"))
         if prompt.diff:
-            add_must_read_box(self.content, DiffBox(context.theme, prompt.diff), sides=0, ends=GRID)
+            add_must_read_box(self.content, DiffBox(self.context.theme, prompt.diff), sides=0, ends=GRID)
         self._buttons = ButtonRow([self._option_button(option) for option in prompt.options])
         self._note = QLineEdit(placeholderText="Tell the model why (optional)", maxLength=LONGEST_LINE)
         self._note.setAccessibleName("Note for the model")
         self._note.returnPressed.connect(self._deny)
-        self._denial = QWidget()
-        denial = controls.row(self._denial, spacing=2 * GRID)
-        denial.addWidget(self._note, 1)
-        denial.addWidget(button("Deny", self._deny, "danger"))
+        self._denial = boxed(beside(Stretch(self._note), button("Deny", self._deny, "danger")))
         layout = padded(self.controls, top=GRID, spacing=2 * GRID)
         layout.addLayout(self._buttons)
         layout.addWidget(self._denial)
         self._denial.hide()
         self._note.textEdited.connect(self._denial.show)  # By a restored draft.
-        self.content.addWidget(self.controls)
 
     def fit(self, width: int) -> None:
         super().fit(width)
@@ -255,9 +257,8 @@ class ApprovalCard(PromptCard):
 
 
 class QuestionCard(PromptCard):
-    def __init__(self, parent: QWidget, context: RowContext, row: PromptRow) -> None:
-        super().__init__(parent, context, row)
-        self._forms = [QuestionForm(question, row.prompt.title) for question in row.prompt.questions]
+    def _fill(self, prompt: Prompt) -> None:
+        self._forms = [QuestionForm(question, prompt.title) for question in prompt.questions]
         self._submit = button("Answer", self._answer_all, "primary")
         self._submit.setEnabled(False)
         layout = padded(self.controls, spacing=_PAD)
@@ -267,7 +268,6 @@ class QuestionCard(PromptCard):
             form.free_text.textChanged.connect(self._update_submit_button)
             form.free_text.returnPressed.connect(self._submit.click)
         layout.addWidget(self._submit, alignment=Qt.AlignmentFlag.AlignLeft)
-        self.content.addWidget(self.controls)
 
     def fit(self, width: int) -> None:
         super().fit(width)

@@ -18,7 +18,7 @@ from longwatch.ui.kit import controls
 from longwatch.ui.kit.buttons import ButtonRow
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.icons import Glyph, paint_icon
-from longwatch.ui.kit.layout import beside, padded, stack
+from longwatch.ui.kit.layout import Stretch, beside, padded, stack
 from longwatch.ui.kit.painted_list import paint_text
 from longwatch.ui.kit.text_boxes import TextBox
 from longwatch.ui.kit.theme import GRID, ICON
@@ -121,8 +121,7 @@ class NoticeView(RowView[NoticeRow]):
         side = min(ICON, line_height)
         sign = controls.row(margins=(0, line_height - side, 0, 0))
         sign.addWidget(Glyph(context.theme, look.icon, look.token, side), 0, Qt.AlignmentFlag.AlignTop)
-        line = beside(sign)
-        line.addLayout(body, 1)
+        line = beside(sign, Stretch(body))
         padded(card, sides=self._pad, top=self._pad, bottom=self._pad).addLayout(line)
         self._update_countdown()
 

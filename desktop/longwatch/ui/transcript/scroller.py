@@ -13,6 +13,7 @@ from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from longwatch.ui.kit.controls import has_focus_within, set_tab_order
+from longwatch.ui.kit.layout import dispose
 from longwatch.ui.kit.theme import COLUMN, GRID, GUTTER
 from longwatch.ui.transcript.model import TranscriptModel
 from longwatch.ui.transcript.row_view import RowView
@@ -217,8 +218,7 @@ class Scroller(QWidget):
         view = self._views.pop(key)
         if has_focus_within(view):
             self.setFocus()  # Qt would pass it to the next widget, which may be an Allow button.
-        view.hide()
-        view.deleteLater()
+        dispose(view)
 
     def _update_tab_order(self) -> None:
         """Make Tab go through the rows from the top. Their widgets are made in the order of scrolling."""

@@ -11,7 +11,7 @@ from longwatch.rpc.methods.sandbox import RestartSandbox, WaitForRestart
 from longwatch.rpc.requests import Request
 from longwatch.ui.attachments.draft_files import can_attach
 from longwatch.ui.kit.tasks import Tasks
-from longwatch.ui.prompt_dialogs.texts import has_dialog
+from longwatch.ui.prompt_dialogs.dialog_queue import has_dialog
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.state import State

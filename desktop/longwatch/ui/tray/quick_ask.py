@@ -5,13 +5,13 @@ from typing import Final
 
 from PySide6.QtCore import QEvent, QPoint, Qt, Signal
 from PySide6.QtGui import QCursor, QGuiApplication, QMouseEvent
-from PySide6.QtWidgets import QDialog, QFrame, QLayout
+from PySide6.QtWidgets import QDialog, QLayout
 
 from longwatch.core import wording
 from longwatch.ui.composer.editor import Editor
 from longwatch.ui.kit.controls import Line, button, icon_button, set_tab_order, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
-from longwatch.ui.kit.layout import Stretch, beside, stack
+from longwatch.ui.kit.layout import Stretch, beside, named_frame, stack
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.window_memory import WindowMemory
 
@@ -36,8 +36,7 @@ class QuickAsk(QDialog):
         self._about, self._excerpt = Line(look="muted"), Line(look="muted")
         self._send = button("Send", self._submit, "primary")
         self._send.setToolTip(tooltip("Send (Enter). Shift+Enter breaks the line."))
-        self._clipboard = QFrame()
-        self._clipboard.setObjectName("copied")
+        self._clipboard = named_frame("copied")
         self._lay_out(theme)
         self._editor.entered.connect(self._submit)
         self._editor.textChanged.connect(self._save_draft)

@@ -46,7 +46,7 @@ class TrayStatus(NamedTuple):
 
     @classmethod
     def of(cls, state: State) -> "TrayStatus":
-        if state.link_state is LinkState.DOWN:
+        if state.link.state is LinkState.DOWN:
             is_unreachable = state.link.host and not state.link.stopped
             return cls(0, 0, "not connected" if is_unreachable else "the runtime is stopped")
         working = sum(mark_of(run) is not NEEDS_YOU for run in state.live_runs())
