@@ -12,7 +12,7 @@ from longwatch.rpc.methods.inbox import ListPrompts
 from longwatch.rpc.methods.runs import StopRun, SuspendRun
 from longwatch.rpc.methods.runtime import StopRuntime
 from longwatch.rpc.reconnecting_link import Link, LinkState
-from longwatch.ui.changes.summary_row import ChangesSummaryView
+from longwatch.ui.changes.cards import ChangesSummaryView
 from longwatch.ui.kit.viewers import OutputDialog
 from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.transcript.prompt_cards import ApprovalCard, QuestionCard

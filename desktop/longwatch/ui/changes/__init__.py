@@ -19,9 +19,8 @@ def _load_dialog() -> "type[WorktreeDialog]":
 
 
 def register(shell: Shell, chat_area: "ChatArea", dialogs: "DialogQueue") -> None:
+    from longwatch.ui.changes.cards import ChangesSummaryView, WorktreeCard
     from longwatch.ui.changes.launcher import Reviews
-    from longwatch.ui.changes.summary_row import ChangesSummaryView
-    from longwatch.ui.changes.worktree_card import WorktreeCard
     from longwatch.ui.transcript.rows import ChangesRow
 
     reviews, has_chat = Reviews(shell.frame, shell.state, chat_area), shell.tabs.has_chat

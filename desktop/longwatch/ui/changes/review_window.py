@@ -16,9 +16,9 @@ from longwatch.core.wording import one_line
 from longwatch.rpc.methods.changes import DiffChanges, ListChanges
 from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.changes import labels
+from longwatch.ui.changes.cards import ChangeTotals
 from longwatch.ui.changes.diff_view import DiffView
 from longwatch.ui.changes.labels import ChangedItem
-from longwatch.ui.changes.summary_row import ChangeTotals
 from longwatch.ui.changes.undo_dialog import UndoDialog
 from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import Line, button, column, label, row, set_tab_order, tooltip

@@ -13,8 +13,8 @@ from longwatch.core.limits import LISTED_CHANGES
 from longwatch.rpc.methods.changes import RedoChanges, UndoChanges
 from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.changes import labels
+from longwatch.ui.changes.cards import IN_WORKTREE
 from longwatch.ui.changes.labels import Direction
-from longwatch.ui.changes.worktree_card import IN_WORKTREE
 from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import LabelLook, button, isolated, tooltip
 from longwatch.ui.kit.layout import Stretch, WrappedText, beside, dispose, stack

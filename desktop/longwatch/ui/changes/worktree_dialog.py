@@ -7,8 +7,8 @@ from longwatch.core.changes import Scope
 from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.core.prompts import Prompt
 from longwatch.core.wording import one_line
+from longwatch.ui.changes.cards import IN_WORKTREE, answer_buttons, confirm_if_discard
 from longwatch.ui.changes.review_window import ChangesView
-from longwatch.ui.changes.worktree_card import IN_WORKTREE, answer_buttons, confirm_if_discard
 from longwatch.ui.kit.controls import button, label
 from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.kit.layout import WrappedText, beside, stack

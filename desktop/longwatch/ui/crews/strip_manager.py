@@ -35,10 +35,6 @@ class CrewStrips(QObject):
         state.runs_changed.connect(self._pass_runs_to_trackers)
         state.letter_received.connect(self._pass_message_to_trackers)
 
-    @property
-    def strip(self) -> "CrewStrip | None":
-        return self._strips.get(self._tabs.current.chat)
-
     def open(self, run: Run) -> None:
         """Show this run's crew in its chat, in place of any other. A worker's run is ignored."""
         known = self._trackers.get(run.chat)
@@ -116,8 +112,7 @@ class CrewStrips(QObject):
         self._tasks.start(self._state.link.call(RetryStep(run=run, step=step)))
 
     def _hide_strip(self, strip: "CrewStrip") -> None:
-        if strip.isAncestorOf(self._frame.focusWidget()):
-            self._frame.composer.setFocus()
+        self._frame.take_focus_from(strip)
         strip.hide()
 
     def _drop_crew(self, chat: str) -> None:

@@ -9,16 +9,17 @@ from typing import Final
 
 from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent, QTextOption
-from PySide6.QtWidgets import QDialog, QLayout, QPlainTextEdit, QSpinBox, QWidget
+from PySide6.QtWidgets import QDialog, QPlainTextEdit, QSpinBox, QWidget
 
 from longwatch.core import wording
 from longwatch.core.limits import KIB
 from longwatch.core.messages import Blob
 from longwatch.rpc.methods.chats import ReadBlob
 from longwatch.rpc.reconnecting_link import Link
-from longwatch.ui.kit.controls import button, column, label, row
+from longwatch.ui.kit.controls import button, label
 from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.fields import named
+from longwatch.ui.kit.layout import Stretch, beside, padded, stack
 from longwatch.ui.kit.save_file import choose_save_path, save_file
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
@@ -51,12 +52,10 @@ class Viewer(QDialog):
         self.bytes = len(source) if isinstance(source, bytes) else source.size
         self.status = label(wording.size(self.bytes), "muted", wrap=True)
         self.tasks = Tasks(self, self.status.setText)
-        self.parts, self.bar = column(spacing=2 * GRID), row(spacing=2 * GRID)
-        self.bar.addWidget(self.status, 1)
-        self.bar.addWidget(button("Save as…", lambda: choose_save_path(self, name, self._start_saving)))
-        self.bar.addWidget(close := button("Close", self.reject))
-        whole = column(self, margins=(4 * GRID,) * 4, spacing=2 * GRID)
-        whole.setSizeConstraint(QLayout.SizeConstraint.SetNoConstraint)
+        save = button("Save as…", lambda: choose_save_path(self, name, self._start_saving))
+        close = button("Close", self.reject)
+        self.parts, self.bar = stack(), beside(Stretch(self.status), save, close)
+        whole = padded(self, sides=4 * GRID, top=4 * GRID, bottom=4 * GRID, spacing=2 * GRID)
         whole.addLayout(self.parts, 1)
         whole.addLayout(self.bar)
         self.setMinimumSize(_SMALLEST)

@@ -69,8 +69,8 @@ class FolderTrustBanner(QFrame):
         changed = "changed " if all(each.status == "changed" for each in offered) else ""
         amount = wording.count(len(offered), f"{changed}MCP server")
         self._text.setText(f"This folder has {amount}: {', '.join(each.name for each in offered)}")
-        if not offered and self.isAncestorOf(self._frame.focusWidget()):
-            self._frame.composer.setFocus()
+        if not offered:
+            self._frame.take_focus_from(self)
         self.setVisible(bool(offered))
 
     def _dismiss_and_remember(self) -> None:

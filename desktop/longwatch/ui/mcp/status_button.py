@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Final
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QPushButton, QSizePolicy
+from PySide6.QtWidgets import QPushButton
 
 from longwatch.core import wording
 from longwatch.ui.kit.controls import restyle, tooltip
@@ -21,8 +20,6 @@ class ServersStatusButton(QPushButton):
     def __init__(self, state: State, on_click: Callable[[], object]) -> None:
         super().__init__(autoDefault=False)
         self._state = state
-        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
         self.clicked.connect(lambda: on_click())
         for signal in (state.link_changed, state.servers_changed):
             signal.connect(self._refresh)

@@ -61,6 +61,6 @@ class Timelines(QObject):
                 self.strip = Timeline(self._frame, self._state, self._navigator, run, self.toggle)
                 self._frame.timeline.fill(self.strip)
             self.strip.show_run(self._state.runs.get(run.id, run))
-        elif self._frame.timeline.isAncestorOf(self._frame.focusWidget()):
-            self._frame.composer.setFocus()
+        else:
+            self._frame.take_focus_from(self._frame.timeline)
         self._frame.timeline.setVisible(run is not None)

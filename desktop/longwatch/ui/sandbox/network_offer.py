@@ -38,8 +38,8 @@ class NetworkOffer(QFrame):
         is_coming = any(each.add.network for each in active_restarts(sandboxes, folder))
         has_its_own = (agent := self._options.agent()) and agent.capabilities.own_shell
         offered = bool(folder) and sandboxes.offers_network(folder) and not (is_coming or has_its_own)
-        if not offered and self.isAncestorOf(self._frame.focusWidget()):
-            self._frame.composer.setFocus()
+        if not offered:
+            self._frame.take_focus_from(self)
         self.setVisible(offered)
 
     def _set_network_grant(self, *, allowed: bool) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from typing import Final, Literal, NamedTuple
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QSize
 from PySide6.QtGui import QIcon
-from PySide6.QtWidgets import QPushButton, QSizePolicy
+from PySide6.QtWidgets import QPushButton
 
 from longwatch.core.models import AgentInfo
 from longwatch.core.sandbox import CONTAINER_ENGINES, Engine, Restart, SandboxState
@@ -87,8 +87,6 @@ class SandboxStatusButton(QPushButton):
     ) -> None:
         super().__init__(autoDefault=False)
         self._theme, self._state, self._options = theme, state, options
-        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
         self.setIconSize(QSize(13, 13))
         self.clicked.connect(lambda: open_page())
         state.sandboxes_changed.connect(self.refresh)

@@ -126,6 +126,11 @@ class Frame(QWidget):
         if panel.isHidden():
             self.toggle(panel)
 
+    def take_focus_from(self, part: QWidget) -> None:
+        """Move the focus to the composer if it is in `part`. Qt might give it to an approval instead."""
+        if part.isAncestorOf(self.focusWidget()):
+            self.composer.setFocus()
+
     def come_forward(self) -> None:
         """Show, raise and activate the window."""
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Final
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
@@ -74,10 +75,11 @@ class StatusBar(QWidget):
         self._link.setToolTip(
             tooltip("The connection to the runtime, which does the work. Click to choose a host.")
         )
-        self._link.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
         self._today = label(look="muted")
         parts = row(self, margins=(GRID, 0, 4 * GRID, 0), spacing=GRID)
         for part in (self._link, *items):
+            part.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            part.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
             parts.addWidget(part)
             parts.addSpacing(GRID)
         parts.addWidget(SegmentStrip(state), 1)

@@ -162,7 +162,7 @@ class ChatArea(QObject):
             self._discard_page(transcript)
         page = self._page_for(self._tabs.current)
         if page is not self._frame.pages.currentWidget():
-            self._move_focus_to_composer(self._frame.pages)
+            self._frame.take_focus_from(self._frame.pages)
             self._frame.pages.setCurrentWidget(page)
         if self._welcome and page is self._empty:
             self._discard_page(self._welcome)
@@ -213,14 +213,9 @@ class ChatArea(QObject):
                 transcript.conversation.files_changed.emit(run)
 
     def _discard_page(self, page: QWidget) -> None:
-        self._move_focus_to_composer(page)
+        self._frame.take_focus_from(page)
         self._frame.pages.removeWidget(page)
         page.deleteLater()
-
-    def _move_focus_to_composer(self, part: QWidget) -> None:
-        """Take the focus out of `part`. Qt would give it to the next page, perhaps to an approval."""
-        if part.isAncestorOf(self._frame.focusWidget()):
-            self._frame.composer.setFocus()
 
     def _save_if_scrolled(self) -> None:
         if self.transcript and list(self.transcript.position() or ()) != self._tabs.current.position:
