@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError
 from longwatch.ui.kit.key_value_fields import read_pairs
-from longwatch.ui.mcp.command_line import command_line, read_command
 from longwatch.ui.mcp.presets import PRESETS
 from longwatch.ui.mcp.resources_tab import expand_template, template_fields
+from longwatch.ui.mcp.server_model import command_line, read_command
 
 
 @given(st.lists(st.text("a é=#$'\"\\\n\t")), st.sampled_from(["/home/ada", r"C:\Users\ada"]))

@@ -21,7 +21,7 @@ from longwatch.ui.changes.diff_view import DiffView
 from longwatch.ui.changes.labels import ChangedItem
 from longwatch.ui.changes.undo_dialog import UndoDialog
 from longwatch.ui.kit.activity import RequestStatus
-from longwatch.ui.kit.controls import Line, button, column, label, row, set_tab_order, tooltip
+from longwatch.ui.kit.controls import Line, button, column, label, set_tab_order, tooltip
 from longwatch.ui.kit.dialogs import run_dialog
 from longwatch.ui.kit.fields import ListFilterField, SegmentedControl, named
 from longwatch.ui.kit.icons import Glyph
@@ -124,9 +124,8 @@ class FilePane(QWidget):
         self._no_diff_text.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._no_diff_text.setMargin(GUTTER)
         self._head = named_frame("changesBar")
-        head = row(self._head, margins=(4 * GRID, 2 * GRID, 4 * GRID, 2 * GRID), spacing=3 * GRID)
-        head.addLayout(stack(self._path, self._description, self._warning, gap=0), 1)
-        head.addWidget(self.undo_button)
+        texts = Stretch(stack(self._path, self._description, self._warning, gap=0))
+        self._head.setLayout(beside(texts, self.undo_button, gap=3 * GRID, margins=(4 * GRID, 2 * GRID) * 2))
         parts = (self._head, self._activity, Stretch(self.diff), Stretch(self._no_diff_text))
         self.setLayout(stack(*parts, gap=0))
 
@@ -298,9 +297,8 @@ class ChangesView(QDialog):
         bar, side, foot = map(named_frame, ("changesBar", "side", "changesFoot"))
         close = button("Close", self.reject)
         margins = (4 * GRID, 3 * GRID, 4 * GRID, 3 * GRID)
-        head = row(bar, margins=margins, spacing=3 * GRID)
-        head.addLayout(stack(self._title, beside(self._totals, self._live, None, gap=GRID), gap=0), 1)
-        head.addWidget(self._whole_chat)
+        texts = Stretch(stack(self._title, beside(self._totals, self._live, None, gap=GRID), gap=0))
+        bar.setLayout(beside(texts, self._whole_chat, gap=3 * GRID, margins=margins))
         self._whole_chat.setVisible(self._initial_scope.run is not None)
         self._filter.setPlaceholderText("Filter files")
         field = beside(self._filter, margins=(0, 0, 3 * GRID, 0))

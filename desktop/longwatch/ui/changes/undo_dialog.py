@@ -5,7 +5,7 @@ from typing import Final, NamedTuple
 
 from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QCheckBox, QDialog, QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QCheckBox, QDialog, QHeaderView, QTreeWidgetItem, QWidget
 
 from longwatch.core import wording
 from longwatch.core.changes import OUT_OF_REACH, Rewrite, Scope
@@ -17,6 +17,7 @@ from longwatch.ui.changes.cards import IN_WORKTREE
 from longwatch.ui.changes.labels import Direction
 from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import LabelLook, button, isolated, tooltip
+from longwatch.ui.kit.fields import column_list
 from longwatch.ui.kit.layout import Stretch, WrappedText, beside, dispose, stack
 from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
@@ -42,10 +43,7 @@ class Checklist(QWidget):
         self._choices = sorted(choices, key=lambda each: not each.begins_unticked)
         self._all = QCheckBox()
         self._all.setProperty("setup", "all")
-        self._list = QTreeWidget(columnCount=2)
-        self._list.setHeaderHidden(True)
-        self._list.setRootIsDecorated(False)
-        self._list.setUniformRowHeights(True)
+        self._list = column_list(2)
         self._list.setObjectName("checklist")
         self._list.setAccessibleName("Files")
         self._list.setTextElideMode(Qt.TextElideMode.ElideMiddle)

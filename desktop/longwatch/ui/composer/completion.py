@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 
 from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QFrame, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QFrame, QTreeWidgetItem, QWidget
 
 from longwatch.core.chats import Command
 from longwatch.core.errors import UserError
@@ -17,7 +17,7 @@ from longwatch.rpc.methods.chats import Complete, Completions, ListCommands
 from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.composer.box import Composer
 from longwatch.ui.kit.controls import label
-from longwatch.ui.kit.fields import named
+from longwatch.ui.kit.fields import column_list, named
 from longwatch.ui.kit.layout import stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
@@ -150,10 +150,7 @@ class SuggestionList(QFrame):
         self._theme, self._composer = theme, composer
         self.suggestions = Suggestions()
         self.setObjectName("completion")
-        self._rows = named(QTreeWidget(columnCount=2), "Suggestions")
-        self._rows.setHeaderHidden(True)
-        self._rows.setRootIsDecorated(False)
-        self._rows.setUniformRowHeights(True)
+        self._rows = named(column_list(2), "Suggestions")
         self._rows.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._rows.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._rows.itemClicked.connect(self.clicked)

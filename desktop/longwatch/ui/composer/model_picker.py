@@ -27,9 +27,7 @@ class ModelPicker(QFrame):
         super().__init__(parent, Qt.WindowType.Popup)
         self.setObjectName("popup")
         self._theme, self._link, self._navigator, self._current = theme, state.link, navigator, current
-        config = state.settings.config if state.settings else None
-        providers = config.sources if config else []
-        self._agents = config.agents if config else {}
+        providers, self._agents = state.config.sources, state.config.agents
         self._found: dict[str, tuple[ModelInfo, ...] | str] = dict.fromkeys(providers, "Loading…")
         """Each provider's models, or what to say in their place."""
         self._user_moved = False

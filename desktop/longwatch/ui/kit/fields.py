@@ -20,6 +20,7 @@ from PySide6.QtWidgets import (
     QStyledItemDelegate,
     QStyleOptionComboBox,
     QStylePainter,
+    QTreeWidget,
     QWidget,
 )
 
@@ -242,6 +243,15 @@ def code_field(text: str, placeholder: str = "") -> QLineEdit:
     field.setProperty("setup", "code")
     field.setCursorPosition(0)
     return field
+
+
+def column_list(columns: int) -> QTreeWidget:
+    """Make a flat list that has columns and no header."""
+    tree = QTreeWidget(columnCount=columns)
+    tree.setHeaderHidden(True)
+    tree.setRootIsDecorated(False)
+    tree.setUniformRowHeights(True)
+    return tree
 
 
 def refuse(field: QWidget, reason: str) -> NoReturn:

@@ -75,6 +75,17 @@ class WrappedText(QLabel):
         show_part(self, bool(text))
 
 
+class Banner(QFrame):
+    """A line above the chat, which is hidden until it has something to say."""
+
+    def fill(self, *parts: Part, warning: bool = False) -> None:
+        """Lay out the parts from left to right. A warning is tinted, and taller than an offer."""
+        self.setObjectName("banner" if warning else "offer")
+        ends = 2 * GRID if warning else GRID
+        self.setLayout(beside(*parts, margins=(4 * GRID, ends, 3 * GRID, ends)))
+        self.hide()
+
+
 def show_part(widget: QWidget, shown: bool) -> None:
     """Show or hide a widget that may have no parent yet. Showing one without would open a window."""
     if widget.parentWidget() or not shown:

@@ -4,8 +4,6 @@ import contextlib
 from collections.abc import Callable
 from typing import Final
 
-from PySide6.QtWidgets import QFrame
-
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.mcp_imports import Candidate
@@ -13,9 +11,8 @@ from longwatch.rpc.methods.mcp import PreviewImport, Where
 from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.controls import Line, tab_button
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import Stretch, beside
+from longwatch.ui.kit.layout import Banner, Stretch
 from longwatch.ui.kit.tasks import Tasks
-from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tab_options import TabOptions
@@ -23,12 +20,11 @@ from longwatch.ui.shell.tab_options import TabOptions
 _REMEMBERED: Final = 1000
 
 
-class FolderTrustBanner(QFrame):
+class FolderTrustBanner(Banner):
     def __init__(
         self, frame: Frame, state: State, options: TabOptions, review: Callable[[str], None]
     ) -> None:
         super().__init__()
-        self.setObjectName("offer")
         self._frame, self._state, self._options = frame, state, options
         self._tasks = Tasks(self, frame.composer.show_error)
         self._folder = ""
@@ -38,9 +34,7 @@ class FolderTrustBanner(QFrame):
         dismiss = tab_button("Dismiss", self._dismiss_and_remember, "quiet")
         look.setAccessibleName("Review this folder's MCP servers")
         dismiss.setAccessibleName("Dismiss this folder's MCP servers")
-        parts = (Glyph(frame.theme, "plug"), Stretch(self._text), look, dismiss)
-        self.setLayout(beside(*parts, margins=(4 * GRID, GRID, 3 * GRID, GRID)))
-        self.hide()
+        self.fill(Glyph(frame.theme, "plug"), Stretch(self._text), look, dismiss)
         frame.activated.connect(self._look_for_folder_servers)  # The file may have been edited meanwhile.
         state.settings_changed.connect(self._look_for_folder_servers)
         state.link_changed.connect(self._look_for_folder_servers)

@@ -14,7 +14,7 @@ from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.fields import free_name
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.mcp.command_line import command_line
+from longwatch.ui.mcp.server_model import command_line
 from longwatch.ui.shell.state import State
 
 _RUNNERS: Final[Mapping[str, tuple[str, ...]]] = {"npx": ("-y",), "uvx": ()}

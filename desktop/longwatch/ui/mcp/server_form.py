@@ -31,8 +31,7 @@ from longwatch.ui.kit.path_picker import choose_folder_button
 from longwatch.ui.kit.remote_paths import expand
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
-from longwatch.ui.mcp.command_line import command_line, read_command
-from longwatch.ui.mcp.server_model import ServerModel
+from longwatch.ui.mcp.server_model import ServerModel, command_line, read_command
 from longwatch.ui.shell.state import State
 
 _TRANSPORTS: Final[Mapping[HttpTransport, str]] = {

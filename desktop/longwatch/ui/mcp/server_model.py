@@ -1,6 +1,8 @@
-"""One MCP server as its pages see it: its config, its reported state, and its status badge."""
+"""One MCP server as its pages see it: its config, its command line, its state and its status badge."""
 
 import asyncio
+import re
+import shlex
 from collections.abc import Callable, Collection, Mapping
 from typing import Final, NamedTuple
 
@@ -11,8 +13,11 @@ from longwatch.core.errors import UserError
 from longwatch.core.mcp_servers import ServerState, Transport
 from longwatch.rpc.methods.mcp import SaveServer
 from longwatch.rpc.methods.settings import GetSettings
+from longwatch.ui.kit.fields import read_words
+from longwatch.ui.kit.remote_paths import expand
 from longwatch.ui.shell.state import State
 
+_ASSIGNMENT: Final = re.compile(r"[A-Za-z_][\w.-]*=")
 TRANSPORTS: Final[Mapping[Transport, str]] = {"stdio": "stdio", "http": "HTTP", "sse": "SSE"}
 
 
@@ -92,3 +97,19 @@ class ServerModel(QObject):
             self.config = config
             self.reported = self._latest_report()
             self.changed.emit()
+
+
+def command_line(server: McpServer) -> str:
+    return shlex.join([server.command, *server.args]) if server.command else ""
+
+
+def read_command(line: str, home: str) -> list[str]:
+    """Split a typed command into its program and arguments, or raise `UserError`."""
+    words = read_words(line, home)
+    if not words or not words[0]:
+        raise UserError("Give the command that starts the server, such as uvx mcp-server-git.")
+    if _ASSIGNMENT.match(words[0]):
+        raise UserError("Put variables under Environment, and start the command with its program.")
+    if words[0].startswith(("http://", "https://")):
+        raise UserError("That is a web address. Choose URL above, and put it there.")
+    return [expand(word, home) for word in words]

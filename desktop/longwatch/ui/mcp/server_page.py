@@ -21,12 +21,11 @@ from longwatch.ui.kit.log_view import LogView
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
-from longwatch.ui.mcp.command_line import command_line
 from longwatch.ui.mcp.error_panel import ServerErrorPanel
 from longwatch.ui.mcp.prompts_tab import PromptsTab
 from longwatch.ui.mcp.resources_tab import ResourcesTab
 from longwatch.ui.mcp.server_form import ServerForm
-from longwatch.ui.mcp.server_model import TRANSPORTS, ServerModel, server_badge
+from longwatch.ui.mcp.server_model import TRANSPORTS, ServerModel, command_line, server_badge
 from longwatch.ui.mcp.sign_in import SignInPanel
 from longwatch.ui.mcp.tools_tab import ToolsTab
 

@@ -4,14 +4,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeAlias
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QHeaderView, QSizePolicy, QTreeWidget, QTreeWidgetItem
+from PySide6.QtWidgets import QHeaderView, QSizePolicy, QTreeWidgetItem
 
 from longwatch.core import wording
 from longwatch.core.models import LOCAL, ModelInfo, split_model
 from longwatch.rpc.methods.models import ListModels
 from longwatch.rpc.methods.settings import SetDefaults
 from longwatch.ui.kit.controls import button
-from longwatch.ui.kit.fields import Dropdown, ListFilterField, named
+from longwatch.ui.kit.fields import Dropdown, ListFilterField, column_list, named
 from longwatch.ui.kit.layout import WrappedText, beside, stack
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import GRID, Theme
@@ -47,7 +47,7 @@ class ModelChoicePage(TitledPage):
         self._providers = named(Dropdown({name: name for name in (*config.sources, provider)}), "Provider")
         self._providers.select(provider)
         self._providers.activated.connect(self._fetch_models)
-        self._list = named(QTreeWidget(columnCount=2), "Models")
+        self._list = named(column_list(2), "Models")
         self._filter = named(ListFilterField(self._list), "Model")
         self._empty = WrappedText.over(self._list)
         self._again = button("List again", self._fetch_models)
@@ -64,10 +64,7 @@ class ModelChoicePage(TitledPage):
 
     def _lay_out(self) -> None:
         self._filter.setPlaceholderText("Filter, or type a model's name")
-        self._list.setHeaderHidden(True)
-        self._list.setRootIsDecorated(False)
         self._list.setProperty("setup", "list")
-        self._list.setUniformRowHeights(True)
         self._list.setMinimumHeight(24 * GRID)
         self._list.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         header = self._list.header()

@@ -7,11 +7,12 @@ from typing import Final, NamedTuple
 
 from PySide6.QtCore import QPoint, QSize, Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QFrame, QHeaderView, QLineEdit, QTreeWidget, QTreeWidgetItem
+from PySide6.QtWidgets import QFrame, QHeaderView, QLineEdit, QTreeWidgetItem
 
 from longwatch.core.wording import one_line
 from longwatch.ui.composer.completion import SlashCommands
 from longwatch.ui.kit.controls import label
+from longwatch.ui.kit.fields import column_list
 from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import stack
 from longwatch.ui.kit.theme import GRID
@@ -83,7 +84,7 @@ class Palette(QFrame):
         self._filter = QLineEdit(placeholderText="Type an action, or / for commands")
         self._filter.setAccessibleName("Find an action")
         self._filter.addAction(icon(frame.theme, "search"), QLineEdit.ActionPosition.LeadingPosition)
-        self._rows = QTreeWidget(columnCount=3)
+        self._rows = column_list(3)
         self._no_match = label("Nothing matches.", "muted")
         self._lay_out()
 
@@ -149,9 +150,6 @@ class Palette(QFrame):
     def _lay_out(self) -> None:
         rows, header = self._rows, self._rows.header()
         rows.setAccessibleName("Actions")
-        rows.setHeaderHidden(True)
-        rows.setRootIsDecorated(False)
-        rows.setUniformRowHeights(True)
         rows.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         rows.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         header.setStretchLastSection(False)

@@ -3,30 +3,24 @@
 from collections.abc import Callable
 from pathlib import PureWindowsPath
 
-from PySide6.QtWidgets import QFrame
-
 from longwatch.core.wording import one_line
-from longwatch.ui.kit.controls import Line, restyle, tab_button, tooltip
+from longwatch.ui.kit.controls import Line, tab_button, tooltip
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import Stretch, beside
-from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.kit.layout import Banner, Stretch
+from longwatch.ui.kit.theme import Theme
 from longwatch.ui.shell.state import State
 
 
-class PluginFailureBanner(QFrame):
+class PluginFailureBanner(Banner):
     """Names the failed plugins. A dismissed failure returns only if it changes, or recurs after a fix."""
 
     def __init__(self, theme: Theme, state: State, open_plugins: Callable[[], object]) -> None:
         super().__init__()
-        self.setObjectName("banner")
-        restyle(self, "attention")
         self._state = state
         self._dismissed: set[tuple[str, str]] = set()
         self._text = Line()
         buttons = (tab_button("Show plugins", open_plugins), tab_button("Dismiss", self._dismiss, "quiet"))
-        parts = (Glyph(theme, "puzzle", "attention"), Stretch(self._text), *buttons)
-        self.setLayout(beside(*parts, margins=(4 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)))
-        self.hide()
+        self.fill(Glyph(theme, "puzzle", "attention"), Stretch(self._text), *buttons, warning=True)
         state.plugins_changed.connect(self._refresh)
 
     def _failures(self) -> list[tuple[str, str]]:

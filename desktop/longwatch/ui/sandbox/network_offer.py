@@ -1,26 +1,22 @@
 """The banner that offers network access to a folder that is new to the sandbox."""
 
-from PySide6.QtWidgets import QFrame
-
 from longwatch.core.sandbox import Grants
 from longwatch.rpc.methods.sandbox import ChangeGrants
 from longwatch.ui.kit.controls import Line, tab_button, tooltip
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import Stretch, beside
+from longwatch.ui.kit.layout import Banner, Stretch
 from longwatch.ui.kit.tasks import Tasks
-from longwatch.ui.kit.theme import GRID
 from longwatch.ui.sandbox.status import active_restarts
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tab_options import TabOptions
 
 
-class NetworkOffer(QFrame):
+class NetworkOffer(Banner):
     """Skips scratch folders, or every chat would show it, and outside agents, which have the network."""
 
     def __init__(self, frame: Frame, state: State, options: TabOptions) -> None:
         super().__init__()
-        self.setObjectName("offer")
         self._frame, self._state, self._options = frame, state, options
         self._tasks = Tasks(self, frame.composer.show_error)
         allow = tab_button("Allow network", lambda: self._set_network_grant(allowed=True))
@@ -28,8 +24,7 @@ class NetworkOffer(QFrame):
         decline = tab_button("Keep it off", lambda: self._set_network_grant(allowed=False), "quiet")
         decline.setToolTip(tooltip("You can allow it later, on the Sandbox page of Settings"))
         message = (Glyph(frame.theme, "globe"), Stretch(Line("Commands in this folder have no network.")))
-        self.setLayout(beside(*message, allow, decline, margins=(4 * GRID, GRID, 3 * GRID, GRID)))
-        self.hide()
+        self.fill(*message, allow, decline)
         state.sandboxes_changed.connect(self.refresh)
         options.models.changed.connect(self.refresh)
 

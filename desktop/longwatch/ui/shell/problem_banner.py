@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Final, NamedTuple
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QFrame
 
 from longwatch.core.errors import UserError
 from longwatch.core.wording import one_line
@@ -14,9 +13,9 @@ from longwatch.rpc.methods.settings import GetSettings
 from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.controls import label, restyle, tab_button
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import Stretch, beside
+from longwatch.ui.kit.layout import Banner, Stretch
 from longwatch.ui.kit.tasks import Tasks
-from longwatch.ui.kit.theme import GRID, Theme
+from longwatch.ui.kit.theme import Theme
 from longwatch.ui.shell.state import State
 
 _GRACE_MS: Final = 500
@@ -32,10 +31,9 @@ class _Notice(NamedTuple):
     do: Callable[[], object] = lambda: None
 
 
-class ProblemBanner(QFrame):
+class ProblemBanner(Banner):
     def __init__(self, theme: Theme, state: State, show_error: Callable[[str], None]) -> None:
         super().__init__()
-        self.setObjectName("banner")
         self._state = state
         self._tasks = Tasks(self, show_error)
         self._unlocking = Tasks(self, self._show_unlock_error)
@@ -48,9 +46,7 @@ class ProblemBanner(QFrame):
         self._text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._button = tab_button("", self._run_button_action)
         self._grace = QTimer(self, singleShot=True)
-        margins = (4 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)
-        self.setLayout(beside(self._sign, Stretch(self._text), self._button, margins=margins))
-        self.hide()
+        self.fill(self._sign, Stretch(self._text), self._button, warning=True)
         self._grace.start(_FIRST_GRACE_MS)
         self._grace.timeout.connect(self._refresh)
         state.link_changed.connect(self._on_link_changed)

@@ -1,18 +1,53 @@
-"""The card that marks where a terminal was started: its command, its status, and an Open button."""
+"""The transcript's card for a terminal, and the watch on its run that the pane uses too."""
 
+import contextlib
+from collections.abc import Mapping
+
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from longwatch.core import wording
+from longwatch.core.errors import UserError
 from longwatch.core.invisible_characters import reveal_invisible
+from longwatch.core.runs import Run
+from longwatch.rpc.methods.runs import GetRun
+from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.controls import Line, label, tab_button, tooltip
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.layout import Stretch, beside
+from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.run_marks import describe_place, terminal_mark
-from longwatch.ui.terminals.run_watch import TerminalRunWatch
 from longwatch.ui.transcript.row_view import RowContext, RowView
 from longwatch.ui.transcript.rows import TerminalRow
+
+
+class TerminalRunWatch(QObject):
+    """Tracks the status of one terminal's run, even if it ended before the window opened."""
+
+    changed = Signal()
+
+    def __init__(self, parent: QObject, link: Link, run: str) -> None:
+        super().__init__(parent)
+        self.run: Run | None = None
+        self._link, self._id = link, run
+        self._tasks = Tasks(self, lambda _: None)
+
+    def update_from(self, runs: Mapping[str, Run]) -> None:
+        if run := runs.get(self._id):
+            self._keep_if_newer(run)
+        elif not (self.run and self.run.ended) and not self._tasks.busy:
+            self._tasks.start(self._fetch_run())
+
+    async def _fetch_run(self) -> None:
+        with contextlib.suppress(UserError):  # Its chat or the runtime has gone, which the window says.
+            self._keep_if_newer(await self._link.call(GetRun(run=self._id)))
+
+    def _keep_if_newer(self, run: Run) -> None:
+        if self.run is None or run.version > self.run.version:
+            self.run = run
+            self.changed.emit()
 
 
 class TerminalCard(RowView[TerminalRow]):

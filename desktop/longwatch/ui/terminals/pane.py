@@ -18,8 +18,8 @@ from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.run_marks import describe_place, terminal_mark
 from longwatch.ui.shell.state import State
+from longwatch.ui.terminals.card import TerminalRunWatch
 from longwatch.ui.terminals.keyboard import Keyboard
-from longwatch.ui.terminals.run_watch import TerminalRunWatch
 from longwatch.ui.terminals.screen import TerminalScreen
 from longwatch.ui.terminals.screen_feed import ScreenFeed
 

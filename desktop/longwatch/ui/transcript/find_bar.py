@@ -10,10 +10,10 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 
 from longwatch.core.search import occurrences
-from longwatch.ui.kit import controls
 from longwatch.ui.kit.controls import has_focus_within, icon_button, label
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.icons import icon
+from longwatch.ui.kit.layout import Stretch, beside
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.markdown_inline import shown_text
 from longwatch.ui.transcript.row_view import RowContext
@@ -167,14 +167,9 @@ class FindBar(QFrame):
             icon_button(icon(theme, "arrow-down"), "Next match (Enter)", lambda: finder.move_by(1)),
         )
         close = icon_button(icon(theme, "x"), "Close (Esc)", self.dismiss)
-        parts = controls.row(self, margins=(3 * GRID, 2 * GRID, 3 * GRID, 2 * GRID), spacing=GRID)
-        parts.addWidget(self._field, 100)
-        for step in self._step_buttons:
-            parts.addWidget(step)
-        parts.addSpacing(GRID)
-        parts.addWidget(self._count)
-        parts.addStretch(1)
-        parts.addWidget(close)
+        self._count.setContentsMargins(GRID, 0, 0, 0)
+        parts = (Stretch(self._field, 100), *self._step_buttons, self._count, None, close)
+        self.setLayout(beside(*parts, gap=GRID, margins=(3 * GRID, 2 * GRID, 3 * GRID, 2 * GRID)))
         for each in (*self._step_buttons, close):
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._field.textEdited.connect(finder.search)

@@ -281,12 +281,6 @@ class QuestionCard(PromptCard):
         self.answer({form.question.id: form.value() for form in self._forms})
 
 
-def card_for(prompt: Prompt) -> type[RowView[PromptRow]]:
-    if prompt.state != "open":
-        return ClosedCard
-    return QuestionCard if prompt.kind == "question" else ApprovalCard
-
-
 def is_consent(option: Option) -> bool:
     return option.value in ("allow", "yes")
 

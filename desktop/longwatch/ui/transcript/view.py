@@ -28,7 +28,7 @@ from longwatch.ui.transcript.conversation import Conversation
 from longwatch.ui.transcript.find_bar import ChatFinder, FindBar
 from longwatch.ui.transcript.message_views import UNDO_SINCE, ActionsView, EditorView, FoldView, usage_line
 from longwatch.ui.transcript.mouse_selection import MouseSelector
-from longwatch.ui.transcript.prompt_cards import PromptCard, card_for
+from longwatch.ui.transcript.prompt_cards import ApprovalCard, ClosedCard, PromptCard, QuestionCard
 from longwatch.ui.transcript.row_view import RowContext
 from longwatch.ui.transcript.rows import PromptRow, RowKey, TextRow, TranscriptRow
 from longwatch.ui.transcript.run_notices import NoticeView, WorkingView
@@ -50,6 +50,7 @@ _VIEWS: Final[Mapping[type[TranscriptRow], type[View]]] = {
     rows.EditorRow: EditorView,
     rows.NoticeRow: NoticeView,
     rows.FoldRow: FoldView,
+    rows.PromptRow: ClosedCard,
     rows.WorkingRow: WorkingView,
 }
 
@@ -209,8 +210,9 @@ class Transcript(QWidget):
         for card in self._cards:
             if isinstance(row, card.kind) and card.shows(row):
                 return card.view(parent, self._context, row)
-        if isinstance(row, PromptRow):
-            return card_for(row.prompt)(parent, self._context, row)
+        if isinstance(row, PromptRow) and row.prompt.state == "open":
+            view = QuestionCard if row.prompt.kind == "question" else ApprovalCard
+            return view(parent, self._context, row)
         return _VIEWS[type(row)](parent, self._context, row)
 
     async def _restore_position(self) -> None:
