@@ -11,7 +11,7 @@ from longwatch.agent.attachments import Attacher
 from longwatch.agent.compaction import Compactor
 from longwatch.agent.gate import Gate
 from longwatch.agent.history import without_rejected_content
-from longwatch.agent.hooks import PromptInbox
+from longwatch.agent.hooks import Hooks, PromptInbox
 from longwatch.agent.model_retry import THINKING, ModelCaller
 from longwatch.agent.outside.turn import OutsideTurn
 from longwatch.agent.repetition import check_for_repetition
@@ -44,6 +44,7 @@ class Turn:
     requesters: Requesters
     backend: Backend
     inbox: PromptInbox
+    hooks: Hooks
     wait_for_workers: Callable[[str, Callable[[], object]], Awaitable[None]]
     """Has a run wait, with no slot, until a condition about other agents holds."""
     outside_turn: Callable[[], OutsideTurn | None]

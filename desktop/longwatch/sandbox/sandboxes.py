@@ -46,7 +46,7 @@ class Sandboxes:
         self.engines = EngineRegistry(self._children, self._login_shell, self.paths)
         self.git = GitGuard(self.paths, self._children, self.engines.trusted_path)
         self.builds = BuildLogs(self.paths, self.publish_state)
-        self._choices: dict[str, EngineChoice] = {"none": EngineChoice(NO_SANDBOX)}
+        self._choices: dict[str, EngineChoice] = {NO_SANDBOX.name: EngineChoice(NO_SANDBOX)}
         self._with_identity: set[Path] = set()
         self._is_stale = False
         self._published: SandboxState | None = None

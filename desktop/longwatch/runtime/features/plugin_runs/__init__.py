@@ -10,7 +10,7 @@ from longwatch.core.chats import ChatOptions
 from longwatch.core.plugins import Routine
 from longwatch.core.schedules import Schedule
 from longwatch.rpc.methods.chats import Sent
-from longwatch.runtime.features.agent.run_handler import TurnFactory
+from longwatch.runtime.features.agent.run_handler import TurnRunner
 from longwatch.runtime.features.chats.service import ChatService
 from longwatch.runtime.features.plugin_runs.handler import PluginRunHandler
 from longwatch.runtime.features.plugins.declarations import ReadyCommand
@@ -55,7 +55,7 @@ class PluginCommands:
 def setup(
     kernel: Kernel,
     host: PluginHost,
-    turns: TurnFactory,
+    turns: TurnRunner,
     chats: ChatService,
     runs: RunMethods,
     scheduler: Scheduler,
@@ -67,7 +67,7 @@ def setup(
             scheduler.wake()
 
     host.listeners.append(schedule_jobs)
-    kernel.runs.handle("plugin", PluginRunHandler(turns, host))
+    kernel.runs.handle("plugin", PluginRunHandler(turns, host, kernel.store))
     kernel.commands.sources.append(PluginCommands(host, kernel.store, chats, runs.launcher).entries)
 
 

@@ -13,7 +13,7 @@ from longwatch.core.messages import Delta, Message, Reply, Text, UserMessage
 from longwatch.core.plugins import Routine
 from longwatch.core.runs import Activity, Reason, Run, Status
 from longwatch.runtime.features.agent import run_turn
-from longwatch.runtime.features.agent.run_handler import TurnFactory, TurnHandler
+from longwatch.runtime.features.agent.run_handler import TurnHandler, TurnRunner
 from longwatch.runtime.features.plugins.declarations import ReadyChatType
 from longwatch.runtime.features.plugins.host import PluginHost
 from longwatch.runtime.features.plugins.index import Offered
@@ -21,13 +21,14 @@ from longwatch.runtime.features.plugins.invocation import CallContext
 from longwatch.runtime.features.plugins.results import PluginOutcome, outcome_of, require_text
 from longwatch.runtime.features.plugins.running_plugin import maybe_await
 from longwatch.runtime.kernel.run_executor import RunExecutor
+from longwatch.store.store import Store
 
 
 class PluginRunHandler(TurnHandler):
-    def __init__(self, turns: TurnFactory, host: PluginHost) -> None:
+    def __init__(self, turns: TurnRunner, host: PluginHost, store: Store) -> None:
         super().__init__(turns, self._run)
         self._host = host
-        self._store = turns.kernel.store
+        self._store = store
 
     def cannot_resume(self, run: Run) -> Halt:
         detail = f"{run.detail} A plugin's work cannot be resumed."
@@ -35,9 +36,7 @@ class PluginRunHandler(TurnHandler):
 
     async def _prepare(self, turn: Turn) -> None:
         """Wait for the worktree and the plugins. A plugin's work needs neither a model nor a sandbox."""
-        await self._turns.worktrees.enter(turn.log.chat_id)
-        await self._kernel.lifecycle.loaded()
-        await self._kernel.keyring.loaded()
+        await self._turns.prepare_without_model(turn.log)
 
     async def _finish_step(self, turn: Turn, executor: RunExecutor) -> None:
         """Let a plugin that is working finish, since its work has no steps."""
@@ -53,8 +52,8 @@ class PluginRunHandler(TurnHandler):
         if turn.log.current.routine:
             await turn.wait_until_workers_end()
             return Halt(Status.COMPLETED, Reason.FINISHED)
-        self._turns.check_model(turn.log.chat)
-        return await run_turn(self._turns.hooks, turn)
+        self._turns.check_model(turn.log.chat_id)
+        return await run_turn(turn)
 
     async def _call_plugin(self, routine: Routine, turn: Turn) -> None:
         """Call the plugin's function. Afterwards the run has its result, or has become a turn."""

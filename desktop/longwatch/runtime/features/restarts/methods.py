@@ -78,11 +78,12 @@ class SandboxMethods:
     def _queue_restart(self, folder: str | None, chat: str | None) -> Restart:
         state = self._sandboxes.state
         restart = Restart(id=new_id(), folder=folder or "", chat=chat, asked_at=time.time())
-        if state.engine == "none":
+        engine = self._sandboxes.engines[state.engine] if state.engine else None
+        if engine and not engine.confines:
             return self._record_as_done(restart, NOTHING_TO_RESTART)
         if state.problem:
             raise UserError(state.problem)
-        is_per_command = state.engine and not self._sandboxes.engines[state.engine].needs_restart
+        is_per_command = engine and not engine.needs_restart
         if folder is None or (is_per_command and not state.of(folder).grants.container):
             detail = NOTHING_TO_SWAP if folder else "There is nothing to restart yet."
             return self._record_as_done(restart, detail)

@@ -4,7 +4,7 @@ from longwatch.agent.halt import Halt
 from longwatch.agent.turn import Turn
 from longwatch.core.chats import Command
 from longwatch.library.library import Library
-from longwatch.runtime.features.agent.run_handler import TurnFactory, TurnHandler
+from longwatch.runtime.features.agent.run_handler import TurnHandler, TurnRunner
 from longwatch.runtime.features.chats.service import ChatService
 from longwatch.runtime.features.crews.service import CrewService
 from longwatch.runtime.features.runs.methods import RunMethods
@@ -19,7 +19,7 @@ def setup(
     library: Library,
     worktrees: ChatWorktrees,
     crews: CrewService,
-    turns: TurnFactory,
+    turns: TurnRunner,
     chats: ChatService,
     runs: RunMethods,
 ) -> WorkflowMethods:
