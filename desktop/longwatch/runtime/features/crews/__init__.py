@@ -4,12 +4,12 @@ from functools import partial
 
 from longwatch.backends.contract import Backend
 from longwatch.library.library import Library
+from longwatch.runtime.features.crews import tools
 from longwatch.runtime.features.crews.messaging import CrewMessaging
 from longwatch.runtime.features.crews.reports import report_end
 from longwatch.runtime.features.crews.service import CrewService
 from longwatch.runtime.features.crews.worker_wait import WorkerWait
 from longwatch.runtime.kernel import Kernel
-from longwatch.tools import crew
 from longwatch.tools.submit_result import SubmitResultTool
 
 
@@ -18,11 +18,11 @@ def setup(kernel: Kernel, backend: Backend, library: Library) -> CrewService:
     crews = CrewService(store, kernel.runs, library, backend, wait)
     kernel.router.add(crews)
     kernel.tools.add(
-        crew.SpawnAgentTool(crews, library),
+        tools.SpawnAgentTool(crews, library),
         SubmitResultTool(store.runs),
-        crew.AgentOutputTool(crews),
-        crew.CancelAgentTool(crews),
-        crew.IrcTool(CrewMessaging(store, crews)),
+        tools.AgentOutputTool(crews),
+        tools.CancelAgentTool(crews),
+        tools.IrcTool(CrewMessaging(store, crews)),
     )
     kernel.runs.on_end.append(partial(report_end, store))
     kernel.events.listeners.append(wait.on_notice)

@@ -13,7 +13,7 @@ from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.library import Role
 from longwatch.core.limits import CONTEXT_CHARACTERS, UNENDED_WORKERS, WORKER_DEPTH
 from longwatch.core.messages import Attachment, Sender, UserMessage, checked_text
-from longwatch.core.record import new_id
+from longwatch.core.record import JsonObject, new_id
 from longwatch.core.runs import RUN_TITLE_CHARACTERS, Reason, Run, Status
 from longwatch.core.workers import EVERYONE, LEAD, Assignment, Worker
 from longwatch.library.library import Library
@@ -23,8 +23,17 @@ from longwatch.runtime.features.crews.worker_wait import WorkerWait
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.runtime.kernel.supervisor import Supervisor
 from longwatch.store.store import Store
-from longwatch.tools.crew import WorkerSpec
 from longwatch.tools.output_schemas import schema_instruction
+
+
+@dataclass(frozen=True)
+class WorkerSpec:
+    role: str
+    task: str
+    key: str | None = None
+    output_schema: JsonObject | None = None
+    share_context: bool = False
+    attachments: tuple[Attachment, ...] = ()
 
 
 @dataclass(eq=False)

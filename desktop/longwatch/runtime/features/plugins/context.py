@@ -18,13 +18,14 @@ from longwatch.core.messages import CallStatus
 from longwatch.core.plugins import Segment
 from longwatch.core.record import explain
 from longwatch.plugin import Finished, Message, PluginError, Report, Restarted, Run
+from longwatch.runtime.features.crews.service import WorkerSpec
 from longwatch.runtime.features.plugins.dialogs import PluginDialogs
 from longwatch.runtime.features.plugins.invocation import Invocation
+from longwatch.runtime.features.restarts.grant_requests import RestartOrigin
+from longwatch.runtime.features.restarts.tools import RestartArguments
 from longwatch.system import socket_address
 from longwatch.system.files import make_private_folder
 from longwatch.tools import output_schemas
-from longwatch.tools.crew import WorkerSpec
-from longwatch.tools.request_restart import RestartArguments, RestartOrigin
 from longwatch.tools.tool import Output
 
 T = TypeVar("T")

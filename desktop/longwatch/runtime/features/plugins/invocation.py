@@ -18,7 +18,9 @@ from longwatch.core.runs import Progress, Run
 from longwatch.mcp.requester import Requester
 from longwatch.plugin import Message, PluginError
 from longwatch.rpc.notices import Notice, Notification
+from longwatch.runtime.features.crews.service import CrewService
 from longwatch.runtime.features.plugins.status_segments import StatusSegments
+from longwatch.runtime.features.restarts.grant_requests import RestartRequests
 from longwatch.runtime.kernel.inbox import Inbox
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
@@ -27,8 +29,6 @@ from longwatch.system.children import Children
 from longwatch.system.keys import KeyChain
 from longwatch.system.paths import Paths
 from longwatch.system.timeouts import IdleTimeouts
-from longwatch.tools.crew import Crews
-from longwatch.tools.request_restart import Restarter
 
 T = TypeVar("T")
 
@@ -43,8 +43,8 @@ class PluginServices:
     paths: Paths
     children: Children
     sandboxes: Sandboxes
-    restarter: Restarter
-    crews: Crews
+    restarter: RestartRequests
+    crews: CrewService
     segments: StatusSegments
     publish: Callable[[Notice], None]
 

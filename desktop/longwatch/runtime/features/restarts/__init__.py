@@ -6,10 +6,10 @@ from longwatch.rpc.methods.sandbox import RestartSandbox
 from longwatch.runtime.features.restarts.grant_requests import RestartRequests
 from longwatch.runtime.features.restarts.methods import SandboxMethods
 from longwatch.runtime.features.restarts.service import RestartRunner, RunPauses
+from longwatch.runtime.features.restarts.tools import RequestRestartTool
 from longwatch.runtime.kernel import Kernel
 from longwatch.runtime.kernel.lifecycle import Phase
 from longwatch.sandbox.sandboxes import Sandboxes
-from longwatch.tools.request_restart import RequestRestartTool
 
 
 def setup(kernel: Kernel, sandboxes: Sandboxes, servers: Servers) -> RestartRequests:

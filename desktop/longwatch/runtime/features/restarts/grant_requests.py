@@ -5,8 +5,10 @@ import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from longwatch.core.access import Level
+from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
 from longwatch.core.forms import Option
 from longwatch.core.limits import PACKAGES, REFERENCE_FOLDERS
@@ -21,7 +23,6 @@ from longwatch.sandbox.boundary import reference_folder
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
 from longwatch.store.store import Store
-from longwatch.tools.request_restart import RestartOrigin
 from longwatch.tools.tool import Output
 
 
@@ -71,6 +72,20 @@ def sandboxed_terminals(store: Store, folder: str) -> list[Run]:
 
 def swaps_a_container(sandboxes: Sandboxes, folder: str, add: Grants) -> bool:
     return add.container or sandboxes.needs_restart(folder)
+
+
+class RestartOrigin(NamedTuple):
+    """Who asks for a restart of the sandbox: a run's call, or a plugin."""
+
+    chat: Chat
+    run: Run | None
+    call: str | None = None
+    plugin: str | None = None
+
+    @property
+    def access(self) -> Level:
+        """The asker's access level. A plugin outside a run has the owner's, who installed it."""
+        return self.run.access if self.run else Level.OWNER
 
 
 class RestartRequests(PromptHandler):

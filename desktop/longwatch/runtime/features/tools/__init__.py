@@ -1,14 +1,14 @@
 """The basic tools: reading, changing and searching files, commands, fetching, and asking the user."""
 
 from longwatch.runtime.features.terminals.service import TerminalService
+from longwatch.runtime.features.tools.background import BackgroundTool
+from longwatch.runtime.features.tools.shell import ShellTool
 from longwatch.runtime.kernel import Kernel
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.tools.ask_user import AskUserTool
-from longwatch.tools.background import BackgroundTool
 from longwatch.tools.fetch import FetchTool
 from longwatch.tools.grep_find import FindTool, GrepTool
 from longwatch.tools.read import ReadTool
-from longwatch.tools.shell import ShellTool
 from longwatch.tools.write_edit import EditTool, WriteTool
 
 

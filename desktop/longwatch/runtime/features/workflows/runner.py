@@ -15,10 +15,9 @@ from longwatch.core.runs import Reason, Run, Status
 from longwatch.core.workflows import Flow, StepState
 from longwatch.library.library import Library
 from longwatch.runtime.features.crews.reports import findings_of
-from longwatch.runtime.features.crews.service import CrewService
+from longwatch.runtime.features.crews.service import CrewService, WorkerSpec
 from longwatch.runtime.features.worktrees.service import ChatWorktrees
 from longwatch.store.database import CannotSave
-from longwatch.tools.crew import WorkerSpec
 from longwatch.tools.tool import Toolbox
 
 _FINDINGS_CHARACTERS: Final = 32_000

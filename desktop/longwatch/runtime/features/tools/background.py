@@ -2,43 +2,21 @@
 
 import asyncio
 import contextlib
-from collections.abc import Mapping, Sequence
-from typing import Final, Protocol
+from typing import Final
 
 from pydantic import Field
 
-from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
 from longwatch.core.messages import CallStatus
 from longwatch.core.permissions import Access, Effect
-from longwatch.core.runs import Run, Status
-from longwatch.core.terminals import Point, Reading, TerminalCommand
+from longwatch.core.runs import Status
+from longwatch.core.terminals import Point, TerminalCommand
+from longwatch.runtime.features.terminals.service import TerminalService
 from longwatch.sandbox.model_advice import SandboxInfo
 from longwatch.tools.tool import Arguments, Output, Tool, ToolAvailability, ToolContext
 
 _NON_INTERACTIVE_ENVIRONMENT: Final = {"PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}
 _FIRST_OUTPUT_SECONDS: Final = 1
-
-
-class BackgroundTerminals(Protocol):
-    def open(
-        self,
-        chat: Chat,
-        wanted: TerminalCommand,
-        parent: Run,
-        environment: Mapping[str, str],
-        *,
-        prelude: str,
-        hidden: Sequence[str],
-    ) -> Run: ...
-
-    def get(self, run: str) -> Run: ...
-
-    def read(self, run: str, start: Point | None) -> Reading: ...
-
-    async def ended(self, run: str, seconds: float) -> None: ...
-
-    async def stop(self, run: str, detail: str) -> Run: ...
 
 
 class BackgroundArguments(Arguments):
@@ -57,7 +35,7 @@ class BackgroundTool(Tool[BackgroundArguments]):
     comes_with = "shell"
     outside = "without_own_shell"
 
-    def __init__(self, terminals: BackgroundTerminals) -> None:
+    def __init__(self, terminals: TerminalService) -> None:
         self._terminals = terminals
         self._read_up_to: dict[str, Point] = {}
 

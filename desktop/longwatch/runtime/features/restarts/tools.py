@@ -1,39 +1,13 @@
 """The `request_restart` tool."""
 
-from collections.abc import Awaitable, Callable
-from typing import NamedTuple, Protocol
-
 from pydantic import Field
 
-from longwatch.core.access import Level
-from longwatch.core.chats import Chat
 from longwatch.core.limits import PACKAGES, REFERENCE_FOLDERS
 from longwatch.core.permissions import Effect
-from longwatch.core.prompts import Prompt
-from longwatch.core.runs import Run
 from longwatch.core.sandbox import Grants, Package
+from longwatch.runtime.features.restarts.grant_requests import RestartOrigin, RestartRequests
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.tools.tool import Arguments, Output, Tool, ToolAvailability, ToolContext
-
-
-class RestartOrigin(NamedTuple):
-    """Who asks for a restart of the sandbox: a run's call, or a plugin."""
-
-    chat: Chat
-    run: Run | None
-    call: str | None = None
-    plugin: str | None = None
-
-    @property
-    def access(self) -> Level:
-        """The asker's access level. A plugin outside a run has the owner's, who installed it."""
-        return self.run.access if self.run else Level.OWNER
-
-
-class Restarter(Protocol):
-    async def request(
-        self, asker: RestartOrigin, reason: str, wanted: Grants, ask: Callable[[Prompt], Awaitable[Prompt]]
-    ) -> Output: ...
 
 
 class RestartArguments(Arguments):
@@ -57,7 +31,7 @@ class RequestRestartTool(Tool[RestartArguments]):
     outside = "without_own_shell"  # A restart cannot reach the sandbox of an agent's own shell.
     repeatable = True
 
-    def __init__(self, restarter: Restarter, sandboxes: Sandboxes) -> None:
+    def __init__(self, restarter: RestartRequests, sandboxes: Sandboxes) -> None:
         self._restarter = restarter
         self._sandboxes = sandboxes
 

@@ -17,11 +17,11 @@ from longwatch.core.limits import COMMAND_OUTPUT_BYTES, KIB
 from longwatch.core.messages import CallStatus
 from longwatch.core.permissions import Access
 from longwatch.rpc.notices import Notice, OutputNotice
+from longwatch.runtime.features.tools.background import BackgroundTool
 from longwatch.sandbox.command import run_line
 from longwatch.sandbox.engines.protocol import CommandRunner, SandboxDied
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.system.keys import mask_texts
-from longwatch.tools.background import BackgroundTool
 from longwatch.tools.tool import Arguments, Output, Preview, Tool, ToolContext
 
 _TERMINAL_CODES: Final = re.compile(rb"\x1b\[[0-?]*[ -/]*[@-~]")

@@ -4,19 +4,19 @@ They are all repeatable: a call that comes again after a crash finds what it beg
 """
 
 import asyncio
-from dataclasses import dataclass
-from typing import Annotated, Any, Final, Literal, Protocol, TypeVar
+from typing import Annotated, Any, Final, Literal, TypeVar
 
 from pydantic import AliasChoices, Field
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.limits import LETTER_CHARACTERS
-from longwatch.core.messages import Attachment, CallStatus, ToolSpec
+from longwatch.core.messages import CallStatus, ToolSpec
 from longwatch.core.permissions import Effect
-from longwatch.core.record import JsonObject
 from longwatch.core.runs import Run, Status
 from longwatch.library.library import Library
+from longwatch.runtime.features.crews.messaging import CrewMessaging
+from longwatch.runtime.features.crews.service import CrewService, WorkerSpec
 from longwatch.tools import output_schemas
 from longwatch.tools.tool import AS_OBJECT, Arguments, Output, Tool, ToolAvailability, ToolContext, schema_of
 
@@ -27,41 +27,11 @@ _ROLE_CHARACTERS: Final = 80
 _ROLES_CHARACTERS: Final = 4000
 
 
-@dataclass(frozen=True)
-class WorkerSpec:
-    role: str
-    task: str
-    key: str | None = None
-    output_schema: JsonObject | None = None
-    share_context: bool = False
-    attachments: tuple[Attachment, ...] = ()
-
-
-class Crews(Protocol):
-    def spawn(self, parent: Run, spec: WorkerSpec) -> Run: ...
-
-    async def ended(self, parent: Run, worker: Run, seconds: float | None = None) -> Run: ...
-
-    def claim(self, parent: Run, worker: Run) -> None: ...
-
-    def find(self, parent: Run, wanted: str) -> Run: ...
-
-    def report(self, worker: Run) -> str: ...
-
-    async def cancel(self, worker: Run) -> Run: ...
-
-
-class CrewMail(Protocol):
-    def roster(self, asker: Run) -> str: ...
-
-    async def send(self, sender: Run, call: str, to: str, text: str, wait: float) -> str: ...
-
-
 class _CrewTool(Tool[A]):
     effect = Effect.READ  # Each of a worker's own calls goes through the gate.
     repeatable = True
 
-    def __init__(self, crews: Crews) -> None:
+    def __init__(self, crews: CrewService) -> None:
         self._crews = crews
 
     def _report_of(self, worker: Run) -> Output:
@@ -90,7 +60,7 @@ class SpawnAgentTool(_CrewTool[SpawnArguments]):
     card = "worker"
     hint = "Starts workers, with no more tools than these"
 
-    def __init__(self, crews: Crews, library: Library) -> None:
+    def __init__(self, crews: CrewService, library: Library) -> None:
         super().__init__(crews)
         self._library = library
         self._schema = schema_of(self.arguments)
@@ -195,7 +165,7 @@ class IrcTool(Tool[IrcArguments]):
     comes_with = "spawn_agent"
     repeatable = True
 
-    def __init__(self, mail: CrewMail) -> None:
+    def __init__(self, mail: CrewMessaging) -> None:
         self._mail = mail
 
     def is_offered(self, run: ToolAvailability) -> bool:
