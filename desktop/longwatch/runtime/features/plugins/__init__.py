@@ -1,5 +1,7 @@
 """Loading plugins, each on a thread of its own, and offering their tools, actions, hooks and checks."""
 
+from functools import partial
+
 from longwatch.rpc.notices import SegmentsNotice
 from longwatch.runtime.features.crews.service import CrewService
 from longwatch.runtime.features.plugins.checks import PluginChecks
@@ -7,6 +9,7 @@ from longwatch.runtime.features.plugins.host import PluginHost
 from longwatch.runtime.features.plugins.index import PluginIndex
 from longwatch.runtime.features.plugins.invocation import PluginServices
 from longwatch.runtime.features.plugins.methods import PluginMethods
+from longwatch.runtime.features.plugins.plugin_slot import PluginSlot
 from longwatch.runtime.features.plugins.status_segments import StatusSegments
 from longwatch.runtime.features.plugins.tools import PluginTool
 from longwatch.runtime.features.restarts.grant_requests import RestartRequests
@@ -26,7 +29,8 @@ def setup(kernel: Kernel, sandboxes: Sandboxes, restarts: RestartRequests, crews
     services = PluginServices(
         store, kernel.inbox, keys, paths, kernel.children, sandboxes, restarts, crews, segments, publish
     )
-    host = PluginHost(services, kernel.commands.built_in.__contains__, kernel.tools.is_reserved)
+    index_of = partial(PluginIndex, kernel.commands.built_in, kernel.tools.is_reserved)
+    host = PluginHost(paths.plugins, partial(PluginSlot, services), index_of, publish)
     host.listeners.append(offer_tools)
     kernel.router.add(methods := PluginMethods(host, kernel.config, store))
     kernel.checks.append(PluginChecks(host, kernel.config).checks)

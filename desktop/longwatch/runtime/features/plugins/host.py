@@ -1,30 +1,35 @@
 """Keeps the loaded plugins in step with their folder and the config."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Final
 
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.listeners import call_each
 from longwatch.core.plugins import PluginState
 from longwatch.core.record import JsonObject
-from longwatch.rpc.notices import PluginsNotice
+from longwatch.rpc.notices import Notice, PluginsNotice
 from longwatch.runtime.features.plugins import discovery
-from longwatch.runtime.features.plugins.index import IsReserved, PluginIndex
-from longwatch.runtime.features.plugins.invocation import PluginServices
+from longwatch.runtime.features.plugins.index import PluginIndex
 from longwatch.runtime.features.plugins.plugin_slot import PluginSlot
 
 _LEAVE_SECONDS: Final = 5
 
 
+@dataclass(eq=False)
 class PluginHost:
-    def __init__(self, services: PluginServices, is_our_command: IsReserved, is_our_tool: IsReserved) -> None:
+    _folder: Path
+    _new_slot: Callable[[discovery.PluginSource, Callable[[], None]], PluginSlot]
+    _index_of: Callable[[Sequence[PluginSlot]], PluginIndex]
+    _publish: Callable[[Notice], None]
+
+    def __post_init__(self) -> None:
         self.listeners: list[Callable[[PluginIndex], None]] = []
         """Called with the new index each time that a plugin has changed."""
-        self._index_of = partial(PluginIndex, is_our_command=is_our_command, is_our_tool=is_our_tool)
         self.index = self._index_of([])
-        self._services = services
         self._slots: list[PluginSlot] = []
         self._tables: Mapping[str, JsonObject] = {}
         self._loading: set[asyncio.Task[None]] = set()
@@ -50,12 +55,14 @@ class PluginHost:
     async def reload(self) -> None:
         """Find and load all plugins again. Work goes on with the old versions meanwhile."""
         try:
-            found = await asyncio.to_thread(discovery.find, self._services.paths.plugins)
+            found = await asyncio.to_thread(discovery.find, self._folder)
         except OSError as error:
-            raise UserError(f"{self._services.paths.plugins} cannot be read: {error.strerror}.") from None
+            raise UserError(f"{self._folder} cannot be read: {error.strerror}.") from None
         old = {slot.source.target: slot for slot in self._slots}
-        new = partial(PluginSlot, services=self._services, on_change=self._rebuild_index)
-        self._slots = [old.pop(each.target) if each.target in old else new(each) for each in found]
+        self._slots = [
+            old.pop(each.target) if each.target in old else self._new_slot(each, self._rebuild_index)
+            for each in found
+        ]
         for slot, source in zip(self._slots, found, strict=True):
             slot.source = source
         for slot in old.values():
@@ -102,4 +109,4 @@ class PluginHost:
     def _rebuild_index(self) -> None:
         self.index = self._index_of(self._slots)
         call_each(self.listeners, self.index)
-        self._services.publish(PluginsNotice(plugins=self.index.states))
+        self._publish(PluginsNotice(plugins=self.index.states))

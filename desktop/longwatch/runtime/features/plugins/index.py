@@ -1,8 +1,8 @@
 """Indexes all that the loaded plugins offer, by name. Of two with one name, the earlier keeps it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from typing import Generic, NamedTuple, TypeAlias, TypeVar
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Generic, NamedTuple, TypeVar
 
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.plugins import PluginState
@@ -12,8 +12,6 @@ from longwatch.runtime.features.plugins.plugin_slot import PluginSlot
 from longwatch.runtime.features.plugins.running_plugin import RunningPlugin
 
 T = TypeVar("T")
-IsReserved: TypeAlias = Callable[[str], bool]
-"""Says whether a name belongs to Longwatch."""
 
 
 class Offered(NamedTuple, Generic[T]):
@@ -40,7 +38,7 @@ class NameTable(dict[str, Offered[T]]):
 
 class PluginIndex:
     def __init__(
-        self, slots: Sequence[PluginSlot], is_our_command: IsReserved, is_our_tool: IsReserved
+        self, our_commands: Collection[str], is_our_tool: Callable[[str], bool], slots: Sequence[PluginSlot]
     ) -> None:
         self.commands = NameTable[checked.ReadyCommand]("command")
         self.tools = NameTable[checked.ReadyTool]("tool")
@@ -50,7 +48,7 @@ class PluginIndex:
         self.checks = NameTable[CheckDeclaration]("check")
         self.hooks: defaultdict[Hook, list[Offered[HookDeclaration]]] = defaultdict(list)
         self.broken_guards = [slot for slot in slots if slot.is_broken_guard]
-        self._is_our_command, self._is_our_tool = is_our_command, is_our_tool
+        self._is_our_command, self._is_our_tool = our_commands.__contains__, is_our_tool
         self.states = tuple(self._add(slot, slot.loaded) if slot.loaded else slot.state for slot in slots)
 
     @property
@@ -63,7 +61,7 @@ class PluginIndex:
         contents, declared, clashes = loaded.contents, loaded.contents.declared, list[str]()
 
         def offer(
-            table: NameTable[T], items: Iterable[tuple[str, T]], ours: IsReserved = lambda _: False
+            table: NameTable[T], items: Iterable[tuple[str, T]], ours: Callable[[str], bool] = lambda _: False
         ) -> None:
             for name, item in items:
                 if name in table or ours(name):

@@ -17,7 +17,7 @@ _KEPT_FAULTS: Final = 5
 
 
 class PluginSlot:
-    def __init__(self, source: PluginSource, services: PluginServices, on_change: Callable[[], None]) -> None:
+    def __init__(self, services: PluginServices, source: PluginSource, on_change: Callable[[], None]) -> None:
         self.source = source
         self.name = source.name
         self.loaded: RunningPlugin | None = None
