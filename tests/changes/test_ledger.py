@@ -261,6 +261,30 @@ def test_what_a_watched_call_saved_is_recorded_after_a_crash(new_bench):
     assert not cut_off.originals.folder.exists()
 
 
+@pytest.mark.parametrize("named", ["absolute", "relative", "by a descriptor"])
+def test_old_files_among_many_new_ones_are_saved_and_a_crash_forgets_neither(new_bench, named):
+    bench, names = new_bench(watches=True), [f"{number}\udcff" for number in range(200)]
+    plant(bench.folder, {f"out/{name}": "old" for name in names[5::20]})
+    before = picture(bench.folder)
+    opening = {
+        "absolute": "os.open(os.path.abspath(name), flags)",
+        "relative": "os.open(name, flags)",
+        "by a descriptor": "os.open(name, flags, dir_fd=out)",
+    }[named]
+    program = (
+        "import os, sys; out, flags = os.open('.', 0), os.O_WRONLY | os.O_CREAT | os.O_TRUNC\n"
+        f"os.chdir('..' if {named == 'by a descriptor'} else '.')\n"
+        f"for name in sys.argv[1:]: os.close({opening})"
+    )
+    command = [sys.executable, "-c", program, *names]
+    watched = bench.watch(partial(subprocess.run, command, cwd=bench.folder / "out", check=True))
+    watched.originals.close()
+    bench.ledger.recorder.record(edit_collector.EditCollector(Originals.left_in(watched.originals.folder)))
+    assert len(picture(bench.folder)) == len(before) + 190
+    bench.undo()
+    assert picture(bench.folder) == before
+
+
 def test_a_scan_names_what_does_not_fit_and_a_call_cannot_hide_a_change_by_growing(bench, monkeypatch):
     monkeypatch.setattr(scan, "SNAPSHOT_FILES", 10)
     sizes, bench.limit = {"src/vendor": 11, "data": 8, "src": 4}, MIB

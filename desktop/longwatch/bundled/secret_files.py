@@ -36,16 +36,16 @@ _PUBLIC: Final = re.compile(
     r"|[._-](ca|cert|crt|chain|bundle|pub|public)\.pem$"
 )
 _ENVIRONMENT: Final = re.compile(r"/proc/.+/environ")
+# Each alternative begins with a plain character, which makes a search several times quicker.
 _SUGGESTIVE_NAME: Final = re.compile(
-    r"(^|/)(\.[^./]|id_|_netrc)|\.(env|key|pem|p12|pfx|ppk|jks|kdbx|tfvars|tfstate)|/(environ|g?shadow|token)"
-    r"|/private/|keychains|secret|credential|account|_key|kubeconfig",
-    re.IGNORECASE,
+    r"/(\.[^./]|id_|_netrc|environ|g?shadow|token|private/)|\.(env|key|pem|p12|pfx|ppk|jks|kdbx|tfvars|tfstate)"
+    r"|keychains|secret|credential|account|_key|kubeconfig"
 )
 
 
 def name_suggests_secrets(name: str) -> bool:
     """A quick filter before `holds_secrets`, for very many names. It knows nothing of links."""
-    return bool(_SUGGESTIVE_NAME.search(name))
+    return bool(_SUGGESTIVE_NAME.search(f"/{name.lower()}"))
 
 
 def holds_secrets(path: Path, *, must_exist: bool = False) -> bool:

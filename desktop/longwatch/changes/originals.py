@@ -9,6 +9,7 @@ import errno
 import json
 import os
 import stat
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -37,6 +38,7 @@ _DESTROYING: Final = (WriteKind.OVERWRITE, WriteKind.UPDATE, WriteKind.DELETE)
 _WATCHED: Final = ""
 _OUTSIDE: Final = "outside"
 _MOST_FOLLOWED: Final = 64
+_FILE_NAMES: Final = sys.getfilesystemencoding()
 _O_PATH: Final[int] = getattr(os, "O_PATH", 0)
 
 
@@ -166,12 +168,13 @@ class Originals:
         return is_watched
 
     def before_new_file(self, path: str) -> bool:
-        is_watched = self._is_watched(path)
-        if is_watched and (path in self.paths or not os.access(self.step.folder, os.F_OK)):
+        """Do as `before` would, with no further call for the usual new file."""
+        is_plain = self._places.get(path.rpartition("/")[0]) == _WATCHED and path not in self._private
+        if not (is_plain and self._log and path not in self.paths):
             return self.before(WriteKind.CREATE, path)
-        if is_watched:
-            self._log_first_state(path, None)
-        return is_watched
+        os.write(self._log, f"{path}\0\0".encode(_FILE_NAMES, "surrogateescape"))
+        self.paths[path] = None
+        return True
 
     def before_move(self, source: str, target: str, *, replaces: bool, exchange: bool) -> bool:
         if not (self._is_watched(source) | self._is_watched(target) or self.intact):
@@ -335,10 +338,8 @@ class Originals:
         return found
 
     def _log_first_state(self, path: str, original: Original | None) -> None:
-        try:  # noqa: SIM105 - `suppress` takes microseconds, for each file that a command creates
+        with contextlib.suppress(OSError):  # A full disk. Saving the file fails too, and the user is asked.
             os.write(self._log or self._open_log(), _encode_log_entry(path, original))
-        except OSError:
-            pass  # The disk is full. Saving the file will fail too, and then the user is asked.
         self.paths[path] = original
 
     def _save(self, path: str, original: Original, *, in_place: bool) -> None:

@@ -24,6 +24,8 @@ from longwatch.system.files import other_hard_links
 _FIRST_WAIT_SECONDS: Final = 0.1
 _LONGEST_WAIT_SECONDS: Final = 2.0
 _PATHS_LISTED_AT_ONCE: Final = 1000
+_RESULT_FIRST_SECONDS: Final = 0.03
+"""Saving a result takes many times longer while a long listing competes for the interpreter's lock."""
 
 
 class _Call:
@@ -166,15 +168,18 @@ class WatchedCalls:
     async def _end_call(self, call: _Call, saving_ends: Callable[[], Awaitable[object]]) -> None:
         call.stop()
         await saving_ends()
-        self._recording.add(task := asyncio.create_task(self._record_the_rest(call)))
-        task.add_done_callback(self._recording.discard)
         # All is saved by now. Listing very many files can go on while the model reads the result.
-        if len(call.originals.paths) <= _PATHS_LISTED_AT_ONCE:
+        has_many = len(call.originals.paths) > _PATHS_LISTED_AT_ONCE
+        task = asyncio.create_task(self._record_the_rest(call, _RESULT_FIRST_SECONDS if has_many else 0))
+        self._recording.add(task)
+        task.add_done_callback(self._recording.discard)
+        if not has_many:
             await task
 
-    async def _record_the_rest(self, call: _Call) -> None:
+    async def _record_the_rest(self, call: _Call, delay: float) -> None:
         originals = call.originals
         try:
+            await asyncio.sleep(delay)
             if originals.has_been_used:
                 await self._thread.record(originals.step, partial(self._record_edits, call, None))
                 self._thread.submit_cleanup(UndoLog.prune)

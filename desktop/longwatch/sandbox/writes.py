@@ -161,7 +161,8 @@ class WriteListener:
         self._progress: dict[int, ReturnProbe] = {}
         self._root: tuple[int, int] | None = None
         self._real_folders = {""}
-        """Paths that are known to have no link in them."""
+        """Paths that are known to have no link in them, until `_forget_at`."""
+        self._forget_at = 0.0
 
     def attach(self) -> None:
         """Hold the writes of the calling thread, for good, and of each process that it starts."""
@@ -219,29 +220,72 @@ class WriteListener:
     def _answer_calls(self, wait_for_filter: Callable[[], Filter | None]) -> None:
         if (held := wait_for_filter()) is None:
             return
-        forget_at = 0.0
-        for call in self._after_setup(held):
-            with self._lock:
-                error, now = 0, time.monotonic()
-                if now > forget_at:  # The user, too, can put a link in a folder's place.
-                    self._real_folders, forget_at = {""}, now + _FOLDERS_KNOWN_SECONDS
-                try:
-                    if path := self._report(held, call):
-                        if not self.is_busy:
-                            self.is_busy = True
-                            self._on_write()
-                        self._writers[call.thread], self._written_at = path, time.monotonic()
-                        self._progress.pop(call.thread, None)
-                except OSError as refusal:
-                    error = refusal.errno or errno.EIO
-                except Exception:
-                    log.exception("A write could not be examined")
-                    error = errno.EIO
-                held.answer(call, error)
+        with self._new_file_reporter() as report_new_file:
+            for call in self._after_setup(held, held.calls(report_new_file)):
+                with self._lock:
+                    held.answer(call, self._error_for(held, call))
 
-    def _after_setup(self, held: Filter) -> Iterator[HeldCall]:
+    def _error_for(self, held: Filter, call: HeldCall) -> int:
+        """Report a call, and return the errno that it must fail with, or 0."""
+        if (now := time.monotonic()) > self._forget_at:  # The user, too, can put a link in a folder's place.
+            self._real_folders, self._forget_at = {""}, now + _FOLDERS_KNOWN_SECONDS
+        try:
+            if path := self._report(held, call):
+                self._writers[call.thread], self._written_at = path, time.monotonic()
+                self._progress.pop(call.thread, None)
+                if not self.is_busy:
+                    self.is_busy = True
+                    self._on_write()
+        except OSError as refusal:
+            self._forget_at = 0
+            return refusal.errno or errno.EIO
+        except Exception:
+            log.exception("A write could not be examined")
+            return errno.EIO
+        return 0
+
+    @contextlib.contextmanager
+    def _new_file_reporter(self) -> Iterator[Callable[[int, int, str], bool]]:
+        """Yield a quick way to report the next of many new files in the first shared folder.
+
+        It takes the thread, folder and path of an `openat`, and returns False if that needs `_report`.
+        """
+
+        def report(thread: int, folder: int, path: str) -> bool:
+            with self._lock:
+                try:
+                    path = _absolute(thread, folder, path)
+                    if (
+                        path.rpartition("/")[0] not in self._real_folders
+                        or (now := time.monotonic()) > self._forget_at
+                        or not path.startswith(top)
+                        or os.access(path[start:], os.F_OK, dir_fd=descriptor, follow_symlinks=False)
+                        or ((guard := self.interceptor) and (guard.drafts or guard.concerns(path)))
+                    ):
+                        return False
+                    self.written.add(path)
+                    if not self._observer.before_new_file(path):
+                        return True
+                except OSError:
+                    return False
+                self._writers[thread], self._written_at = path, now
+                self._progress.pop(thread, None)
+                return self.is_busy  # `_report` announces the first write after a pause.
+
+        try:  # By a descriptor, since the command still reaches the folder if the user moves it.
+            descriptor = os.open(top := self._shared[0], os.O_RDONLY)
+        except (OSError, IndexError):
+            yield lambda *_: False
+            return
+        start = len(top)
+        try:
+            yield report
+        finally:
+            os.close(descriptor)
+
+    def _after_setup(self, held: Filter, calls: Iterator[HeldCall]) -> Iterator[HeldCall]:
         """Yield the held calls, less the many by which the launcher builds the sandbox before the command."""
-        calls, own = held.calls(), {self._parent}
+        own = {self._parent}
         for call in calls:
             if call.thread not in own and not _runs_program(call.thread, self.launcher):
                 yield call
@@ -271,9 +315,6 @@ class WriteListener:
             return target if cares else ""
         write, place = _WRITES[call.name]
         path = _named(held, call, place)
-        if call.name == "openat" and self._is_new_file(path):  # A fast path for the commonest call.
-            self.written.add(path)
-            return path if self._observer.before_new_file(path) else ""
         follow = write in (WriteKind.OVERWRITE, WriteKind.METADATA)
         if call.name.startswith("open"):
             flags = call.arguments[1 if call.name == "open" else 2]
@@ -306,15 +347,6 @@ class WriteListener:
             if path in interceptor.drafts.copy().values():
                 self._observer.before(WriteKind.DELETE, path)
         return path if cares else ""
-
-    def _is_new_file(self, path: str) -> bool:
-        """Say whether nothing is at a path in a known folder, and it needs no further checks."""
-        return (
-            path.rpartition("/")[0] in self._real_folders
-            and path.startswith(self._shared)
-            and not os.access(path, os.F_OK, follow_symlinks=False)
-            and not (self.interceptor and self.interceptor.concerns(path))
-        )
 
     def _forget_folder(self, *paths: str) -> None:
         """Clear the cache of real folders if it holds one of these, since a link may replace it."""
@@ -376,10 +408,15 @@ class WriteListener:
 def _named(held: Filter, call: HeldCall, place: _Path) -> str:
     """Return the absolute path that a call names, which may have links in it."""
     path = "" if place.text is None else held.read_path(call, call.arguments[place.text])
+    return _absolute(call.thread, _AT_FDCWD if place.folder is None else call.arguments[place.folder], path)
+
+
+def _absolute(thread: int, folder: int, path: str) -> str:
+    """Join a path to the folder that a thread has open under this descriptor, unless it is absolute."""
     if path[:1] == "/":
         return path
-    folder = _AT_FDCWD if place.folder is None else call.arguments[place.folder] & 0xFFFFFFFF
-    start = os.readlink(f"/proc/{call.thread}/{'cwd' if folder == _AT_FDCWD else f'fd/{folder}'}")  # noqa: PTH115
+    folder &= 0xFFFFFFFF
+    start = os.readlink(f"/proc/{thread}/cwd" if folder == _AT_FDCWD else f"/proc/{thread}/fd/{folder}")  # noqa: PTH115
     return f"{start}/{path}" if path else start
 
 
@@ -389,12 +426,12 @@ def _intercept(interceptor: WriteInterceptor, held: Filter, call: HeldCall, path
     first, second, *_ = call.arguments[(place.text or 0) + 1 :]
     if write is WriteKind.METADATA:
         if not interceptor.allows_mode(path, first & 0o7777):
-            held.skip(call)
+            held.answer(call, result=0)
         return
     interceptor.before_create(path)
     if call.name.startswith("symlink"):
         if not interceptor.allows_symlink(path, held.read_path(call, call.arguments[0])):
-            held.skip(call)
+            held.answer(call, result=0)
     elif call.name.startswith(("open", "creat")):
         flags, mode = first, second
         if call.name == "creat":

@@ -11,10 +11,10 @@ import platform
 import struct
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 # The columns of _NUMBERS: the kernel's AUDIT_ARCH values for x86-64, i386 and AArch64.
 _ARCHITECTURES: Final = (0xC000003E, 0x40000003, 0xC00000B7)
@@ -60,14 +60,14 @@ _ALLOW, _NOTIFY, _UNSUPPORTED = 0x7FFF0000, 0x7FC00000, 0x00050000 | errno.ENOSY
 _PR_SET_NO_NEW_PRIVS: Final = 38
 _SET_MODE_FILTER: Final = 1
 _SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE_RECV = 1 << 2, 1 << 3, 1 << 5
-_RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = map(
-    ctypes.c_ulong, (0xC0502100, 0xC0182101, 0x40182103, 0x40082104)
-)
+_RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
 _CONTINUE = _SYNC_WAKE_UP = 1
+_ONE: Final = ctypes.c_ulong(1)
 _NOTIFICATION: Final = struct.Struct("=QI4xiI8x6Q")
+_NO_NOTIFICATION: Final = bytes(_NOTIFICATION.size)
 _RESPONSE: Final = struct.Struct("=QqiI")
-_PATH_MAX: Final = 4096
-_FILE_NAMES: Final = sys.getfilesystemencoding()
+_USUAL_PATH, _PATH_MAX = 256, 4096
+_FILE_NAMES, _ANY_BYTES = sys.getfilesystemencoding(), "surrogateescape"
 _O_CLOEXEC: Final[int] = getattr(os, "O_CLOEXEC", 0)
 
 
@@ -89,68 +89,76 @@ class Filter:
     """
 
     def __init__(self) -> None:
-        self._libc = _libc()
-        self._descriptor = _install(self._libc)
+        self._ioctl = _load_ioctl()
+        self._descriptor = _install()
+        self._is_stopped = False
         self._stopping = threading.Event()
         threading.Thread(target=self._wake_at_the_end, name="writes-end", daemon=True).start()
         # Wakes the listener on the caller's processor, which is several times faster. Linux 6.6 has it.
-        self._libc.ioctl(self._descriptor, _SET_FLAGS, ctypes.c_ulong(_SYNC_WAKE_UP))
+        with contextlib.suppress(OSError):
+            self._ioctl(self._descriptor, _SET_FLAGS, _SYNC_WAKE_UP)
+        self._read_memory = _libc().process_vm_readv
         self._memory = ctypes.create_string_buffer(_PATH_MAX)
         self._ours = (ctypes.c_size_t * 2)(ctypes.addressof(self._memory), _PATH_MAX)
         self._theirs = (ctypes.c_size_t * 2)()
 
-    def calls(self) -> Iterator[HeldCall]:
+    def calls(self, allows_open: Callable[[int, int, str], bool]) -> Iterator[HeldCall]:
         """Yield each held call, until `stop`. Each needs an `answer`.
 
-        A signal can interrupt a call until it is received. So this waits in the ioctl, not in `poll`.
+        An `openat`, the commonest call, is first offered to `allows_open` with its thread, folder and path,
+        and goes on at once if that agrees. This part is written out, since each call of a Python function
+        takes a microsecond or two just after a switch between processes.
         """
-        ioctl, buffer = self._libc.ioctl, ctypes.c_char * _NOTIFICATION.size
-        while True:
-            has_failed = ioctl(self._descriptor, _RECEIVE, received := buffer())
-            if self._stopping.is_set():
-                return
-            if not has_failed:
-                call, thread, number, architecture, *arguments = _NOTIFICATION.unpack_from(received)
-                yield HeldCall(call, thread, _NAMES[architecture, number], arguments)
-            elif ctypes.get_errno() not in (errno.EINTR, errno.ENOENT):  # ENOENT: its caller was interrupted.
-                raise _last_error()
+        ioctl, descriptor, theirs, memory = self._ioctl, self._descriptor, self._theirs, self._memory
+        while not self._is_stopped:
+            try:  # A signal can interrupt a call until it is received. So this waits here, not in `poll`.
+                fields = _NOTIFICATION.unpack(ioctl(descriptor, _RECEIVE, _NO_NOTIFICATION))
+                call, thread, number, architecture, folder, address = fields[:6]
+                if (name := _NAMES[architecture, number]) == "openat":
+                    theirs[0], theirs[1] = address, _USUAL_PATH
+                    size = self._read_memory(thread, self._ours, _ONE, theirs, _ONE, None)
+                    path = memory.value
+                    if len(path) < size and allows_open(thread, folder, path.decode(_FILE_NAMES, _ANY_BYTES)):
+                        ioctl(descriptor, _SEND, _RESPONSE.pack(call, 0, 0, _CONTINUE))
+                        continue
+            except (InterruptedError, FileNotFoundError):  # The second: its caller was interrupted.
+                continue
+            if not self._is_stopped:
+                yield HeldCall(call, thread, name, fields[4:])
 
-    def answer(self, call: HeldCall, error: int = 0) -> None:
-        """Let the call go on, or make it fail with that errno."""
-        self._libc.ioctl(
-            self._descriptor, _SEND, _RESPONSE.pack(call.id, 0, -error, 0 if error else _CONTINUE)
-        )
+    def answer(self, call: HeldCall, error: int = 0, result: int | None = None) -> None:
+        """Let the call go on, or make it fail with an errno, or return a result without happening.
 
-    def skip(self, call: HeldCall, result: int = 0) -> None:
-        """Make the call succeed without happening. A later `answer` to it is ignored."""
-        self._libc.ioctl(self._descriptor, _SEND, _RESPONSE.pack(call.id, result, 0, 0))
+        Only the first answer counts.
+        """
+        flags = 0 if error or result is not None else _CONTINUE
+        with contextlib.suppress(OSError):  # It has its answer, or its caller has been killed.
+            self._ioctl(self._descriptor, _SEND, _RESPONSE.pack(call.id, result or 0, -error, flags))
 
     def give(self, call: HeldCall, descriptor: int, flags: int) -> None:
         """Make an `open` return a copy of this descriptor. It needs Linux 5.9."""
-        request = struct.pack("=Q4I", call.id, 0, descriptor, 0, flags & _O_CLOEXEC)
-        if (theirs := self._libc.ioctl(self._descriptor, _ADD_DESCRIPTOR, request)) < 0:
-            raise _last_error()
-        self.skip(call, theirs)
+        request = bytearray(struct.pack("=Q4I", call.id, 0, descriptor, 0, flags & _O_CLOEXEC))
+        self.answer(call, result=self._ioctl(self._descriptor, _ADD_DESCRIPTOR, request))
 
     def read(self, call: HeldCall, address: int, size: int) -> bytes:
         """Up to `size` bytes of the caller's memory: fewer where its mapping ends."""
         self._theirs[0], self._theirs[1] = address, size
-        got = self._libc.process_vm_readv(call.thread, self._ours, 1, self._theirs, 1, 0)
-        if got < 0:
+        if (got := self._read_memory(call.thread, self._ours, _ONE, self._theirs, _ONE, None)) < 0:
             raise _last_error()
         return self._memory[:got]  # type: ignore[return-value]
 
     def read_path(self, call: HeldCall, address: int) -> str:
         """Return the string at an address in the caller's memory."""
-        path, is_whole, _ = self.read(call, address, 256).partition(b"\0")
+        path, is_whole, _ = self.read(call, address, _USUAL_PATH).partition(b"\0")
         if not is_whole:
             path, is_whole, _ = self.read(call, address, _PATH_MAX).partition(b"\0")
         if not is_whole:
             raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
-        return path.decode(_FILE_NAMES, "surrogateescape")
+        return path.decode(_FILE_NAMES, _ANY_BYTES)
 
     def stop(self) -> None:
         """End `calls`, from another thread."""
+        self._is_stopped = True
         self._stopping.set()
 
     def close(self) -> None:
@@ -186,19 +194,24 @@ class ReturnProbe:
 
 @cache
 def _libc() -> ctypes.CDLL:
-    libc = ctypes.CDLL(None, use_errno=True)
-    long, pointer = ctypes.c_ulong, ctypes.c_void_p
-    libc.process_vm_readv.argtypes = (ctypes.c_int, pointer, long, pointer, long, long)
-    return libc
+    return ctypes.CDLL(None, use_errno=True)
+
+
+def _load_ioctl() -> Callable[..., Any]:
+    if sys.platform != "linux":
+        raise NotImplementedError("Only Linux holds a command's writes.")
+    import fcntl
+
+    return fcntl.ioctl
 
 
 def _last_error() -> OSError:
     return OSError(number := ctypes.get_errno(), os.strerror(number))
 
 
-def _install(libc: ctypes.CDLL) -> int:
+def _install() -> int:
     """Put the filter on this thread, and return the listener's descriptor."""
-    long, code = ctypes.c_long, ctypes.create_string_buffer(_program())
+    libc, long, code = _libc(), ctypes.c_long, ctypes.create_string_buffer(_program())
     program = struct.pack("HP", len(_program()) // 8, ctypes.addressof(code))
     libc.prctl(_PR_SET_NO_NEW_PRIVS, *map(long, (1, 0, 0, 0)))
     # With WAIT_KILLABLE_RECV, from Linux 5.19, a signal does not interrupt a call while its file is saved.
