@@ -19,29 +19,29 @@ from tests.support.needs import needs
 
 
 class Bench:
-    """A ledger on a real folder and a real database, with the test as the tool."""
+    """An undo log on a real folder and a real database, with the test as the tool."""
 
     def __init__(self, root, watches=False):
         self.folder = root.resolve() / "folder"
         self.folder.mkdir()
         self.file = root / "snapshots.sqlite"
         self.watches, self.limit = watches, 2048 * MIB
-        self.ledger = self._open()
+        self.undo_log = self._open()
         self.chat = Chat.model_construct(id="chat", folder=str(self.folder))
 
     def _open(self):
         return UndoLog(self.file, lambda folder: [f"{folder}/keys"], lambda: self.limit)
 
     def begin(self, run="run"):
-        self.unsaved = self.ledger.recorder.prepare(str(self.folder), threading.Event())
-        return self.ledger.recorder.begin(SnapshotStep(str(self.folder), "chat", run, 0))
+        self.unsaved = self.undo_log.recorder.prepare(str(self.folder), threading.Event())
+        return self.undo_log.recorder.begin(SnapshotStep(str(self.folder), "chat", run, 0))
 
     @contextlib.contextmanager
     def call(self, run="run"):
         """A call with a scan before and after it."""
         step = self.begin(run)
         yield step
-        self.ledger.recorder.finish(step, shared=False)
+        self.undo_log.recorder.finish(step, shared=False)
 
     def watch(self, work, run="run"):
         """Do the work on a thread whose writes are held, and return what is yet to be recorded."""
@@ -61,7 +61,7 @@ class Bench:
         if isinstance(work, str):
             return self.do(lambda: self.shell(work), run)
         if self.watches:
-            return self.ledger.recorder.record(self.watch(work, run))
+            return self.undo_log.recorder.record(self.watch(work, run))
         with self.call(run):
             return work()
 
@@ -72,21 +72,21 @@ class Bench:
         return done.stdout
 
     def reopen(self):
-        self.ledger.snapshots.close()
-        self.ledger = self._open()
+        self.undo_log.snapshots.close()
+        self.undo_log = self._open()
 
     def listed(self, run="run"):
-        return self.ledger.list(self.chat, Scope(run=run))
+        return self.undo_log.list(self.chat, Scope(run=run))
 
     def diff(self):
-        return self.ledger.diff(self.chat, Scope())
+        return self.undo_log.diff(self.chat, Scope())
 
     def undo(self, run="run", *paths, confirmed=False, without=()):
         scope = Scope(run=run, paths=paths, without=without)
-        return self.ledger.rewrite(self.chat, scope, RewriteOptions(True, confirmed=confirmed))
+        return self.undo_log.rewrite(self.chat, scope, RewriteOptions(True, confirmed=confirmed))
 
     def redo(self, run="run"):
-        return self.ledger.rewrite(self.chat, Scope(run=run), RewriteOptions(undo=False))
+        return self.undo_log.rewrite(self.chat, Scope(run=run), RewriteOptions(undo=False))
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ def new_bench(tmp_path_factory):
 
     yield make
     for each in made:
-        each.ledger.snapshots.close()
+        each.undo_log.snapshots.close()
 
 
 @pytest.fixture

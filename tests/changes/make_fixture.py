@@ -1,4 +1,4 @@
-"""Has a real ledger write a snapshot store: `python -m tests.changes.make_fixture`.
+"""Has a real undo log write a snapshot store: `python -m tests.changes.make_fixture`.
 
 Run it once for each new format, when that is released. The stores of released formats stay as they are.
 """
@@ -49,5 +49,5 @@ def keep(bench, target):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as root:
         use(bench := Bench(Path(root)))
-        bench.ledger.snapshots.close()
+        bench.undo_log.snapshots.close()
         keep(bench, Path(__file__).with_name(f"format-{len(SNAPSHOT_MIGRATIONS)}.sqlite"))

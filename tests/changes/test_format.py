@@ -39,9 +39,11 @@ def test_its_changes_are_still_listed_and_compared(bench):
     ]
     assert [each.path for each in listed.unkept] == ["a.log", "key", "keys", "pipe"]
     assert "-one\r\n+two\r\n" in bench.diff()
-    snapshots = bench.ledger.snapshots
+    snapshots = bench.undo_log.snapshots
     assert snapshots.content(FolderListing.from_rows(snapshots.last_seen(FOLDER)).nodes["new"]) == b"moved\n"
-    assert [(step.run, step.target) for step in bench.ledger.recorder.open] == [("cut off", f"{FOLDER}/text")]
+    assert [(step.run, step.target) for step in bench.undo_log.recorder.open] == [
+        ("cut off", f"{FOLDER}/text")
+    ]
 
 
 def test_its_changes_can_still_be_undone_and_a_scan_takes_in_what_it_left_out(bench):
@@ -50,7 +52,7 @@ def test_its_changes_can_still_be_undone_and_a_scan_takes_in_what_it_left_out(be
     bench.reopen()
     plant(bench.folder, {"text": "two\r\n", "new": "moved\n", "tool": "#!", "image": b"\0", "a.log": "mine"})
     bench.shell("echo '*.log' | tr -d '\\n' >.gitignore; chmod 700 tool; mkdir empty; ln -s text link")
-    bench.ledger.recorder.finish(bench.ledger.recorder.open[0], shared=True)
+    bench.undo_log.recorder.finish(bench.undo_log.recorder.open[0], shared=True)
     bench.do("rm a.log", "later")
     assert (bench.undo("later").paths, bench.undo().outcome) == (("a.log",), "done")
     contents = {name: content for name, (_, content) in picture(bench.folder).items()}

@@ -119,6 +119,20 @@ async def test_the_menu_opens_over_a_balloon_and_quit_ends_a_closed_window(deskt
     await desktop.left(window)
 
 
+async def test_a_click_on_the_icon_brings_a_closed_window_back(desktop, app):
+    await desktop.add_tray()
+    await desktop.add_notifications()
+    window = desktop.launch()
+    await desktop.in_front("^Longwatch$")
+    await desktop.tray_with_icon()
+    xdotool("key", "alt+F4")
+    await desktop.notified("Longwatch is still in the tray")
+    await until(lambda: not desktop.find("^Longwatch$"))
+    await desktop.click_icon()
+    await desktop.in_front("^Longwatch$")
+    await desktop.left(window, interrupt=True)
+
+
 async def test_with_no_tray_later_launches_reach_the_one_window_and_closing_ends_it(desktop, app):
     killed = desktop.launch()
     await desktop.in_front("^Longwatch$")

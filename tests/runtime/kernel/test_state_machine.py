@@ -308,7 +308,6 @@ class RunTable(RuleBasedStateMachine):
         assert not self.faults
 
     def teardown(self):
-        self.shell.stop()
         try:
             waiting = [message.text for run in self.read(rpc.ListRuns()) for message in run.queued]
             chats = {run.chat for run in self.read(rpc.ListRuns())}
@@ -318,6 +317,7 @@ class RunTable(RuleBasedStateMachine):
         finally:
             self.loop.run_until_complete(self.shut_down())
             self.loop.close()
+            self.shell.stop()
             shutil.rmtree(self.root)
 
 

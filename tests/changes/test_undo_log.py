@@ -102,7 +102,7 @@ def test_an_undo_that_is_cut_off_at_any_write_is_finished_later(new_bench, monke
                 break
             except (StopIteration, RuntimeError):
                 bench.reopen()
-        [(_, finished)] = bench.ledger.finish_rewrites()
+        [(_, finished)] = bench.undo_log.finish_rewrites()
         assert (finished.left, picture(bench.folder)) == ((), before)
         assert all(each.undone for each in bench.listed().files)
     assert 8 < survived < 99
@@ -235,7 +235,7 @@ def test_moving_or_deleting_large_files_and_undoing_that_copies_nothing(new_benc
     inode = (bench.folder / "videos/one").stat().st_ino
     monkeypatch.setattr("longwatch.system.files.require_room", lambda *_: pytest.fail("It made a copy."))
     bench.do("mv videos films")
-    assert bench.ledger.snapshots.size < MIB
+    assert bench.undo_log.snapshots.size < MIB
     bench.do("rm films/two")
     bench.undo()
     assert (bench.folder / "videos/one").stat().st_ino == inode
@@ -256,7 +256,7 @@ def test_what_a_watched_call_saved_is_recorded_after_a_crash(new_bench):
     before = picture(bench.folder)
     cut_off = bench.watch(lambda: bench.shell("rm gone; : >cut; mv folder moved; touch new"))
     bench.reopen()
-    bench.ledger.recorder.record(edit_collector.EditCollector(Originals.left_in(cut_off.originals.folder)))
+    bench.undo_log.recorder.record(edit_collector.EditCollector(Originals.left_in(cut_off.originals.folder)))
     assert (bench.undo().left, picture(bench.folder)) == ((), before)
     assert not cut_off.originals.folder.exists()
 
@@ -279,7 +279,7 @@ def test_old_files_among_many_new_ones_are_saved_and_a_crash_forgets_neither(new
     command = [sys.executable, "-c", program, *names]
     watched = bench.watch(partial(subprocess.run, command, cwd=bench.folder / "out", check=True))
     watched.originals.close()
-    bench.ledger.recorder.record(edit_collector.EditCollector(Originals.left_in(watched.originals.folder)))
+    bench.undo_log.recorder.record(edit_collector.EditCollector(Originals.left_in(watched.originals.folder)))
     assert len(picture(bench.folder)) == len(before) + 190
     bench.undo()
     assert picture(bench.folder) == before
@@ -370,17 +370,17 @@ def test_only_old_changes_are_pruned_and_their_room_is_given_back(either, monkey
     either.limit = 7 * MIB
     for run in "123456":
         either.do(partial(plant, either.folder, {"data": random.Random(run).randbytes(3 * MIB)}), run)
-    either.ledger.prune()
+    either.undo_log.prune()
     assert not either.listed("1").pruned
     monkeypatch.setattr(undo_log, "CHANGES_KEPT_DAYS", 0)
     either.reopen()
-    either.ledger.prune()
+    either.undo_log.prune()
     assert (either.listed("1").pruned, either.listed("1").files) == (True, ())
     with pytest.raises(UserError, match="no longer kept"):
         either.undo(None)
-    assert sum(each.stat().st_size for each in either.ledger.snapshots.large_files.iterdir()) < 7 * MIB
-    either.ledger.forget(chat="chat")
-    assert [*either.ledger.snapshots.large_files.iterdir()] == []
+    assert sum(each.stat().st_size for each in either.undo_log.snapshots.large_files.iterdir()) < 7 * MIB
+    either.undo_log.forget(chat="chat")
+    assert [*either.undo_log.snapshots.large_files.iterdir()] == []
 
 
 def test_a_full_store_keeps_only_the_first_of_a_runs_versions_of_a_large_file(either):
@@ -388,8 +388,8 @@ def test_a_full_store_keeps_only_the_first_of_a_runs_versions_of_a_large_file(ei
     plant(either.folder, {"database": LARGE})
     for _ in range(5):
         either.do("echo row >>database")
-    either.ledger.prune()
-    assert either.ledger.snapshots.size < 5 * MIB
+    either.undo_log.prune()
+    assert either.undo_log.snapshots.size < 5 * MIB
     assert (either.undo().left, (either.folder / "database").read_bytes()) == ((), LARGE)
 
 
@@ -410,7 +410,7 @@ def test_an_undo_says_so_and_writes_nothing_if_its_folder_is_gone_or_a_copy_is_d
     with pytest.raises(UserError, match="is gone"):
         bench.undo()
     moved.rename(bench.folder)
-    bench.ledger.snapshots.close()
+    bench.undo_log.snapshots.close()
     bench.file.write_bytes(bench.file.read_bytes().replace(b"mine", b"mime"))
     bench.reopen()
     with pytest.raises(UserError, match="is damaged"):
@@ -422,10 +422,10 @@ def test_a_call_whose_end_was_not_saved_never_seems_to_have_made_the_whole_folde
     plant(bench.folder, {"mine": "1"})
     step = bench.begin()
     bench.limit = 0
-    bench.ledger.prune()
+    bench.undo_log.prune()
     bench.limit = MIB
     bench.reopen()
-    assert not bench.ledger.recorder.finish(step, shared=True)
+    assert not bench.undo_log.recorder.finish(step, shared=True)
 
 
 def test_large_files_that_differ_only_between_their_samples_are_kept_apart(either):
@@ -462,7 +462,7 @@ def test_what_a_command_made_unreadable_comes_back(tmp_path, watches):
         before = picture(bench.folder)
         bench.do("echo x >d/cut; rm d/gone; mkdir new; echo >new/x; chmod 644 d; chmod 0 shut file new")
         assert (bench.undo().left, picture(bench.folder)) == ((), before)
-        bench.ledger.snapshots.close()
+        bench.undo_log.snapshots.close()
 
     without_privileges(lock_and_undo)
 
@@ -502,7 +502,7 @@ def test_a_write_in_place_that_a_crash_cut_short_is_finished(new_bench, monkeypa
         patch.setattr(undo_writer, "copy_bytes", lambda source, file, _: file.write(source.read(MIB)) / 0)
         bench.undo()
     bench.reopen()
-    [(_, finished)] = bench.ledger.finish_rewrites()
+    [(_, finished)] = bench.undo_log.finish_rewrites()
     assert (finished.left, (bench.folder / "two").read_bytes()) == ((), LARGE)
 
 
