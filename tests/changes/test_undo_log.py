@@ -285,6 +285,18 @@ def test_old_files_among_many_new_ones_are_saved_and_a_crash_forgets_neither(new
     assert picture(bench.folder) == before
 
 
+def test_a_process_that_made_many_files_is_still_watched_once_it_becomes_another_program(new_bench):
+    bench = new_bench(watches=True)
+    plant(bench.folder, {"old": "old"})
+    before = picture(bench.folder)
+    many = "for each in $(seq 20); do : >$0$each; done"
+    bench.do(
+        f"""sh -c '{many}; true 2>/dev/null >"$PWD/" || exec bash -c "$1; : >old" second' first '{many}'"""
+    )
+    assert (len(picture(bench.folder)), (bench.folder / "old").read_text()) == (len(before) + 40, "")
+    assert (bench.undo().left, picture(bench.folder)) == ((), before)
+
+
 def test_a_scan_names_what_does_not_fit_and_a_call_cannot_hide_a_change_by_growing(bench, monkeypatch):
     monkeypatch.setattr(scan, "SNAPSHOT_FILES", 10)
     sizes, bench.limit = {"src/vendor": 11, "data": 8, "src": 4}, MIB

@@ -25,6 +25,8 @@ _WRITES = {
     "a new hook": "hook a/old/.git/hooks/post-commit; turn a/old",
     "a hook that sh reads": 'echo "$run" >>.husky/pre-commit; turn .',
     "a file that is still open": 'exec 3>.husky/pre-commit; echo "$run" >&3; turn .',
+    "a hook after many new files": """cd .husky; for each in $(seq 20); do : >$each.txt; done
+        echo "$run" >post-commit; turn ..""",
     "sed": 'sed -i "1i $run" .husky/pre-commit; turn .',
     "a moved file": "hook new; mv new a/old/.git/hooks/pre-commit; turn a/old",
     "a moved folder": "hook new/pre-commit; rm -r a/old/.git/hooks; mv new a/old/.git/hooks; turn a/old",
@@ -49,6 +51,9 @@ def with_husky(folder):
     repository(folder, {".husky/pre-commit": "true\n"})
     git(folder, "config", "core.hooksPath", ".husky/_")
     plant(folder / ".husky/_/pre-commit", '#!/bin/sh\nsh "$(dirname "$0")/../pre-commit"').chmod(0o755)
+    plant(
+        folder / ".husky/_/post-commit", "#!/bin/sh\n[ ! -f .husky/post-commit ] || sh .husky/post-commit"
+    ).chmod(0o755)
     return folder
 
 

@@ -167,10 +167,14 @@ class Originals:
             self._save(path, original, in_place=write is not WriteKind.DELETE)
         return is_watched
 
-    def before_new_file(self, path: str) -> bool:
-        """Do as `before` would, with no further call for the usual new file."""
-        is_plain = self._places.get(path.rpartition("/")[0]) == _WATCHED and path not in self._private
-        if not (is_plain and self._log and path not in self.paths):
+    def before_new_file(self, folder: str, path: str) -> bool:
+        """Log that nothing was at a path. The usual case is inlined, since a command may make thousands."""
+        if (
+            not self._log
+            or self._places.get(folder) != _WATCHED
+            or path in self.paths
+            or path in self._private
+        ):
             return self.before(WriteKind.CREATE, path)
         os.write(self._log, f"{path}\0\0".encode(_FILE_NAMES, "surrogateescape"))
         self.paths[path] = None

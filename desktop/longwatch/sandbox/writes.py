@@ -1,6 +1,7 @@
 """Tells an observer of each file that a sandboxed command is about to change, before the change happens."""
 
 import contextlib
+import ctypes
 import errno
 import logging
 import os
@@ -15,7 +16,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Final, NamedTuple, Protocol
 
-from longwatch.system.seccomp import WRITING_FLAGS, Filter, HeldCall, ReturnProbe
+from longwatch.system.seccomp import AT_FDCWD, WRITING_FLAGS, Filter, HeldCall, ReturnProbe
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,6 @@ _QUIET_SECONDS: Final = 0.05
 _FOLDERS_KNOWN_SECONDS: Final = 0.2
 _MOST_LINKS: Final = 40
 _PATHS_BEFORE_PRUNING: Final = 100_000
-_AT_FDCWD: Final = -100 & 0xFFFFFFFF
 _AT_SYMLINK_NOFOLLOW: Final = 0x100
 _RENAME_NOREPLACE, _RENAME_EXCHANGE = 1, 2
 _O_NOFOLLOW: Final[int] = getattr(os, "O_NOFOLLOW", 0)
@@ -49,8 +49,8 @@ class Observer(Protocol):
 
     def before(self, write: WriteKind, path: str) -> bool: ...
 
-    def before_new_file(self, path: str) -> bool:
-        """The same as `before` with CREATE, where it is known that nothing is at the path."""
+    def before_new_file(self, folder: str, path: str) -> bool:
+        """The same as `before` with CREATE, where it is known that nothing is at this path in the folder."""
         return self.before(WriteKind.CREATE, path)
 
     def before_move(self, source: str, target: str, *, replaces: bool, exchange: bool) -> bool: ...
@@ -64,7 +64,10 @@ class WriteInterceptor(Protocol):
         """The path of each file that `open` has given a descriptor for, and that is yet to be written."""
 
     def concerns(self, path: str, /) -> bool:
-        """Say whether to ask the other methods about this path. It is called for every write."""
+        """Say whether to ask the other methods about this path."""
+
+    def names_of_concern(self, folder: str) -> Collection[str] | None:
+        """Return the casefolded names in a folder that it is concerned with, or None if any may be."""
 
     def write_finished_drafts(self) -> None:
         """Write the drafts that the command has finished."""
@@ -109,6 +112,14 @@ class _Path(NamedTuple):
     """The descriptor that a relative path starts from. With none, it starts from the working folder."""
 
 
+class _PlainFolder(NamedTuple):
+    """A folder within the first shared one, with no link in its path."""
+
+    start: str
+    """Its path from the shared folder, with a slash at the end."""
+    special_names: Collection[str]
+
+
 _PLAIN, _AT = _Path(0), _Path(1, 0)
 _WRITES: Final[Mapping[str, tuple[WriteKind, _Path]]] = {
     **dict.fromkeys(("open", "creat", "truncate", "truncate64"), (WriteKind.OVERWRITE, _PLAIN)),
@@ -148,6 +159,8 @@ class WriteListener:
         self._parent = 0
         self._prune_at = _PATHS_BEFORE_PRUNING
         self._shared = tuple(f"{each}/" for each in folders)
+        self._top: int | None = None
+        """A descriptor of the first shared folder, which the command still reaches if the user moves it."""
         self._observer = observer
         self._on_write = on_write
         self._filter: Filter | None = None
@@ -158,10 +171,11 @@ class WriteListener:
         """Whether there has been a write since the last quiet pause."""
         self._writers: dict[int, str] = {}
         """The threads whose last write may still be under way, each with its path."""
-        self._progress: dict[int, ReturnProbe] = {}
+        self._probes: dict[tuple[int, str], ReturnProbe] = {}
         self._root: tuple[int, int] | None = None
         self._real_folders = {""}
         """Paths that are known to have no link in them, until `_forget_at`."""
+        self._plain_folders: dict[str, _PlainFolder] = {}
         self._forget_at = 0.0
 
     def attach(self) -> None:
@@ -185,6 +199,9 @@ class WriteListener:
             self._thread.join()
             self._filter.close()
             self._close_root()
+            if self._top:
+                os.close(self._top)
+                self._top = None
 
     def prune_paths(self) -> None:
         """Forget the paths that no longer exist, once there are many: a server may write for days."""
@@ -203,12 +220,9 @@ class WriteListener:
             yield None
             return
         try:
-            self._progress = {each: self._progress.get(each) or ReturnProbe(each) for each in self._writers}
-            self._writers = {
-                thread: path
-                for thread, path in self._writers.items()
-                if not self._progress[thread].has_returned()
-            }
+            known = self._probes
+            self._probes = {each: known.get(each) or ReturnProbe(each[0]) for each in self._writers.items()}
+            self._writers = dict(each for each, probe in self._probes.items() if not probe.has_returned())
             seconds = time.monotonic() - self._written_at
             drafts = self.interceptor.drafts.copy() if self.interceptor else {}
             under_way = {*self._writers.values(), *drafts.values()}
@@ -220,19 +234,20 @@ class WriteListener:
     def _answer_calls(self, wait_for_filter: Callable[[], Filter | None]) -> None:
         if (held := wait_for_filter()) is None:
             return
-        with self._new_file_reporter() as report_new_file:
-            for call in self._after_setup(held, held.calls(report_new_file)):
-                with self._lock:
-                    held.answer(call, self._error_for(held, call))
+        with contextlib.suppress(OSError, IndexError):
+            self._top = os.open(self._shared[0], os.O_RDONLY)
+        for call in self._after_setup(held):
+            with self._lock:
+                held.answer(call, self._error_for(held, call))
 
     def _error_for(self, held: Filter, call: HeldCall) -> int:
         """Report a call, and return the errno that it must fail with, or 0."""
         if (now := time.monotonic()) > self._forget_at:  # The user, too, can put a link in a folder's place.
-            self._real_folders, self._forget_at = {""}, now + _FOLDERS_KNOWN_SECONDS
+            self._real_folders, self._plain_folders, self._forget_at = {""}, {}, now + _FOLDERS_KNOWN_SECONDS
         try:
             if path := self._report(held, call):
                 self._writers[call.thread], self._written_at = path, time.monotonic()
-                self._progress.pop(call.thread, None)
+                self._probes.pop((call.thread, path), None)
                 if not self.is_busy:
                     self.is_busy = True
                     self._on_write()
@@ -244,48 +259,40 @@ class WriteListener:
             return errno.EIO
         return 0
 
-    @contextlib.contextmanager
-    def _new_file_reporter(self) -> Iterator[Callable[[int, int, str], bool]]:
-        """Yield a quick way to report the next of many new files in the first shared folder.
+    def _report_new_file(self, thread: int, path: str) -> bool:
+        """Quickly report the next of many new files. Returns False if the call needs `_report`."""
+        above, _, name = path.rpartition("/")
+        with self._lock:
+            start, special_names = self._plain_folders.get(above) or self._as_plain_folder(above)
+            if (
+                not (start and name)
+                or (now := time.monotonic()) > self._forget_at
+                or name.casefold() in special_names
+                or os.access(start + name, os.F_OK, dir_fd=self._top, follow_symlinks=False)
+            ):
+                return False
+            self.written.add(path)
+            try:
+                if not self._observer.before_new_file(above, path):
+                    return True
+            except Exception:  # noqa: BLE001 - `_report` meets it again, and fails the call
+                return False
+            self._writers[thread], self._written_at = path, now
+            return self.is_busy  # `_report` announces the first write after a pause.
 
-        It takes the thread, folder and path of an `openat`, and returns False if that needs `_report`.
-        """
+    def _as_plain_folder(self, folder: str) -> _PlainFolder:
+        """Describe a folder if its new files can be reported quickly, and otherwise give it no `start`."""
+        if not (self._top and folder in self._real_folders and f"{folder}/".startswith(self._shared[0])):
+            return _PlainFolder("", ())
+        names = self.interceptor.names_of_concern(folder) if self.interceptor else ()
+        if names is None:
+            return _PlainFolder("", ())
+        self._plain_folders[folder] = _PlainFolder(f".{folder[len(self._shared[0]) - 1 :]}/", names)
+        return self._plain_folders[folder]
 
-        def report(thread: int, folder: int, path: str) -> bool:
-            with self._lock:
-                try:
-                    path = _absolute(thread, folder, path)
-                    if (
-                        path.rpartition("/")[0] not in self._real_folders
-                        or (now := time.monotonic()) > self._forget_at
-                        or not path.startswith(top)
-                        or os.access(path[start:], os.F_OK, dir_fd=descriptor, follow_symlinks=False)
-                        or ((guard := self.interceptor) and (guard.drafts or guard.concerns(path)))
-                    ):
-                        return False
-                    self.written.add(path)
-                    if not self._observer.before_new_file(path):
-                        return True
-                except OSError:
-                    return False
-                self._writers[thread], self._written_at = path, now
-                self._progress.pop(thread, None)
-                return self.is_busy  # `_report` announces the first write after a pause.
-
-        try:  # By a descriptor, since the command still reaches the folder if the user moves it.
-            descriptor = os.open(top := self._shared[0], os.O_RDONLY)
-        except (OSError, IndexError):
-            yield lambda *_: False
-            return
-        start = len(top)
-        try:
-            yield report
-        finally:
-            os.close(descriptor)
-
-    def _after_setup(self, held: Filter, calls: Iterator[HeldCall]) -> Iterator[HeldCall]:
+    def _after_setup(self, held: Filter) -> Iterator[HeldCall]:
         """Yield the held calls, less the many by which the launcher builds the sandbox before the command."""
-        own = {self._parent}
+        calls, own = held.calls(self._report_new_file), {self._parent}
         for call in calls:
             if call.thread not in own and not _runs_program(call.thread, self.launcher):
                 yield call
@@ -309,6 +316,7 @@ class WriteListener:
             replaces, exchange = not flags & _RENAME_NOREPLACE, bool(flags & _RENAME_EXCHANGE)
             is_concerned = interceptor and (interceptor.concerns(source) or interceptor.concerns(target))
             if interceptor and is_concerned and (exchange or _is_free(target, replaces=replaces)):
+                self._plain_folders.clear()
                 for old, new in [(source, target), *[(target, source)] * exchange]:
                     interceptor.before_move(old, new, partial(self._observer.before, WriteKind.DELETE))
             cares = self._observer.before_move(source, target, replaces=replaces, exchange=exchange)
@@ -342,6 +350,7 @@ class WriteListener:
         (self.moved_or_chmodded if write is WriteKind.METADATA else self.written).add(path)
         cares = self._observer.before(write, path)
         if interceptor and write is not WriteKind.DELETE and interceptor.concerns(path):
+            self._plain_folders.clear()  # The interceptor may learn of more paths.
             _intercept(interceptor, held, call, path)
             # Another file will take its place, as with a move.
             if path in interceptor.drafts.copy().values():
@@ -351,7 +360,7 @@ class WriteListener:
     def _forget_folder(self, *paths: str) -> None:
         """Clear the cache of real folders if it holds one of these, since a link may replace it."""
         if not self._real_folders.isdisjoint(paths):
-            self._real_folders = {""}
+            self._real_folders, self._plain_folders = {""}, {}
 
     def _resolve(self, thread: int, path: str, *, follow: bool) -> str:
         """Return a path without links, as that thread sees it. `follow` is for a link at its very end."""
@@ -408,15 +417,10 @@ class WriteListener:
 def _named(held: Filter, call: HeldCall, place: _Path) -> str:
     """Return the absolute path that a call names, which may have links in it."""
     path = "" if place.text is None else held.read_path(call, call.arguments[place.text])
-    return _absolute(call.thread, _AT_FDCWD if place.folder is None else call.arguments[place.folder], path)
-
-
-def _absolute(thread: int, folder: int, path: str) -> str:
-    """Join a path to the folder that a thread has open under this descriptor, unless it is absolute."""
     if path[:1] == "/":
         return path
-    folder &= 0xFFFFFFFF
-    start = os.readlink(f"/proc/{thread}/cwd" if folder == _AT_FDCWD else f"/proc/{thread}/fd/{folder}")  # noqa: PTH115
+    folder = AT_FDCWD if place.folder is None else ctypes.c_int(call.arguments[place.folder]).value
+    start = os.readlink(f"/proc/{call.thread}/{'cwd' if folder == AT_FDCWD else f'fd/{folder}'}")  # noqa: PTH115
     return f"{start}/{path}" if path else start
 
 

@@ -11,6 +11,7 @@ import platform
 import struct
 import sys
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -53,6 +54,7 @@ _SECCOMP_NUMBER: Final = {"x86_64": 317, "aarch64": 277}
 _FLAGS_ARGUMENT: Final = {"open": 1, "openat": 2}
 _IO_URING_SETUP: Final = 425
 _FIRST_X32_NUMBER: Final = 0x40000000
+AT_FDCWD: Final = -100
 WRITING_FLAGS: Final = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 _LOAD, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x35, 0x45, 0x06
@@ -62,11 +64,22 @@ _SET_MODE_FILTER: Final = 1
 _SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE_RECV = 1 << 2, 1 << 3, 1 << 5
 _RECEIVE, _SEND, _ADD_DESCRIPTOR, _SET_FLAGS = 0xC0502100, 0xC0182101, 0x40182103, 0x40082104
 _CONTINUE = _SYNC_WAKE_UP = 1
-_ONE: Final = ctypes.c_ulong(1)
 _NOTIFICATION: Final = struct.Struct("=QI4xiI8x6Q")
 _NO_NOTIFICATION: Final = bytes(_NOTIFICATION.size)
+_OPENAT: Final = struct.Struct("=8xI4xQ8xi4xQ")
+"""Of a notification: the thread, the call's number and architecture as one, and two arguments."""
+_OPENAT_KINDS: Final = {
+    architecture << 32 | number
+    for architecture, number in zip(_ARCHITECTURES, _NUMBERS["openat"], strict=True)
+    if number
+}
 _RESPONSE: Final = struct.Struct("=QqiI")
+_GO_ON: Final = _RESPONSE.pack(0, 0, 0, _CONTINUE)[8:]
+"""What follows a call's id in the response that lets it go on."""
 _USUAL_PATH, _PATH_MAX = 256, 4096
+_OPENS_OF_A_BUSY_THREAD: Final = 8
+"""More than a child makes between `vfork` and `exec`, while its memory is still its parent's."""
+_MOST_THREADS: Final = 64
 _FILE_NAMES, _ANY_BYTES = sys.getfilesystemencoding(), "surrogateescape"
 _O_CLOEXEC: Final[int] = getattr(os, "O_CLOEXEC", 0)
 
@@ -82,6 +95,39 @@ def is_supported() -> bool:
     return sys.platform == "linux" and sys.maxsize > 2**32 and platform.machine() in _SECCOMP_NUMBER
 
 
+class _ThreadFiles(NamedTuple):
+    """Descriptors of a thread's folder in /proc, and of its memory."""
+
+    proc: int
+    memory: int
+
+
+class _BusyThreads:
+    """Keeps the files in /proc open for the threads that open many files, since that reads paths quicker."""
+
+    def __init__(self) -> None:
+        self.files: dict[int, _ThreadFiles] = {}
+        self._opens = Counter[int]()
+
+    def count_open(self, thread: int) -> _ThreadFiles | None:
+        """Count one `openat` of a thread, and return its files if that makes it a busy one."""
+        if len(self._opens) > _MOST_THREADS:
+            self.forget_all()
+        self._opens[thread] += 1
+        if self._opens[thread] == _OPENS_OF_A_BUSY_THREAD:
+            with contextlib.suppress(OSError), contextlib.ExitStack() as unless_both_open:
+                unless_both_open.callback(os.close, proc := os.open(f"/proc/{thread}", os.O_RDONLY))
+                self.files[thread] = _ThreadFiles(proc, os.open("mem", os.O_RDONLY, dir_fd=proc))
+                unless_both_open.pop_all()
+        return self.files.get(thread)
+
+    def forget_all(self) -> None:
+        while self.files:
+            for descriptor in self.files.popitem()[1]:
+                os.close(descriptor)
+        self._opens.clear()
+
+
 class Filter:
     """A filter on the thread that creates it, and on every process which that thread starts afterwards.
 
@@ -89,42 +135,48 @@ class Filter:
     """
 
     def __init__(self) -> None:
-        self._ioctl = _load_ioctl()
+        self._ioctl = _import_ioctl()
         self._descriptor = _install()
+        self._busy_threads = _BusyThreads()
         self._is_stopped = False
         self._stopping = threading.Event()
         threading.Thread(target=self._wake_at_the_end, name="writes-end", daemon=True).start()
         # Wakes the listener on the caller's processor, which is several times faster. Linux 6.6 has it.
         with contextlib.suppress(OSError):
             self._ioctl(self._descriptor, _SET_FLAGS, _SYNC_WAKE_UP)
-        self._read_memory = _libc().process_vm_readv
         self._memory = ctypes.create_string_buffer(_PATH_MAX)
         self._ours = (ctypes.c_size_t * 2)(ctypes.addressof(self._memory), _PATH_MAX)
         self._theirs = (ctypes.c_size_t * 2)()
 
-    def calls(self, allows_open: Callable[[int, int, str], bool]) -> Iterator[HeldCall]:
+    def calls(self, allows_open: Callable[[int, str], bool]) -> Iterator[HeldCall]:
         """Yield each held call, until `stop`. Each needs an `answer`.
 
-        An `openat`, the commonest call, is first offered to `allows_open` with its thread, folder and path,
-        and goes on at once if that agrees. This part is written out, since each call of a Python function
-        takes a microsecond or two just after a switch between processes.
+        When a thread opens many files, `allows_open` first gets the thread and the absolute path, and may let
+        the call go on at once. That part is inlined: just after a switch between processes, each call of a
+        Python function takes a microsecond or two.
         """
-        ioctl, descriptor, theirs, memory = self._ioctl, self._descriptor, self._theirs, self._memory
+        ioctl, descriptor, busy = self._ioctl, self._descriptor, self._busy_threads
         while not self._is_stopped:
             try:  # A signal can interrupt a call until it is received. So this waits here, not in `poll`.
-                fields = _NOTIFICATION.unpack(ioctl(descriptor, _RECEIVE, _NO_NOTIFICATION))
-                call, thread, number, architecture, folder, address = fields[:6]
-                if (name := _NAMES[architecture, number]) == "openat":
-                    theirs[0], theirs[1] = address, _USUAL_PATH
-                    size = self._read_memory(thread, self._ours, _ONE, theirs, _ONE, None)
-                    path = memory.value
-                    if len(path) < size and allows_open(thread, folder, path.decode(_FILE_NAMES, _ANY_BYTES)):
-                        ioctl(descriptor, _SEND, _RESPONSE.pack(call, 0, 0, _CONTINUE))
-                        continue
+                received = ioctl(descriptor, _RECEIVE, _NO_NOTIFICATION)
             except (InterruptedError, FileNotFoundError):  # The second: its caller was interrupted.
                 continue
+            thread, kind, folder, address = _OPENAT.unpack_from(received)
+            if kind in _OPENAT_KINDS and (files := busy.files.get(thread) or busy.count_open(thread)):
+                try:
+                    text = os.pread(files.memory, _USUAL_PATH, address)
+                    path = text[: text.index(0)].decode(_FILE_NAMES, _ANY_BYTES)
+                    if path[:1] != "/":
+                        start = "cwd" if folder == AT_FDCWD else f"fd/{folder}"
+                        path = f"{os.readlink(start, dir_fd=files.proc)}/{path}"
+                    if allows_open(thread, path):
+                        ioctl(descriptor, _SEND, received[:8] + _GO_ON)
+                        continue
+                except (OSError, ValueError, OverflowError):  # Such as a long path, or an `exec` since.
+                    busy.forget_all()
             if not self._is_stopped:
-                yield HeldCall(call, thread, name, fields[4:])
+                call, thread, number, architecture, *arguments = _NOTIFICATION.unpack(received)
+                yield HeldCall(call, thread, _NAMES[architecture, number], arguments)
 
     def answer(self, call: HeldCall, error: int = 0, result: int | None = None) -> None:
         """Let the call go on, or make it fail with an errno, or return a result without happening.
@@ -132,8 +184,10 @@ class Filter:
         Only the first answer counts.
         """
         flags = 0 if error or result is not None else _CONTINUE
-        with contextlib.suppress(OSError):  # It has its answer, or its caller has been killed.
+        try:
             self._ioctl(self._descriptor, _SEND, _RESPONSE.pack(call.id, result or 0, -error, flags))
+        except OSError:
+            return  # It has its answer, or its caller has been killed.
 
     def give(self, call: HeldCall, descriptor: int, flags: int) -> None:
         """Make an `open` return a copy of this descriptor. It needs Linux 5.9."""
@@ -143,7 +197,7 @@ class Filter:
     def read(self, call: HeldCall, address: int, size: int) -> bytes:
         """Up to `size` bytes of the caller's memory: fewer where its mapping ends."""
         self._theirs[0], self._theirs[1] = address, size
-        if (got := self._read_memory(call.thread, self._ours, _ONE, self._theirs, _ONE, None)) < 0:
+        if (got := _libc().process_vm_readv(call.thread, self._ours, 1, self._theirs, 1, 0)) < 0:
             raise _last_error()
         return self._memory[:got]  # type: ignore[return-value]
 
@@ -163,6 +217,7 @@ class Filter:
 
     def close(self) -> None:
         os.close(self._descriptor)
+        self._busy_threads.forget_all()
 
     def _wake_at_the_end(self) -> None:
         """Make a harmless call for `calls` to receive. Nothing else ends its wait on every kernel."""
@@ -194,10 +249,14 @@ class ReturnProbe:
 
 @cache
 def _libc() -> ctypes.CDLL:
-    return ctypes.CDLL(None, use_errno=True)
+    libc = ctypes.CDLL(None, use_errno=True)
+    long, pointer = ctypes.c_ulong, ctypes.c_void_p
+    libc.process_vm_readv.argtypes = (ctypes.c_int, pointer, long, pointer, long, long)
+    return libc
 
 
-def _load_ioctl() -> Callable[..., Any]:
+def _import_ioctl() -> Callable[..., Any]:
+    """Import `fcntl` late, since Windows has none."""
     if sys.platform != "linux":
         raise NotImplementedError("Only Linux holds a command's writes.")
     import fcntl

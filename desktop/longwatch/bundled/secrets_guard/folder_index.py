@@ -81,14 +81,18 @@ class SecretIndex:
         self._folders[folder] = change_stamp(folder)
         if self._folders[folder] is None and len(folder) > self._top_length:
             del self._folders[folder]  # Deleted. Recreating it changes its parent, which is rescanned.
+        names = []
         with contextlib.suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
                 if entry.name == ".git":
                     self.repositories.add(Path(folder))
-                elif entry.is_dir(follow_symlinks=False):
-                    if not (entry.name in _SKIPPED or entry.path in _VIRTUAL or entry.path in self._folders):
-                        self._unlisted.append(entry.path)
-                elif name_suggests_secrets(entry.path[self._top_length :]) and (
-                    may_hold_secrets(path := Path(entry.path)) or is_example(path)
-                ):
-                    self._files.setdefault(entry.path)
+                elif not entry.is_dir(follow_symlinks=False):
+                    names.append(entry.name)
+                elif not (entry.name in _SKIPPED or entry.path in _VIRTUAL or entry.path in self._folders):
+                    self._unlisted.append(entry.path)
+        below = folder[self._top_length :]
+        if name_suggests_secrets("/".join([below, *names])):  # One search clears most folders.
+            paths = (Path(folder, name) for name in names if name_suggests_secrets(f"{below}/{name}"))
+            for path in paths:
+                if may_hold_secrets(path) or is_example(path):
+                    self._files.setdefault(str(path))

@@ -141,6 +141,13 @@ class ControlFileInterceptor:
             or above in self._new_trees
         ) and self._command.area.can_write(written)
 
+    def names_of_concern(self, folder: str) -> Collection[str] | None:
+        folder = folder.casefold()
+        if self.drafts or f"{folder}/".startswith(self._hooks) or folder in self._new_trees:
+            return None
+        guarded = map(os.path.split, self._guarded_paths if folder in self._guarded_paths else ())
+        return _PARTS_OF_A_REPOSITORY.union(name for above, name in guarded if above == folder)
+
     def before_create(self, path: str) -> None:
         """Start guarding the control files of a repository that this path is about to create."""
         above, name = os.path.split(path)
