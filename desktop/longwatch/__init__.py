@@ -1,3 +1,3 @@
 """Longwatch: a desktop app for working with AI agents."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -312,7 +312,7 @@ class ModelHistory:
         if not self.pending:
             for each in self._calls.values():
                 self._append_message(self._results[each.id])
-                self.repeated = _count_repetition(self.repeated, each, self._results[each.id])
+                self.repeated = _next_streak(self.repeated, each, self._results[each.id])
 
     def _fill_in_lost_results(self) -> None:
         """Give each open call an unknown outcome. Only a damaged journal leaves one open here."""
@@ -347,7 +347,8 @@ def _messages_up_to(link: _MessageNode | None) -> list[Message]:
     return messages[::-1]
 
 
-def _count_repetition(repeated: RepeatedCall | None, call: ToolCall, result: ToolResult) -> RepeatedCall:
+def _next_streak(repeated: RepeatedCall | None, call: ToolCall, result: ToolResult) -> RepeatedCall:
+    """Extend the streak if both the call and its result repeat, and otherwise start a new one."""
     same_result = repeated and (repeated.result.text, repeated.result.images) == (result.text, result.images)
     if repeated and same_result and call_fingerprint(repeated.call) == call_fingerprint(call):
         return RepeatedCall(call, result, repeated.length + 1, repeated.warned)

@@ -173,6 +173,9 @@ class SandboxState(Record):
         is_moved = self.engine == "bubblewrap" and self.of(folder).grants.container
         return self.container_engine if is_moved else self.engine
 
+    def has_container(self, folder: str) -> bool:
+        return self.engine_of(folder) in CONTAINER_ENGINES
+
     def has_network(self, folder: str) -> bool:
         return self.network or self.of(folder).grants.network or (self.engine == "none" and not self.lost)
 

@@ -224,7 +224,7 @@ class Tool(ABC, Generic[A]):
         return self._is_on(allowed)
 
     def _is_on(self, allowed: ToolList) -> bool:
-        return self.name in allowed.names or self.comes_with in allowed.names
+        return allowed.has_tool(self.name) or allowed.has_tool(self.comes_with or self.name)
 
     def from_alias(self, call: ToolCall) -> ToolCall | None:
         """Return the call of this tool that a call by another name means, if it means one."""
@@ -281,6 +281,7 @@ class Toolbox:
         self._built_in |= {tool.name: tool for tool in tools}
         self.built_in_catalog = catalog = _catalog_of(list(self._built_in.values()))
         for tool in tools:
+            # A tool with no entry of its own, such as a message to a crew, may set a worker to work.
             may_start_workers = tool.card == "worker" or tool.name not in catalog.entries
             display = CallDisplay(summary=tool.summary, card=tool.card, may_start_workers=may_start_workers)
             self._displays[tool.name] = display
@@ -300,12 +301,12 @@ class Toolbox:
     def find(self, name: str) -> Tool[Any] | None:
         return self._built_in.get(name) or self._from_plugins.get(name)
 
-    def with_summary(self, call: ToolCall) -> ToolCall:
+    def for_journal(self, call: ToolCall) -> ToolCall:
         """Return the call as it is stored: with its summary template, if its tool is a plugin's."""
         tool = self._from_plugins.get(call.name)
         return call.but(summary_template=tool.summary or None) if tool else call
 
-    def with_display(self, call: ToolCall) -> ToolCall:
+    def for_clients(self, call: ToolCall) -> ToolCall:
         """Return the call as the front ends get it: with its summary line and card, if its tool is ours."""
         return call.but(display=self._displays.get("mcp_call" if "__" in call.name else call.name))
 

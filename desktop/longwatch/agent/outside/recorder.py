@@ -30,8 +30,8 @@ class OutsideRecorder:
         self, name: str, arguments: str, outside: Literal["asks", "may_not_ask"] | None
     ) -> ToolCall:
         call = ToolCall(id=new_id(), name=name, arguments=arguments, outside=outside)
-        self._record_draft_as_reply(call := call if outside else self._toolbox.with_summary(call))
-        return self._toolbox.with_display(call)
+        self._record_draft_as_reply(call := call if outside else self._toolbox.for_journal(call))
+        return self._toolbox.for_clients(call)
 
     def note_cut_off(self, cut: Cut, stop_reason: str) -> None:
         self._cut, self._stop_reason = cut, stop_reason

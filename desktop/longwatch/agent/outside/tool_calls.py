@@ -59,7 +59,7 @@ class OutsideCalls:
         self._check_limits()
         arguments = json.dumps(call.arguments)
         if announced := self._announced.pop(call.id, None):
-            ours = self._toolbox.with_display(announced[1].but(name=call.name, arguments=arguments))
+            ours = self._toolbox.for_clients(announced[1].but(name=call.name, arguments=arguments))
         else:
             ours = self._recorder.record_call(call.name, arguments, "asks")
         tool = ExternalTool(call, self._toolbox, unconfined=self._unconfined)

@@ -55,7 +55,7 @@ class LocalEngine:
         self._idle: asyncio.Task[None] | None = None
 
     @property
-    def busy(self) -> bool:
+    def is_busy(self) -> bool:
         return self._lock.locked()
 
     @asynccontextmanager

@@ -50,7 +50,7 @@ class GgufModels:
 
     async def load(self, name: str) -> None:
         path = self.path(name)
-        if not self._engine.busy:  # A busy engine is already up, so we would only queue behind its reply.
+        if not self._engine.is_busy:  # A busy engine is already up, so we would only queue behind its reply.
             header = await self._cached_header(path)
             async with self._engine.serving(ModelToLoad(path, self._context_window(header))):
                 pass

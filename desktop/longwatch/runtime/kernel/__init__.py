@@ -41,7 +41,7 @@ class Kernel:
         self.events = EventBus()
         self.config = Configuration(paths.config_file, self.events.publish, self._has_working_runs)
         self.tools = Toolbox(self.config.current)
-        self.store = Store(paths.data, self.events.publish, keys.mask, self.tools.with_display)
+        self.store = Store(paths.data, self.events.publish, keys.mask, self.tools.for_clients)
         self.keyring = KeyringMonitor(keys, self.events.publish)
         self.router = Router(self.store, self.keyring.loaded)
         self.lifecycle = Lifecycle(self.events, self.router.routes)
@@ -89,14 +89,14 @@ class Kernel:
         """Save the heartbeat, and say whether the runtime has work to stay up for."""
         self._save_heartbeat()
         return (
-            self.runs.busy
+            self.runs.is_busy
             or self.store.journal.has_lock_waiters()
             or any(prompt.run for prompt in self.store.prompts.open())
             or any(is_needed() for is_needed in self.lifecycle.reasons_to_stay)
         )
 
     def _save_heartbeat(self) -> None:
-        if self.runs.busy:
+        if self.runs.is_busy:
             with contextlib.suppress(UserError):  # A disk that fails is reported by the runs themselves.
                 self.store.save_heartbeat()
 

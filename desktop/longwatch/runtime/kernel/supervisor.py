@@ -89,7 +89,7 @@ class Supervisor:
         self._handlers[kind] = handler
 
     @property
-    def busy(self) -> bool:
+    def is_busy(self) -> bool:
         return bool(self._active)
 
     def create(self, run: Run, first_event: Event | None) -> Run:

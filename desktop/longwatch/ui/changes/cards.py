@@ -78,7 +78,7 @@ class WorktreeCard(PromptCard):
     async def _confirm_and_answer(self, value: str) -> None:
         conversation, prompt = self.context.conversation, self.row.prompt
         meant = await confirm_if_discard(self.window(), prompt, value)
-        if meant and prompt.id in conversation.model.prompts and not self._activity.busy:
+        if meant and prompt.id in conversation.model.prompts and not self._activity.is_busy:
             answer = Answer(prompt=prompt.id, value=value)
             self._activity.run("Settling the worktree…", conversation.link.call(answer))
 

@@ -132,7 +132,7 @@ class FilePane(QWidget):
     def show_item(self, scope: Scope, item: ChangedItem | None) -> None:
         scope = scope.but(paths=(item.path,) if item else ())
         # While a key is held, the runtime is not asked about each file that goes by.
-        pause = _KEY_REPEAT_SECONDS if self._activity.busy else 0
+        pause = _KEY_REPEAT_SECONDS if self._activity.is_busy else 0
         self._activity.cancel()
         if scope != self._scope:
             self._diff_loading.cancel()

@@ -54,7 +54,7 @@ class SlashCommands(QObject):
             self._tasks.start(self._load())
 
     def _reload_if_loaded(self) -> None:
-        if self.all or self._tasks.busy:
+        if self.all or self._tasks.is_busy:
             self.load()
 
     async def _load(self) -> None:

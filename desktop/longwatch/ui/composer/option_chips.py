@@ -22,7 +22,7 @@ from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.shell.state import State
-from longwatch.ui.shell.tab_options import TabOptions
+from longwatch.ui.shell.tab_options import MODES, TabOptions
 
 _ICON: Final = 14
 _ARROW: Final = 12
@@ -31,11 +31,11 @@ _AFTER_TEXT: Final = GRID + _ARROW + GRID
 _WIDEST_TEXT: Final = 50 * GRID
 _TIGHT_TEXTS: Final = (*range(_WIDEST_TEXT, 8 * GRID, -2 * GRID), 0)
 _NEARLY_FULL: Final = 0.8
-_MODES: Final[Mapping[Mode, tuple[str, str]]] = {
-    Mode.READ_ONLY: ("Read only", "Reads the folder and changes nothing"),
-    Mode.ASK: ("Ask first", "Asks before edits, commands and MCP calls"),
-    Mode.EDITS: ("Allow edits", "Edits the folder, and asks for the rest"),
-    Mode.ALL: ("Allow all", "Edits and runs commands without asking"),
+_MODE_HINTS: Final[Mapping[Mode, str]] = {
+    Mode.READ_ONLY: "Reads the folder and changes nothing",
+    Mode.ASK: "Asks before edits, commands and MCP calls",
+    Mode.EDITS: "Edits the folder, and asks for the rest",
+    Mode.ALL: "Edits and runs commands without asking",
 }
 _RECENT_FOLDERS: Final = 8
 
@@ -188,7 +188,8 @@ class OptionChips(QWidget):
         self._show_role(shown.role)
         about = self._options.models.info(shown.model)
         self._show_model(shown.model or "", self._options.agent())
-        self._mode.show_value(*_MODES[shown.mode or Mode.ASK])
+        mode = shown.mode or Mode.ASK
+        self._mode.show_value(MODES[mode][0], _MODE_HINTS[mode])
         self._effort.show_value((shown.effort or Effort.DEFAULT).capitalize(), "How hard the model thinks")
         self._effort.setVisible(bool(about and about.efforts))
         self._meter.show_chat(self._options.chat)
@@ -235,8 +236,8 @@ class OptionChips(QWidget):
 
     def show_mode_menu(self) -> None:
         current, menu = self._options.shown().mode, QMenu(self)
-        for mode, (name, meaning) in _MODES.items():
-            self._add_choice(menu, f"{name}\t{meaning}", mode is current, ChatOptions(mode=mode))
+        for mode, (name, _) in MODES.items():
+            self._add_choice(menu, f"{name}\t{_MODE_HINTS[mode]}", mode is current, ChatOptions(mode=mode))
         self._mode.open_above(menu)
 
     def _show_folder(self, shown: ChatOptions) -> None:

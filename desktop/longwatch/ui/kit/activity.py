@@ -43,8 +43,8 @@ class RequestStatus(QWidget):
         self.hide()
 
     @property
-    def busy(self) -> bool:
-        return self._tasks.busy
+    def is_busy(self) -> bool:
+        return self._tasks.is_busy
 
     def run(self, doing: str, work: _Work) -> None:
         """Start work. `doing` names it if it takes long, and a UserError that it raises shows here."""
@@ -60,7 +60,7 @@ class RequestStatus(QWidget):
 
     def run_if_idle(self, doing: str, work: _Work) -> None:
         """Start `work` unless something is running, so that a second click submits nothing."""
-        if self.busy:
+        if self.is_busy:
             work.close()
         else:
             self.run(doing, work)

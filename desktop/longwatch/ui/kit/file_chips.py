@@ -55,7 +55,7 @@ class Thumbnail(QAbstractButton):
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAccessibleName(f"Image, {wording.size(blob.size)}")
         self.setToolTip(tooltip("Open the image"))
-        self.clicked.connect(lambda: self._tasks.busy or self._tasks.start(self._open_image_dialog()))
+        self.clicked.connect(lambda: self._tasks.is_busy or self._tasks.start(self._open_image_dialog()))
         if not QPixmapCache.find(blob.hash, self._pixmap):
             self._tasks.start(self._load_pixmap())
 
@@ -195,12 +195,13 @@ class FileChip(ResultChip):
             name = safe_file_name(content.name, content.media_type)
             await use(name, await read_content(self._link, content.source))
 
-        if not self._tasks.busy:
+        if not self._tasks.is_busy:
             self.failed.emit("")
             self.detail.setText("reading…")
             self._tasks.start(fetch_and_use())
 
     async def _fetch_content(self) -> FileContent:
+        """Return the content, reading a link from its MCP server. Several parts are shown instead."""
         file = self._file
         if isinstance(file, FileContent):
             return file

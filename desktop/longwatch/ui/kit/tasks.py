@@ -24,7 +24,7 @@ class Tasks:
         owner.destroyed.connect(lambda: _cancel_all(running))
 
     @property
-    def busy(self) -> bool:
+    def is_busy(self) -> bool:
         return bool(self._running)
 
     def start(self, work: Coroutine[object, object, object]) -> asyncio.Task[object]:

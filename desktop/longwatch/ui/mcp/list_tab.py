@@ -200,7 +200,7 @@ class ListTab(QWidget, Generic[T]):
         if reported.status != "connected":
             self._fetching.cancel()
             self._items = self._version = None
-        elif self.isVisible() and reported.version != self._version and not self._fetching.busy:
+        elif self.isVisible() and reported.version != self._version and not self._fetching.is_busy:
             self._fetching.run(f"Listing the {self._noun}…", self._fetch_items())
         self._show_filtered()
 

@@ -93,7 +93,7 @@ class PresetCards(CardList[ServerPreset, Card]):
     def _add_server(self, preset: ServerPreset) -> None:
         activity = self._shown[preset].activity
         # The new card moves the presets down, so a double click could end on another one.
-        if not (activity.busy or self._just_added.isActive()):
+        if not (activity.is_busy or self._just_added.isActive()):
             self._just_added.start()
             name = free_name(preset.name, self._state.config.mcp)
             activity.run("Adding…", self._state.link.call(SaveServer(name=name, server=preset.server)))

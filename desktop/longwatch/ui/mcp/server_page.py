@@ -171,7 +171,7 @@ class LogTab(QWidget):
         self._start_polling()
 
     def _start_polling(self) -> None:
-        if self.isVisible() and not self._tasks.busy and self._server.link.state is LinkState.CONNECTED:
+        if self.isVisible() and not self._tasks.is_busy and self._server.link.state is LinkState.CONNECTED:
             self._tasks.start(self._poll_log())
 
     async def _poll_log(self) -> None:

@@ -53,7 +53,7 @@ class ToolPage(TitledPage):
         self.activity.cancelled.connect(self._show_cancelled)
 
     def _start_call(self) -> None:
-        if not self.activity.busy and (arguments := self._form.values()) is not None:
+        if not self.activity.is_busy and (arguments := self._form.values()) is not None:
             self._result.clear()
             self.activity.run(f"Running {self._tool}…", self._call_tool(arguments))
 

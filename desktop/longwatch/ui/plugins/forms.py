@@ -35,7 +35,7 @@ class PluginFormPage(TitledPage):
         raise NotImplementedError
 
     def _submit(self) -> None:
-        if not self.activity.busy and (values := self.form.values()) is not None:
+        if not self.activity.is_busy and (values := self.form.values()) is not None:
             self.activity.run(self.busy_label, self._submit_and_close(values))
 
     async def _submit_and_close(self, values: JsonObject) -> None:

@@ -61,7 +61,7 @@ class PluginCard(Card):
         self._origin.put(self._state.short_path(plugin.path))
         self._error.put(plugin.trouble)
         self._faults.put("\n".join(plugin.faults))
-        if plugin.trouble and not self.activity.busy:
+        if plugin.trouble and not self.activity.is_busy:
             self.activity.clear()
         self._settings.setAccessibleName(f"Settings of {name}")
         self._reload_button.setAccessibleName(f"Reload {name}")

@@ -96,7 +96,7 @@ class PromptDialog(QDialog):
         """Close because the prompt has closed. If the user has typed, say so instead and keep the text."""
         self._closed = closed
         # It may be our own answer, of which the news comes apart from the result.
-        if self._activity.busy or self._answers.isHidden():
+        if self._activity.is_busy or self._answers.isHidden():
             return
         if self._is_edited:
             self._end_with_error(closed_reason(closed))
@@ -172,13 +172,13 @@ class PromptDialog(QDialog):
             self._answer(values)
 
     def _answer(self, value: JsonValue) -> None:
-        if not (self._input_delay.isActive() or self._activity.busy or self._answers.isHidden()):
+        if not (self._input_delay.isActive() or self._activity.is_busy or self._answers.isHidden()):
             note = self._note.text().strip() if self._note and value == "no" else ""
             answer = Answer(prompt=self.prompt.id, value=value, note=note)
             self._activity.run("Sending your answer…", self._send_request(answer))
 
     def _dismiss(self) -> None:
-        if not self._activity.busy:
+        if not self._activity.is_busy:
             self._activity.run("Dismissing it…", self._send_request(Dismiss(prompt=self.prompt.id)))
 
     async def _send_request(self, request: Answer | Dismiss) -> None:

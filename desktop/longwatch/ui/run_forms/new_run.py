@@ -266,7 +266,7 @@ class RunForm(TitledPage):
         self._form.show_row(self._workflow.choice, kind is NewRunKind.WORKFLOW)
         self._timing.setVisible(kind is NewRunKind.SCHEDULE)
         self._limits.budget.explain_effect(loop=kind is NewRunKind.LOOP)
-        if not self.activity.busy:
+        if not self.activity.is_busy:
             self.activity.clear()
 
     def _submit(self) -> None:

@@ -10,7 +10,6 @@ from PySide6.QtCore import QPoint, QRect, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QContextMenuEvent,
-    QFont,
     QFontMetrics,
     QHideEvent,
     QMouseEvent,
@@ -24,7 +23,7 @@ from longwatch.rpc.methods.runs import ListFinished
 from longwatch.rpc.reconnecting_link import LinkState
 from longwatch.ui.kit.painted_list import INDENT, PaintedList, paint_mark, paint_text
 from longwatch.ui.kit.tasks import Tasks
-from longwatch.ui.kit.theme import GRID, RADIUS, Theme
+from longwatch.ui.kit.theme import GRID, RADIUS, Theme, bold_font
 from longwatch.ui.runs.card_content import CardAction, CardContent, card_content, matches_filter
 from longwatch.ui.runs.cards import ActionHandler
 from longwatch.ui.shell.state import State
@@ -97,7 +96,7 @@ class FinishedRuns(PaintedList):
         bar = self.verticalScrollBar()
         near = bar.maximum() - bar.value() < 2 * bar.pageStep()
         connected = self._state.link.state is LinkState.CONNECTED
-        if near and connected and self._cards and self._has_more and not self._tasks.busy:
+        if near and connected and self._cards and self._has_more and not self._tasks.is_busy:
             self._tasks.start(self._fetch_next_page())
 
     async def _fetch_first_page(self, pause: float) -> None:
@@ -124,7 +123,7 @@ class FinishedRuns(PaintedList):
             self._reload()
             return
         cards = [self._make_row(run), *(card for card in self._cards if card.run.id != run.id)]
-        if len(cards) > _PAGE and not self._tasks.busy:
+        if len(cards) > _PAGE and not self._tasks.is_busy:
             del cards[-1]
             self._has_more = True
         self._show_cards(cards)
@@ -167,8 +166,7 @@ class _FinishedRow:
         line.setHeight(_line_height(self.theme))
         paint_mark(painter, line, content.mark.icon, vars(colours)[content.mark.token])
         line.adjust(INDENT, 0, 0, 0)
-        strong = QFont(self.theme.body)
-        strong.setWeight(QFont.Weight.DemiBold)
+        strong = bold_font(self.theme.body)
         taken = paint_text(painter, line, content.time, small, colours.muted, right=True)
         paint_text(painter, line.adjusted(0, 0, -taken - _GAP, 0), content.title, strong, colours.text)
         line.translate(0, line.height())

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Final
 
 from longwatch.core import wording
-from longwatch.core.sandbox import CONTAINER_ENGINES, Restart
+from longwatch.core.sandbox import Restart
 from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.remote_paths import remote
 from longwatch.ui.runs.card_content import CardAction, CardContent, ImageBuild
@@ -75,9 +75,7 @@ def sandbox_card_content(state: State, work: Restart | ImageBuild, now: float) -
             work=work,
         )
     moves = (work.add | work.remove).container
-    title = (
-        "Container restart" if moves or sandboxes.engine_of(folder) in CONTAINER_ENGINES else "Sandbox change"
-    )
+    title = "Container restart" if moves or sandboxes.has_container(folder) else "Sandbox change"
     asker = {"": "", "request_restart": " · asked by the agent"}.get(
         work.origin, f" · asked by {work.origin}"
     )

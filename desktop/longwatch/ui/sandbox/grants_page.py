@@ -24,7 +24,7 @@ from longwatch.ui.kit.path_picker import pick_folder
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.sandbox.build_log import BuildLog
-from longwatch.ui.sandbox.status import active_restarts, engine_status, engine_title, has_container
+from longwatch.ui.sandbox.status import active_restarts, engine_status, engine_title
 from longwatch.ui.shell.state import State
 
 _CHANGING: Final = "Changing the sandbox…"
@@ -157,8 +157,8 @@ class GrantsPage(TitledPage):
         self._engine.glyph.change(status.icon, status.token)
         self._last_build_line.setText(printable(sandboxes.builds.get(folder, "")))
         self._last_build_line.setVisible(folder in sandboxes.builds)
-        self._restart.setVisible(has_container(sandboxes, folder))
-        self._log.setVisible(has_container(sandboxes, folder) or folder in sandboxes.builds)
+        self._restart.setVisible(sandboxes.has_container(folder))
+        self._log.setVisible(sandboxes.has_container(folder) or folder in sandboxes.builds)
         self._back.setVisible(sandboxes.of(folder).grants.container and sandboxes.engine == "bubblewrap")
         self._container.setVisible(not (self._restart.isHidden() and self._back.isHidden()))
 

@@ -39,5 +39,5 @@ class NetworkOffer(Banner):
 
     def _set_network_grant(self, *, allowed: bool) -> None:
         change = {"add" if allowed else "remove": Grants(network=True)}
-        if not self._tasks.busy:
+        if not self._tasks.is_busy:
             self._tasks.start(self._state.link.call(ChangeGrants(folder=self._options.folder).but(**change)))

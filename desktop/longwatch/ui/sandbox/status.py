@@ -77,10 +77,6 @@ def active_restarts(sandboxes: SandboxState, folder: str) -> list[Restart]:
     return [each for each in sandboxes.restarts if each.folder == folder and not each.ended]
 
 
-def has_container(sandboxes: SandboxState, folder: str) -> bool:
-    return sandboxes.engine_of(folder) in CONTAINER_ENGINES
-
-
 class SandboxStatusButton(QPushButton):
     def __init__(
         self, theme: Theme, state: State, options: TabOptions, open_page: Callable[[], object]

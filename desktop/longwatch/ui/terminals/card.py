@@ -37,7 +37,7 @@ class TerminalRunWatch(QObject):
     def update_from(self, runs: Mapping[str, Run]) -> None:
         if run := runs.get(self._id):
             self._keep_if_newer(run)
-        elif not (self.run and self.run.ended) and not self._tasks.busy:
+        elif not (self.run and self.run.ended) and not self._tasks.is_busy:
             self._tasks.start(self._fetch_run())
 
     async def _fetch_run(self) -> None:

@@ -1,4 +1,4 @@
-"""The widgets around a message: its attachments, its action buttons, its editor, and folded text."""
+"""The widgets around a message: its action buttons, its editor, and folded text."""
 
 from collections.abc import Mapping
 from functools import partial

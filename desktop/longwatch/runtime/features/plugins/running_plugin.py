@@ -62,7 +62,7 @@ class RunningPlugin:
             self.spawn(task)
 
     def retire(self) -> list[asyncio.Task[None]]:
-        """Cancel its background tasks and return them. A call that a run has begun may finish."""
+        """Clear its status segments, cancel its tasks and return them. Its thread ends with its last call."""
         self._retired = True
         self._services.segments.clear(self)
         if not self._calls:

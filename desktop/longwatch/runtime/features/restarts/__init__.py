@@ -23,7 +23,7 @@ def setup(kernel: Kernel, sandboxes: Sandboxes, servers: Servers) -> RestartRequ
     kernel.inbox.handlers.append(requests)
     kernel.events.listeners.append(requests.on_notice)
     kernel.lifecycle.reasons_to_stay.append(
-        lambda: runner.busy or any(prompt.wish for prompt in store.prompts.open())
+        lambda: runner.is_busy or any(prompt.wish for prompt in store.prompts.open())
     )
     kernel.lifecycle.on(Phase.STARTED, runner.start)
     kernel.lifecycle.on(Phase.STOPPING, runner.close)

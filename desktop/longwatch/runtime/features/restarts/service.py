@@ -103,7 +103,7 @@ class RestartRunner:
         self._attempts: dict[str, asyncio.Task[None]] = {}
 
     @property
-    def busy(self) -> bool:
+    def is_busy(self) -> bool:
         return bool(self._workers)
 
     def start(self) -> None:
