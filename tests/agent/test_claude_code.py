@@ -43,7 +43,14 @@ def told(model, request=-1):
 
 
 def last_told(model):
-    return json.dumps(model.requests[-1].body["messages"][-1])
+    """The last message but for Claude Code's own reminders, which it may put after it."""
+    return json.dumps([each for each in model.requests[-1].body["messages"] if each["role"] != "system"][-1])
+
+
+async def in_its_own_record(text):
+    """Wait until Claude Code has saved this in its session, which it does a moment after it acts."""
+    sessions = Path.home() / ".claude/projects"
+    await until(lambda: any(text.encode() in each.read_bytes() for each in sessions.rglob("*.jsonl")))
 
 
 async def statuses(app, run):
@@ -181,6 +188,7 @@ class TestClaudeCode:
         run = await app.send("go", model=CLAUDE, mode="all")
         sleeping = await sleeper(app)
         [agent] = [each for each in (await app.process()).children() if each.name() == "claude"]
+        await in_its_own_record("setsid sleep")
         await app.kill()
         await until(lambda: not is_alive(agent))
         approval = await app.prompt()
@@ -412,6 +420,7 @@ class TestClaudeCode:
             run = await app.send("go", model=CLAUDE, mode="all")
             await until(sleepers)
             [first] = box.containers()
+            await in_its_own_record(nap)
             await app.kill()
             await until(lambda: not sleepers())
             assert (await app.prompt()).caution.startswith("outcome unknown")
