@@ -68,7 +68,8 @@ class Attacher:
         can_read = model.tools and "read" in self._limits.tool_list().names
         fitting = AttachmentFitter(self._log.store.blobs, room, can_read, model.images, model.pdfs)
         history.fit(fitting)
-        for message in filter(has_files, takewhile(_is_user_message, reversed(history.stored))):
+        unanswered = takewhile(lambda each: isinstance(each, UserMessage), reversed(history.stored))
+        for message in filter(has_files, unanswered):
             rest = "It can read and search the rest." if can_read else "It has no tool to read the rest."
             if cut := ", ".join(fitting.truncated_names(message)):
                 self._warn_once(f"{model.id} has room for only a part of {cut}. {rest}")
@@ -171,10 +172,6 @@ class Attacher:
     def _open_requester(self, doing: str) -> contextlib.AbstractAsyncContextManager[Requester]:
         self._log.set_activity(Activity.USING_TOOL, doing)
         return self._requesters.open(doing)
-
-
-def _is_user_message(message: Message) -> bool:
-    return isinstance(message, UserMessage)
 
 
 def _new_user_texts(messages: Sequence[Message]) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """The hosts that an outside agent's driver reports to, and the input that stands in for a history."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
@@ -22,7 +21,6 @@ from longwatch.backends.outside.contract import (
     OutsideCall,
     OutsideCallResult,
     OutsideTurnSpec,
-    Process,
 )
 from longwatch.backends.outside.programs import Programs
 from longwatch.core.events import Planned, PlanStep
@@ -91,16 +89,8 @@ class _SideQuestionHost:
         self.usage = Usage()
         self.cut: Cut | None = None
         self.stop_reason = ""
-        self._programs = programs
+        self.spawn = partial(programs.spawn, split_model(query.model)[0], spec.agent, spec.folder)
         self._query = query
-        self._spec = spec
-        self._name = split_model(query.model)[0]
-
-    def spawn(
-        self, arguments: Sequence[str] = (), environment: Mapping[str, str] | None = None
-    ) -> AbstractAsyncContextManager[Process]:
-        agent, folder = self._spec.agent, self._spec.folder
-        return self._programs.spawn(self._name, agent, folder, arguments, environment)
 
     def first_input(self, *, resumed: bool) -> AgentInput:
         return history_as_input(self._query.history, self._query.read_blob)
@@ -154,6 +144,8 @@ class TurnHost:
         self._messages_sent = len(self._log.history.messages)
         self._name = split_model(self._recorder.model)[0]
         # What a driver reports goes straight to the part that deals with it.
+        agent, folder, chat = self._spec.agent, self._spec.folder, self._log.chat_id
+        self.spawn = partial(self._programs.spawn, self._name, agent, folder, bridge=self._bridge, chat=chat)
         self.record_capabilities = partial(self._agents.record_capabilities, self._name)
         self.add_delta = self._log.add_to_draft
         self.announce_call = self._calls.record_announced
@@ -163,14 +155,6 @@ class TurnHost:
         self.add_usage = self._recorder.add_usage
         self.set_total_cost = self._recorder.correct_total_cost
         self.mark_cut_off = self._recorder.note_cut_off
-
-    def spawn(
-        self, arguments: Sequence[str] = (), environment: Mapping[str, str] | None = None
-    ) -> AbstractAsyncContextManager[Process]:
-        agent, folder = self._spec.agent, self._spec.folder
-        return self._programs.spawn(
-            self._name, agent, folder, arguments, environment, self._bridge, self._log.chat_id
-        )
 
     def first_input(self, *, resumed: bool) -> AgentInput:
         """Return the history as the agent's input. A resumed session gets only what it has not seen."""

@@ -15,9 +15,9 @@ _TRUTHS.update(dict.fromkeys(("false", "no", "off", "0"), False))
 class Fields:
     """Each method takes out a value that may go by several keys. Keys that are never taken stay `unread`."""
 
-    def __init__(self, table: object, name: str = "It") -> None:
+    def __init__(self, table: object) -> None:
         if not isinstance(table, dict):
-            raise UserError(f"{name} should be an object with names and values.")
+            raise UserError("It should be an object with names and values.")
         self._left = {str(key): value for key, value in table.items() if value not in (None, "", [], {})}
 
     @property
