@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Final
 
-from longwatch.agent.history import estimated_tokens, has_files
+from longwatch.agent.history import estimated_tokens, has_attached_files
 from longwatch.agent.permissions import Authoriser, may_use_path, not_shared_error
 from longwatch.agent.requester import Requesters
 from longwatch.agent.result_storage import store_result
@@ -59,23 +59,23 @@ class Attacher:
         self._warnings_given: set[str] = set()
 
     async def fit_to_model(self) -> None:
-        """Cut the attachments to the model's room. Call it before each request: the model may change."""
+        """Cut attachments to fit, and warn the user. Call it before each request: the model may change."""
         history = self._log.history
-        if not any(map(has_files, history.messages)):
+        if not any(map(has_attached_files, history.messages)):
             return
         model = await self._backend.describe(self._log.model)
         room = int((model.context_window or ASSUMED_WINDOW) * self._share)
         can_read = model.tools and "read" in self._limits.tool_list().names
         fitting = AttachmentFitter(self._log.store.blobs, room, can_read, model.images, model.pdfs)
         history.fit(fitting)
-        unanswered = takewhile(lambda each: isinstance(each, UserMessage), reversed(history.stored))
-        for message in filter(has_files, unanswered):
+        unanswered = takewhile(lambda each: isinstance(each, UserMessage), reversed(history.stored_messages))
+        for message in filter(has_attached_files, unanswered):
             rest = "It can read and search the rest." if can_read else "It has no tool to read the rest."
             if cut := ", ".join(fitting.truncated_names(message)):
                 self._warn_once(f"{model.id} has room for only a part of {cut}. {rest}")
 
     async def shrink(self) -> bool:
-        """Give the attachments less room, and say whether that made the history much shorter."""
+        """Quarter the attachments' room. If the history gets little shorter, restore it and return False."""
         before = sum(map(estimated_tokens, self._log.history.messages))
         if self._share <= _LEAST_SHARE:
             return False
@@ -92,6 +92,7 @@ class Attacher:
             self._log.warn(text)
 
     async def attach_mentions(self) -> None:
+        """Journal a message with the files, MCP resources and MCP prompts that new user texts name."""
         texts = [*_new_user_texts(self._log.history.messages)][::-1]
         if not texts:
             return
@@ -99,16 +100,16 @@ class Attacher:
         uses = [use for text in texts if (use := parse_prompt_use(text)) and use.server in servers]
         mentions = mentions_in("\n".join(texts), servers)
         attachments = [await self._attach_mcp_prompt(use) for use in uses]
-        attachments += [await self._attach_mcp_resource(each) for each in mentions]
+        attachments += [await self._attach_mcp_resource_or_error(each) for each in mentions]
         paths = self._real_paths_among(paths_in("\n".join(texts), servers))
         # An earlier message may be a member's, from a turn that was stopped before it got this far.
         newest = paths_in(texts[-1], servers)
-        attachments += [await self._attach_path(each, is_theirs=each in newest) for each in paths]
+        attachments += [await self._attach_path_or_error(each, is_theirs=each in newest) for each in paths]
         if attachments:
             self._log.record(UserMessage(text="", attachments=tuple(attachments), author="longwatch"))
 
     def _real_paths_among(self, words: Sequence[str]) -> list[str]:
-        """Keep the @words that are paths.
+        """Return the @words that are paths, or raise UserError if they are too many.
 
         `@property` is one only if that file exists; one that leads out always is.
         """
@@ -117,7 +118,7 @@ class Attacher:
         check_count(len(meant))
         return meant
 
-    async def _attach_path(self, written: str, *, is_theirs: bool) -> Attachment:
+    async def _attach_path_or_error(self, written: str, *, is_theirs: bool) -> Attachment:
         folder, staged = self._log.folder, self._log.store.staged
         try:
             async with self._open_requester(f"Reading {written}") as requester:
@@ -145,9 +146,9 @@ class Attacher:
                 answer = await requests.get_prompt(server, prompt.name, arguments, requester)
             except ServerError as error:
                 raise UserError(f"{name} could not be had. {error}") from None
-        return self._mcp_answer_to_attachment(name, f"By {name}, the user asks:", answer)
+        return self._store_as_attachment(name, f"By {name}, the user asks:", answer)
 
-    async def _attach_mcp_resource(self, mention: Mention) -> Attachment:
+    async def _attach_mcp_resource_or_error(self, mention: Mention) -> Attachment:
         server, name = self._servers.get(mention.server), str(mention)
         try:
             async with self._open_requester(f"Reading {name}") as requester:
@@ -162,14 +163,15 @@ class Attacher:
         except UserError as error:
             told, whole = self._log.redact_error(str(error), known=mention.uri)
             return Attachment(name=name, text=f"[{name} could not be read. {told}]", error=whole)
-        return self._mcp_answer_to_attachment(name, f"The user attached {name}, which holds:", answer)
+        return self._store_as_attachment(name, f"The user attached {name}, which holds:", answer)
 
-    def _mcp_answer_to_attachment(self, name: str, heading: str, answer: McpResult) -> Attachment:
+    def _store_as_attachment(self, name: str, heading: str, answer: McpResult) -> Attachment:
         store, text = self._log.store, self._log.store.masked(answer.text)
         kept = store_result(store.blobs, self._log.chat_id, text, answer.images, answer.files)
         return Attachment(name=name, text=f"{heading}\n{kept.text}", images=kept.images, files=kept.files)
 
     def _open_requester(self, doing: str) -> contextlib.AbstractAsyncContextManager[Requester]:
+        """Show `doing` as the run's activity, and open a requester."""
         self._log.set_activity(Activity.USING_TOOL, doing)
         return self._requesters.open(doing)
 

@@ -38,7 +38,7 @@ class Compactor:
         self._given_up = False
 
     async def compact_if_nearly_full(self) -> None:
-        """Compact if the context is nearly full. If that fails, the provider will say when it is needed."""
+        """Compact if the context is nearly full. A failure only warns: the provider says if it is full."""
         history, window = self._log.history, await self._context_window()
         if window is None or history.tokens < window * _FULL_SHARE or self._given_up:
             return
@@ -65,6 +65,7 @@ class Compactor:
         return (await self._backend.describe(self._log.model)).context_window
 
     async def _replace_with_summary(self, count: int, window: int) -> bool:
+        """Journal a summary of the oldest `count` messages. Return False if all are Longwatch's own."""
         old = self._log.history.messages[:count]
         if all(isinstance(message, UserMessage) and message.author == "longwatch" for message in old):
             return False
@@ -97,7 +98,7 @@ class Compactor:
 
 
 def _count_to_summarise(messages: Sequence[Message], window: int) -> int:
-    """Count the oldest messages to summarise. The rest begin a step, and include any unanswered one."""
+    """Count the oldest messages to summarise. What stays starts at a step and has any unanswered message."""
     sizes = list(map(estimated_tokens, messages))
     room = min(window, sum(sizes)) * _KEPT_SHARE
     count = len(messages) - (bool(messages) and isinstance(messages[-1], UserMessage))

@@ -82,7 +82,7 @@ class Gate:
 
     async def run_pending_calls(self) -> None:
         """Give each pending call its result. The repeatable ones run together, the rest in order."""
-        for repeatable, calls in groupby(self._log.history.pending, self._is_repeatable):
+        for repeatable, calls in groupby(self._log.history.pending_calls, self._is_repeatable):
             if repeatable:
                 async with asyncio.TaskGroup() as together:
                     for call in calls:
@@ -125,7 +125,7 @@ class Gate:
         return await running
 
     def _validate(self, call: ToolCall, requester: Requester, external: Tool[Any] | None) -> _CheckedCall:
-        """Find the tool, parse the arguments and check the run's tool list."""
+        """Find the tool, parse the arguments and check the run's tool list. Raises UserError."""
         toolbox, chat = self._toolbox, self._log.chat
         meant = call if external else toolbox.resolve_alias(call)
         context = ToolContext(
@@ -150,13 +150,13 @@ class Gate:
         history = self._log.history
         revised = history.changed_arguments.get(call.id) if call.id in history.paused else None
         arguments = _parse_arguments(tool, revised or meant.arguments)
-        self._check_tool_list(tool, arguments)
+        self._deny_unless_on_tool_list(tool, arguments)
         return _CheckedCall(call, tool, arguments, context, changed_arguments=revised)
 
     async def _known_contents(self, path: Path) -> set[str]:
         """Return the digests of contents that the model knows unread: files that it made, and attachments."""
         created = await self._changes.created_by(self._log.chat_id, path)
-        return created | self._log.history.attached_whole
+        return created | self._log.history.whole_attachment_digests
 
     async def _authorise(self, checked: _CheckedCall) -> None:
         """Run the plugins' `before_tool` hooks, then apply the mode and rules, which may ask the user."""
@@ -165,14 +165,14 @@ class Gate:
         async def revise(shown: JsonObject) -> ProposedCall:
             checked.changed_arguments = to_json(tool.apply_hook_change(checked.arguments, shown)).decode()
             checked.arguments = _parse_arguments(tool, checked.changed_arguments)
-            return await _prepare_for_hooks(checked)
+            return await _update_proposal(checked)
 
-        decision = await self._hooks.before_tool(await _prepare_for_hooks(checked), revise, checked.context)
+        decision = await self._hooks.before_tool(await _update_proposal(checked), revise, checked.context)
         assert checked.proposal
         unconfined = await self._authoriser.authorise(
             checked.call, tool, checked.arguments, checked.proposal.access, checked.context, decision
         )
-        self._check_tool_list(tool, checked.arguments)  # It may have changed while the user was asked.
+        self._deny_unless_on_tool_list(tool, checked.arguments)  # It may change while the user is asked.
         checked.context = replace(
             checked.context,
             environment=decision.environment,
@@ -181,7 +181,7 @@ class Gate:
             may_run_unconfined=unconfined,
         )
 
-    def _check_tool_list(self, tool: Tool[Any], arguments: Arguments) -> None:
+    def _deny_unless_on_tool_list(self, tool: Tool[Any], arguments: Arguments) -> None:
         allowed = self._limits.tool_list()
         if not tool.is_allowed(arguments, allowed):
             if allowed.names == {SUBMIT}:
@@ -229,7 +229,7 @@ class Gate:
         unseen = Output("[The call ran, but the run was stopped before its result was read.]", output.status)
         with self._log.store.transaction():
             result = self.save_result(call, unseen if reviewing.cancel() else reviewing.result(), seconds)
-            if not self._log.history.pending:  # Set here, it needs no synced commit of its own.
+            if not self._log.history.pending_calls:  # Set here, it needs no synced commit of its own.
                 self._log.set_activity(Activity.THINKING, THINKING)
         if task and task.cancelling():
             raise asyncio.CancelledError  # It was held back only to learn how far the call got.
@@ -249,7 +249,7 @@ class Gate:
         return replace(output, text=text)
 
     def save_result(self, call: ToolCall, output: Output, seconds: float = 0.0) -> ToolResult:
-        """Mask and journal a call's result, and close its open prompts."""
+        """Mask and journal a call's result, close its open prompts, and reset the run's crash count."""
         store, mask = self._log.store, self._log.store.masked
         output = replace(output, text=mask(output.text), diff=output.diff and mask(output.diff))
         with store.transaction():
@@ -286,7 +286,7 @@ def _parse_arguments(tool: Tool[Any], text: str) -> Arguments:
         raise UserError(f"Bad arguments for {tool.name}: {explain(error)}. It takes: {known}.") from None
 
 
-async def _prepare_for_hooks(checked: _CheckedCall) -> ProposedCall:
+async def _update_proposal(checked: _CheckedCall) -> ProposedCall:
     access = await checked.tool.access(checked.arguments, checked.context)
     addresses = await checked.context.lookup(access.host).addresses_within() if access.host else ()
     checked.proposal = ProposedCall(access, checked.tool.hook_arguments(checked.arguments), addresses)
@@ -294,7 +294,7 @@ async def _prepare_for_hooks(checked: _CheckedCall) -> ProposedCall:
 
 
 def _error_output(call: ToolCall, error: Exception, *, began: bool) -> Output:
-    """Turn an exception into a result. `began` is whether the call may have had an effect."""
+    """Turn an error into a result, or re-raise Halt and CannotSave. With `began`, the call may have acted."""
     if isinstance(error, Halt | CannotSave):
         raise error  # These are the run's trouble, not the call's.
     if isinstance(error, NoAnswer) and began:

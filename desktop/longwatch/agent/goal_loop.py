@@ -41,8 +41,8 @@ async def run_loop(turn: Turn) -> Halt:
             log.set_activity(Activity.IDLE, "Resting after a failed iteration")
             await asyncio.sleep(seconds)
         ended = await _run_and_judge_turn(turn, loop)
-        loop = _update_failure_count(loop, ended)
-        halt = _halt_if_loop_ends(loop, ended)
+        loop = _with_failure_count(loop, ended)
+        halt = _final_halt_or_none(loop, ended)
         with store.transaction():
             log.record_and_clear_draft(ended)
             if halt:
@@ -59,15 +59,16 @@ def _halt_if_already_ended(log: RunLog) -> Halt | None:
     assert loop
     for entry in log.store.journal.of_run(log.chat_id, log.run):
         if isinstance(ended := entry.event, IterationEnded) and ended.iteration == loop.iteration:
-            return _halt_if_loop_ends(_update_failure_count(loop, ended), ended)
+            return _final_halt_or_none(_with_failure_count(loop, ended), ended)
     return None
 
 
-def _update_failure_count(loop: Loop, ended: IterationEnded) -> Loop:
+def _with_failure_count(loop: Loop, ended: IterationEnded) -> Loop:
     return loop.but(failures=loop.failures + 1 if ended.verdict == "failed" else 0)
 
 
 async def _run_and_judge_turn(turn: Turn, loop: Loop) -> IterationEnded:
+    """Run a turn, save its answer and judge the goal. A turn's UserError gives the verdict `failed`."""
     try:
         result = await turn.run()
     except CannotSave:
@@ -79,7 +80,7 @@ async def _run_and_judge_turn(turn: Turn, loop: Loop) -> IterationEnded:
     return await judge_goal(loop, turn.log.history.messages, turn.caller)
 
 
-def _halt_if_loop_ends(loop: Loop, ended: IterationEnded) -> Halt | None:
+def _final_halt_or_none(loop: Loop, ended: IterationEnded) -> Halt | None:
     last = loop.iteration >= loop.iterations
     if ended.verdict == "met":
         return Halt(Status.COMPLETED, Reason.GOAL_MET, "The goal is met.")

@@ -8,7 +8,7 @@ from longwatch.core.runs import Overrun, Reason, Run, Status
 
 @dataclass
 class Halt(Exception):
-    """Where a run goes when its work stops. It is raised, returned, or chosen from outside."""
+    """The status and reason that a run gets when its work stops. It is raised, returned or passed in."""
 
     status: Status
     reason: Reason

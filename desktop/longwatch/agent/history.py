@@ -155,7 +155,7 @@ class ModelHistory:
             self.apply(entry)
 
     @property
-    def pending(self) -> list[ToolCall]:
+    def pending_calls(self) -> list[ToolCall]:
         """The last reply's calls that have no result yet."""
         return [call for call in self._calls.values() if call.id not in self._results]
 
@@ -167,7 +167,7 @@ class ModelHistory:
 
     @property
     def answer(self) -> str | None:
-        """The text that ended the conversation, unless it is the model's turn to speak."""
+        """The model's final text, joined to the cut-off replies before it. None if it has not finished."""
         last = self.last_reply
         return self._answer_so_far + last.text if last and last.is_finished and not last.calls else None
 
@@ -177,15 +177,15 @@ class ModelHistory:
         return self._estimated_tokens + self._token_correction
 
     @property
-    def stored(self) -> list[Message]:
+    def stored_messages(self) -> list[Message]:
         """The messages as journalled, before their attachments are fitted to the model."""
         return _messages_up_to(self._last)
 
     @property
-    def attached_whole(self) -> set[str]:
+    def whole_attachment_digests(self) -> set[str]:
         """The digests of the attached text files that the model gets all of."""
         digests = set()
-        for message in self.stored:
+        for message in self.stored_messages:
             if isinstance(message, UserMessage) and self._fitting:
                 cut = self._fitting.truncated_names(message)
                 whole = (each for each in message.attachments if each.kind == "text" and each.name not in cut)
@@ -201,12 +201,12 @@ class ModelHistory:
         return bool(self._unknown_outcomes) and call_fingerprint(call) in self._unknown_outcomes
 
     def fit(self, fitting: AttachmentFitter) -> None:
-        """Have `messages` hold the attachments as this model gets them, from now on."""
+        """Cut the attachments in `messages` with this fitter, and those of every later message too."""
         if fitting != self._fitting:
             known = self.tokens if self._fitting is None else 0
             self._fitting = fitting
-            if any(map(has_files, self.messages)):
-                self._replace_messages(self.stored)
+            if any(map(has_attached_files, self.messages)):
+                self._replace_messages(self.stored_messages)
                 self._token_correction = max(known - self._estimated_tokens, 0)
 
     def apply(self, entry: Entry) -> None:
@@ -219,7 +219,7 @@ class ModelHistory:
             case Reply(cut="stopped"):
                 # The user may refer to it. But if the turn goes on without them, the model starts afresh.
                 self._stopped_reply = event
-            case Reply(joins=True) if self.pending:
+            case Reply(joins=True) if self.pending_calls:
                 self._join_reply(event)
             case Reply():
                 self._apply_reply(event)
@@ -247,9 +247,9 @@ class ModelHistory:
                 self.sessions.clear()
                 self._fill_in_lost_results()
                 summary = summary_message(event.summary, self._unknown_outcomes.values())
-                self._replace_messages([summary, *self.stored[event.messages :]])
+                self._replace_messages([summary, *self.stored_messages[event.messages :]])
             case Withheld():
-                self._replace_messages(without_rejected_content(self.stored, event.scope))
+                self._replace_messages(without_rejected_content(self.stored_messages, event.scope))
             case _:
                 pass
 
@@ -309,19 +309,19 @@ class ModelHistory:
             self._unknown_outcomes[call_fingerprint(call)] = call
         elif self._unknown_outcomes and call.id in self.started:
             self._unknown_outcomes.pop(call_fingerprint(call), None)
-        if not self.pending:
+        if not self.pending_calls:
             for each in self._calls.values():
                 self._append_message(self._results[each.id])
                 self.repeated = _next_streak(self.repeated, each, self._results[each.id])
 
     def _fill_in_lost_results(self) -> None:
         """Give each open call an unknown outcome. Only a damaged journal leaves one open here."""
-        for call in self.pending:
+        for call in self.pending_calls:
             text = "The record of this call was lost: outcome unknown."
             self._apply_result(ToolResult(call=call.id, status=CallStatus.UNKNOWN, text=text))
 
     def _append_message(self, message: Message) -> None:
-        fitted = self._fitting(message) if self._fitting and has_files(message) else message
+        fitted = self._fitting(message) if self._fitting and has_attached_files(message) else message
         self._last = _MessageNode(message, self._last, self._estimated_tokens + estimated_tokens(fitted))
         self.messages.append(fitted)
 
@@ -334,8 +334,7 @@ class ModelHistory:
         self._last, self._token_correction, self.messages = link, 0, _messages_up_to(link)
 
 
-def has_files(message: Message) -> TypeGuard[UserMessage]:
-    """Whether this is a user message with an attached file."""
+def has_attached_files(message: Message) -> TypeGuard[UserMessage]:
     return isinstance(message, UserMessage) and any(each.kind for each in message.attachments)
 
 

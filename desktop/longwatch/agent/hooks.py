@@ -45,7 +45,7 @@ class Hooks(Protocol):
         revise: Callable[[JsonObject], Awaitable[ProposedCall]],
         context: ToolContext,
     ) -> HookDecision:
-        """Run the hooks, and raise a denial. Each change of the arguments is checked by `revise`."""
+        """Run the `before_tool` hooks, and raise if one denies. `revise` checks changed arguments."""
 
     async def objects_to(self, proposal: ProposedCall, chat: Chat, run: Run, requester: Requester) -> bool:
         """Whether a guard would deny that call, change it or ask about it."""

@@ -70,9 +70,9 @@ class ModelCaller:
     async def ask_side_question(
         self, doing: str, system: str, text: str, *, attempts: int = _ATTEMPTS
     ) -> Reply:
-        """Ask something on the side, with no history and no tools. The run pays for it.
+        """Ask the chat's model one question, with no history and no tools. The run pays for it.
 
-        Only a finished reply is returned, with the usage of all that it took.
+        Returns a finished reply, with the usage of all attempts, or raises UserError.
         """
         query = Query(
             chat=f"{self._log.chat_id}-aside",
@@ -85,7 +85,7 @@ class ModelCaller:
         )
         usage = Usage()
         for _ in range(unfinished_replies.REPLY_ATTEMPTS):
-            reply = await self._send_side_query(doing, query, attempts)
+            reply = await self._ask_and_add_usage(doing, query, attempts)
             usage += reply.usage
             if reply.is_finished:
                 return reply.but(usage=usage)
@@ -93,14 +93,14 @@ class ModelCaller:
                 raise TooLong(f"The context window of {reply.model} ran out. It said: {reply.stop_reason}.")
             if reply.cut == "length":
                 query = replace(query, system=f"{system}\n{_BE_BRIEF}")
-        raise unfinished_replies.failure_error(reply)
+        raise unfinished_replies.gave_up_error(reply)
 
     async def sample(self, sampling: Sampling) -> Reply:
         """Answer an MCP server's sampling request with the chat's model."""
         query = sampling_query(sampling, f"{self._log.chat_id}-aside", self._log.model)
-        return await self._send_side_query(f"Answering {sampling.server}", query, _ATTEMPTS)
+        return await self._ask_and_add_usage(f"Answering {sampling.server}", query, _ATTEMPTS)
 
-    async def _send_side_query(self, doing: str, query: Query, attempts: int) -> Reply:
+    async def _ask_and_add_usage(self, doing: str, query: Query, attempts: int) -> Reply:
         def ask(model: ModelInfo) -> Awaitable[Reply]:
             if model.agent:
                 return self._ask_outside_agent(replace(query, model=model.id), self._log)
@@ -122,7 +122,7 @@ class ModelCaller:
             self._limits.check_budget(model)
             self._log.set_activity(Activity.THINKING, doing)
             try:
-                answer = await self._ask_retrying_without_tools(model, ask)
+                answer = await self._ask_again_if_tools_refused(model, ask)
             except TransientError as fault:
                 faults[model], cause = fault, str(fault)
                 if isinstance(fault, Aborted):
@@ -150,10 +150,10 @@ class ModelCaller:
             else:
                 if model not in faults:
                     self._log.warn(cause)
-                await self._back_off(faults[self._log.model], attempt, attempts)
+                await self._back_off_or_give_up(faults[self._log.model], attempt, attempts)
                 attempt, faults, self._preferred_fallback = attempt + 1, {}, ("", 0.0)
 
-    async def _ask_retrying_without_tools(self, model: str, ask: Callable[[ModelInfo], Awaitable[T]]) -> T:
+    async def _ask_again_if_tools_refused(self, model: str, ask: Callable[[ModelInfo], Awaitable[T]]) -> T:
         try:
             return await ask(await self._backend.describe(model))
         except ToolsRefused:
@@ -188,7 +188,7 @@ class ModelCaller:
             return False
         return affordable and model not in self._unusable_models
 
-    async def _back_off(self, fault: TransientError, attempt: int, attempts: int) -> None:
+    async def _back_off_or_give_up(self, fault: TransientError, attempt: int, attempts: int) -> None:
         if attempt == attempts:
             tried = wording.count(attempt, "time")
             raise UserError(f"{fault} It was tried {tried}. Try again later, or choose another model.")

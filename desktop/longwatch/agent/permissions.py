@@ -126,7 +126,7 @@ class Authoriser:
     async def may_read_mention(self, name: str, path: Path, requester: Requester, *, is_theirs: bool) -> bool:
         """Say whether a path in a message may be attached unasked.
 
-        Naming it answers a guard's question, if its author may approve.
+        Plugins' guards are skipped if `is_theirs` and the run is trusted: naming the path approves it.
         """
         folder = self._log.folder
         written = Path(os.path.normpath(folder / name))
@@ -159,7 +159,7 @@ class Authoriser:
             places = {folder, *(Path(name).parent for name in access.all_paths)}
             access = replace(access, ignore_case=any(map(ignores_case, places)))
         verdict = judge(access, mode, [*self._rules(), *more], folder)
-        is_shared = path is not None and not is_ours and self._is_shared(path, folder)
+        is_shared = path is not None and not is_ours and self._is_reference_or_attached(path, folder)
         if path and self._sandboxes.confines:
             self._check_sandbox_boundary(path, access.effect, folder, is_shared=is_shared)
         if path and is_shared and access.effect is Effect.READ and may_use_path(level, path, self._config()):
@@ -182,15 +182,14 @@ class Authoriser:
         return await sandboxes.git.is_control_file(sandboxes.writable_area(folder), Path(access.path))
 
     async def _lost_sandbox_warning(self, access: Access, folder: Path) -> str:
-        """Return a warning if a command that is meant for the sandbox would run outside it."""
+        """For a command, try to restore a lost sandbox, and return a warning if it stays lost."""
         if access.effect is not Effect.ACT or access.command is None:
             return ""
         await self._sandboxes.retry_if_lost()
         why = (await self._sandboxes.describe(folder)).lost
         return why and f"This would run with no sandbox, and with your rights. {why}"
 
-    def _is_shared(self, path: Path, folder: Path) -> bool:
-        """Say whether a path is in a reference folder, or in one that was attached."""
+    def _is_reference_or_attached(self, path: Path, folder: Path) -> bool:
         shared = [*map(Path, self._log.history.folders), *self._sandboxes.references(folder)]
         return any(map(path.is_relative_to, shared))
 
@@ -222,6 +221,7 @@ class Authoriser:
     async def _preview(
         self, tool: Tool[Any], arguments: Arguments, context: ToolContext, access: Access
     ) -> Preview:
+        """Return the tool's preview. For a path outside the folder, an error gives a generic one."""
         try:
             return await tool.preview(arguments, context)
         except UserError:

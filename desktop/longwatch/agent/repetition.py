@@ -17,7 +17,7 @@ _ASK_AT: Final = 5
 
 
 async def check_for_repetition(log: RunLog, inbox: PromptInbox) -> None:
-    """Warn a model that keeps repeating a call. If it goes on, ask the user whether to stop the run."""
+    """Warn a model that keeps repeating a call. If it goes on, ask the user, and raise Halt on a no."""
     streak = log.history.repeated
     if streak is None or streak.length < _WARN_AT:
         return

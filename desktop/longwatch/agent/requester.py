@@ -29,6 +29,7 @@ class Requesters:
 
     @contextlib.asynccontextmanager
     async def open(self, doing: str, call: str | None = None) -> AsyncIterator[Requester]:
+        """Yield a requester. If it asked the user, leaving the block waits for the run's slot."""
         requester = _RunRequester(self._log, self._inbox, self._caller, doing, call)
         try:
             yield requester
@@ -76,19 +77,19 @@ class _RunRequester(Requester):
         if self._progress_timer is None and not self._done:
             self._save_progress()
 
-    def paused(self) -> InputRequested | None:
+    def unanswered_input(self) -> InputRequested | None:
         return self._log.history.paused.get(self._call or "")
 
-    def pause(self, opaque: JsonObject) -> str | None:
+    def note_input_wait(self, opaque: JsonObject) -> str | None:
         """Record that the tool call waits for input, and return that event's id."""
         if self._call is None:
             return None
         self._log.record(event := InputRequested(id=new_id(), call=self._call, opaque=opaque))
         return event.id
 
-    def proceed(self) -> None:
+    def note_sending(self) -> None:
         """Record that a paused tool call has started again."""
-        if self._call and self.paused():
+        if self._call and self.unanswered_input():
             self._log.record(ToolStarted(call=self._call))
 
     def close(self) -> None:

@@ -32,7 +32,7 @@ class EffectiveLimits:
         return self._role_of(self._log.chat_id)
 
     def _role_of(self, chat: str) -> Role | None:
-        """Return a chat's role. Fail the run if the role is gone, since going on would shed its limits."""
+        """Return a chat's role. Raise Halt if the role is gone, since going on would shed its limits."""
         name = self._store.chats.get(chat).role
         try:
             return self._library.role(name) if name else None
@@ -41,7 +41,7 @@ class EffectiveLimits:
             raise Halt(Status.FAILED, Reason.ERROR, detail) from None
 
     def tool_list(self) -> ToolList:
-        """Return the run's tools. A worker has only what all runs above it have, and can talk and report."""
+        """Return the run's tools. A worker has what all its ancestors have, plus irc and submit_result."""
         run = self._log.current
         granted = map(self._tools_granted_to, [run, *self._store.runs.ancestors(run)])
         allowed = reduce(ToolList.within, granted)
@@ -68,12 +68,12 @@ class EffectiveLimits:
         return self._toolbox.offered(state)
 
     def _tools_granted_to(self, run: Run) -> ToolList:
-        own, role = self._expand_tool_list(run.tools, "Its tool list"), self._role_of(run.chat)
+        own, role = self._expand_list_or_halt(run.tools, "Its tool list"), self._role_of(run.chat)
         if role is None:
             return own
-        return own.within(self._expand_tool_list(role.tools, f"The tool list in {role.path}"))
+        return own.within(self._expand_list_or_halt(role.tools, f"The tool list in {role.path}"))
 
-    def _expand_tool_list(self, entries: Sequence[str] | None, which: str) -> ToolList:
+    def _expand_list_or_halt(self, entries: Sequence[str] | None, which: str) -> ToolList:
         try:
             return self._toolbox.tool_list(entries)
         except UserError as error:

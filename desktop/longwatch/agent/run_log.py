@@ -63,7 +63,7 @@ class RunLog:
         return self.store.runs.get(self.run)
 
     def check_folder(self) -> None:
-        """Suspend the run if its folder has gone: a tool would make a new one in its place."""
+        """Raise a suspending Halt if the folder has gone: a tool would make a new one in its place."""
         if not os.path.isdir(folder := self.chat.folder):  # noqa: PTH112 - pathlib's raises for a drive that fails
             detail = f"The folder {folder} is gone. The run goes on when it is back."
             raise Halt(Status.SUSPENDED, Reason.FOLDER_GONE, detail)
@@ -119,6 +119,7 @@ class RunLog:
             self.store.spending.add(model, usage)
 
     def record_reply(self, reply: Reply, model: ModelInfo) -> None:
+        """Journal a reply in place of its draft, add its usage, and count a worker's turn."""
         with self.store.transaction():
             self.record_and_clear_draft(reply)
             context = reply.usage.tokens or self.history.tokens
@@ -163,7 +164,7 @@ class RunLog:
         return result
 
     def abandon_call(self, call: ToolCall) -> None:
-        """End a call that an outside agent no longer waits for. Its approval must not outlive it."""
+        """Cancel a call's open prompts, and journal it as stopped or, if it may have run, as unknown."""
         started = self.history.started.get(call.id)
         unasked = call.outside == "may_not_ask" and not self.find_prompt(call, "approval")
         with self.store.transaction():
@@ -222,7 +223,7 @@ class RunLog:
                 self.store.runs.reset_worker_limits(self.run)
 
     def clean_up_for_pause(self) -> None:
-        """Save what was streamed, and record an unknown outcome for calls that were cut off."""
+        """Save what was streamed, expire fleeting prompts, and journal the calls that were cut off."""
         if deltas := self.store.drafts.so_far(self.chat_id):
             parts = tuple(delta.part for delta in deltas)
             self.record(Reply(model=self.chat.type or self.model, parts=parts, cut="stopped"))
@@ -232,18 +233,18 @@ class RunLog:
                 self.store.prompts.put(prompt.but(state="expired"))
             elif prompt.wish and prompt.from_plugin:  # It can still be granted, with nobody waiting.
                 self.store.prompts.put(prompt.but(run=None, call=None))
-        for call in self.history.pending:
+        for call in self.history.pending_calls:
             if call.outside:
                 self.abandon_call(call)
             elif (started := self.history.started.get(call.id)) and not started.repeatable:
                 self.record_result(call, Output.unknown("The run was cut off while this call was running."))
 
     def clean_up_for_end(self) -> None:
-        """Leave a history that every provider accepts, and no prompt open."""
+        """Clean up as for a pause, cancel all prompts, and give each call the result that providers need."""
         self.clean_up_for_pause()
         for prompt in self.store.prompts.open_for(self.run):
             self.store.prompts.put(prompt.but(state="cancelled"))
-        for call in self.history.pending:
+        for call in self.history.pending_calls:
             how = "was waiting for input" if call.id in self.history.paused else "had no effect"
             self.record_result(call, self._stopped_output(call, f"The run was stopped, and this call {how}."))
 

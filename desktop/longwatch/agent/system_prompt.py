@@ -97,7 +97,7 @@ def _skill_lines(skills: Sequence[Skill]) -> str:
 def _server_line(server: ManagedServer) -> str:
     if server.state.status == "connecting":
         return f"- {server.name} (still connecting)"
-    return server.catalog.prompt_line
+    return server.catalog.system_prompt_line
 
 
 def _read_agents_md(folder: Path) -> str:
@@ -149,9 +149,10 @@ class RequestBuilder:
     async def _cached_system_prompt(
         self, model: ModelInfo, allowed: ToolList, folder: Path, skills: Sequence[Skill]
     ) -> str:
+        """Return the system prompt. Building it waits for MCP servers, runs hooks and may warn the user."""
         situation = await self._sandboxes.describe(folder)
         if model.agent:
-            situation = _outside_agent_sandbox(model.agent, situation)
+            situation = _sandbox_as_agent_sees_it(model.agent, situation)
         key = model.tools, allowed, (role := self._limits.role()), situation
         if key not in self._system_prompts:
             if not model.tools and model.id not in self._log.history.models:
@@ -166,7 +167,7 @@ class RequestBuilder:
         return self._system_prompts[key]
 
 
-def _outside_agent_sandbox(agent: AgentInfo, situation: SandboxInfo) -> SandboxInfo:
+def _sandbox_as_agent_sees_it(agent: AgentInfo, situation: SandboxInfo) -> SandboxInfo:
     if not agent.capabilities.own_shell:
         return situation
     return replace(situation, engine=NO_SANDBOX) if agent.grants is None else replace(situation, network=True)

@@ -94,14 +94,14 @@ class Turn:
         """After a reply that was cut off, refused or empty, prepare to ask again, or fail the run."""
         history = self.log.history
         attempts, last = len(history.unfinished), history.last_reply
-        unfinished_replies.check_attempts(history.unfinished)
+        unfinished_replies.raise_if_too_many(history.unfinished)
         if last and last.cut != "filtered":
             self.log.tell_model(unfinished_replies.continuation_message(last))
         if attempts and history.unfinished[-1].cut == "context":
             await self.compactor.compact(keep_newest=attempts == 1)
 
     async def _get_reply_compacting(self) -> None:
-        """If the history is too long, summarise its older part, and if that is not enough, all of it."""
+        """Get a reply. If the history is too long, summarise its older part and retry, then all of it."""
         for keep_newest in (True, False):
             try:
                 return await self._get_reply()

@@ -32,16 +32,15 @@ _EXPLANATIONS: Final[Mapping[str | None, _Explanation]] = {
 }
 
 
-def check_attempts(replies: Sequence[Reply]) -> None:
-    """Fail the run if these unfinished replies in a row are too many."""
+def raise_if_too_many(replies: Sequence[Reply]) -> None:
     pieces = {reply.text.strip() for reply in replies if reply.cut == "length" and not reply.calls} - {""}
     # A piece that repeats an earlier one is no progress, and the first only begins the answer.
     continued = max(len(pieces) - 1, 0)
     if len(replies) - continued >= REPLY_ATTEMPTS or len(replies) >= _MOST_REPLIES:
-        raise failure_error(replies[-1], len(replies))
+        raise gave_up_error(replies[-1], len(replies))
 
 
-def failure_error(reply: Reply, attempts: int = REPLY_ATTEMPTS) -> UserError:
+def gave_up_error(reply: Reply, attempts: int = REPLY_ATTEMPTS) -> UserError:
     """The error for the last of `attempts` unfinished replies, with the provider's words."""
     problem, way_out = _EXPLANATIONS[reply.cut]
     said = f" The provider said: {reply.stop_reason.rstrip('.')}." if reply.stop_reason else ""

@@ -23,7 +23,7 @@ _WRAP_UP: Final = (
 
 
 def check_worker(log: RunLog, limits: EffectiveLimits) -> None:
-    """Between two steps, halt a worker that has reported, and tell one at its limit to wrap up."""
+    """Raise Halt for a worker that has reported or is past a limit. At a limit, first tell it to wrap up."""
     run = log.current
     if (assignment := run.assignment) is None:
         return

@@ -32,11 +32,11 @@ class Converter:
             return await asyncio.to_thread(convert, job)
         command = own_command("--convert", str(job.folder), job.ending)
         async with self.children.spawn(command, stderr=subprocess.DEVNULL) as process:
-            following = asyncio.create_task(_relay_child_progress(process, job))
+            following = asyncio.create_task(_relay_progress_until_exit(process, job))
             try:
                 async with asyncio.timeout(self.seconds):
                     while (await asyncio.wait([following], timeout=_MEMORY_CHECK_SECONDS))[1]:
-                        self._check_memory(process)
+                        self._kill_if_over_memory(process)
             except TimeoutError:
                 raise Unreadable(f"took over {wording.duration(self.seconds)} to read. {_SPLIT}") from None
             finally:
@@ -45,15 +45,15 @@ class Converter:
             raise Unreadable("could not be read: its reader crashed. It is damaged, or too large.")
         return await asyncio.to_thread(read_child_result, job.folder)
 
-    def _check_memory(self, process: asyncio.subprocess.Process) -> None:
-        """Kill the child if it is over the limit. Only Linux enforces a limit that a process sets itself."""
+    def _kill_if_over_memory(self, process: asyncio.subprocess.Process) -> None:
+        """Kill a child over the limit, and raise Unreadable. Only Linux enforces a process's own limit."""
         with contextlib.suppress(psutil.Error, ProcessLookupError):
             if psutil.Process(process.pid).memory_info().rss > self.memory:
                 process.kill()
                 raise Unreadable(f"needs over {wording.size(self.memory)} of memory to read. {_SPLIT}")
 
 
-async def _relay_child_progress(process: asyncio.subprocess.Process, job: ConversionJob) -> None:
+async def _relay_progress_until_exit(process: asyncio.subprocess.Process, job: ConversionJob) -> None:
     assert process.stdout
     async for line in process.stdout:
         if counts := re.fullmatch(rb"(\d+) (\d+)\s*", line):

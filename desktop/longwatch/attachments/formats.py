@@ -54,7 +54,7 @@ _OLE_STREAMS: Final = {
 def convert(job: ConversionJob) -> Converted:
     """Convert a file of any supported format. Raises Unreadable."""
     try:
-        converted = _import_converter(_detect_format(job))(job)
+        converted = _import_converter(_detect_or_refuse_format(job))(job)
     except Unreadable:
         raise
     except MemoryError:
@@ -98,18 +98,18 @@ def _format_by_signature(head: bytes) -> str | None:
     return next((kind for kind, start in _SIGNATURES.items() if re.match(start, head, re.DOTALL)), None)
 
 
-def _detect_format(job: ConversionJob) -> str:
+def _detect_or_refuse_format(job: ConversionJob) -> str:
     with job.source.open("rb") as file:
         head = file.read(_HEAD_BYTES)
     for start, refusal in _UNSUPPORTED.items():
         if re.match(start, head, re.DOTALL):
             raise Unreadable(refusal)
     if (kind := _format_by_signature(head)) == "zip":
-        return _detect_zip_format(job)
-    return _detect_ole_format(job) if kind == "ole" else kind or "text"
+        return _detect_or_refuse_zip(job)
+    return _detect_or_refuse_ole(job) if kind == "ole" else kind or "text"
 
 
-def _detect_zip_format(job: ConversionJob) -> str:
+def _detect_or_refuse_zip(job: ConversionJob) -> str:
     with zipfile.ZipFile(job.source) as archive:
         parts, names = archive.infolist(), archive.namelist()
         if sum(part.file_size for part in parts) > UNPACKED_BYTES:
@@ -130,7 +130,7 @@ def _detect_zip_format(job: ConversionJob) -> str:
     )
 
 
-def _detect_ole_format(job: ConversionJob) -> str:
+def _detect_or_refuse_ole(job: ConversionJob) -> str:
     content = job.source.read_bytes()
 
     def has_stream(stream: str) -> bool:
@@ -167,6 +167,7 @@ def run_conversion_child(folder: str, ending: str) -> None:
 
 
 def read_child_result(folder: Path) -> Converted:
+    """Return what the conversion child left in the folder, or raise its Unreadable."""
     result = json.loads((folder / _RESULT).read_bytes())
     if isinstance(result, str):
         raise Unreadable(result)

@@ -47,7 +47,7 @@ def convert(job: ConversionJob) -> Converted:
         summary = wording.count(pages, "page") if pages > 1 else f"{shown.width} × {shown.height}"
         if len(names) > pages:
             summary = f"{upright.width} × {upright.height}, in {len(names)} parts from the top down"
-        preview, media_type = thumbnail(shown, job), Image.MIME[image.format or ""]
+        preview, media_type = save_thumbnail(shown, job), Image.MIME[image.format or ""]
         return Converted("image", summary, "", names[::-1], preview, media_type, warning=warning)
 
 
@@ -62,7 +62,7 @@ def save_image(image: Image.Image, job: ConversionJob, name: str) -> str:
     return name
 
 
-def thumbnail(image: Image.Image, job: ConversionJob) -> str:
+def save_thumbnail(image: Image.Image, job: ConversionJob) -> str:
     """Save a small copy of `image` for the job, and return its file name."""
     small = image.copy()
     small.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))

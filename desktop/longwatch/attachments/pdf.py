@@ -51,7 +51,7 @@ def convert(job: ConversionJob) -> Converted:
         wording.count(count, "page") + (f", {len(scans) + unshown:,} scanned" if scans else ""),
         "\n\n".join(blocks),
         scans,
-        images.thumbnail(_render_page(document[0], _PREVIEW_SIDE), job),
+        images.save_thumbnail(_render_page(document[0], _PREVIEW_SIDE), job),
         "application/pdf",
         count if is_native else 0,
         warning if unshown else "",

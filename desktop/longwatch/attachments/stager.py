@@ -59,7 +59,7 @@ class Stager:
             report(0, 0)
             with self._temporary_job(name, report) as job:
                 if os.path.isdir(path):  # noqa: PTH112 - pathlib's raises for a name that is too long
-                    converted, folder = await asyncio.to_thread(_convert_folder, path, may_list), str(path)
+                    converted, folder = await asyncio.to_thread(_list_folder_files, path, may_list), str(path)
                 else:
                     await asyncio.to_thread(_copy_checked_size, path, name, job.source)
                     converted, folder = await self._converter.convert(job), None
@@ -83,7 +83,7 @@ class Stager:
     def _build_attachment(
         self, name: str, job: ConversionJob, converted: Converted
     ) -> tuple[Attachment, dict[str, Path]]:
-        """Return the attachment, and the synced files of its blobs by their hash."""
+        """Write the blobs into the job's folder, and return the attachment with their paths by hash."""
         files: dict[str, Path] = {}
 
         def store_blob(content: bytes, media_type: str | None = None) -> Blob:
@@ -120,14 +120,13 @@ class Stager:
 
 
 def _copy_checked_size(path: Path, name: str, target: Path) -> None:
-    """Copy no more than the size that was checked, since a log may grow meanwhile."""
+    """Check a file's size and copy that many bytes, since a log may grow meanwhile."""
     file, size = open_attachment(path, name)
     with file:
         target.write_bytes(file.read(size))
 
 
-def _convert_folder(folder: Path, allowed: Callable[[Path], bool]) -> Converted:
-    """Turn a folder into the list of its files."""
+def _list_folder_files(folder: Path, allowed: Callable[[Path], bool]) -> Converted:
     if not os.access(folder, os.R_OK | os.X_OK):
         raise Unreadable("cannot be listed: permission denied.")
     deadline = time.monotonic() + _LISTING_SECONDS

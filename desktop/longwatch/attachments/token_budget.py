@@ -38,7 +38,6 @@ class AttachmentFitter:
         return message.but(attachments=tuple(fitted))
 
     def truncated_names(self, message: UserMessage) -> list[str]:
-        """List the names of the attachments that do not fit whole."""
         return [
             each.name
             for each, share in zip(message.attachments, self._divide_budget(message.attachments), strict=True)

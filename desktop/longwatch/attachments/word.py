@@ -94,7 +94,7 @@ class _Numbering:
                 },
             )
 
-    def next(self, series_id: str, depth_given: str, style: str) -> str | None:
+    def count_paragraph(self, series_id: str, depth_given: str, style: str) -> str | None:
         """Count a paragraph, and give its label. A bullet has none."""
         if not (series := self._series.get(series_id)):
             return None
@@ -149,7 +149,7 @@ def _roman_numeral(number: int) -> str:
 
 
 def _with_explicit_numbers(archive: zipfile.ZipFile) -> io.BytesIO:
-    """Copy the document with each number marked as text. `_restore_word_numbers` finishes the job."""
+    """Copy the document with each number marked as text. `_unmark_numbers` finishes the job."""
     names = archive.namelist()
 
     def parse_part(name: str) -> Element:
@@ -175,7 +175,7 @@ def _with_explicit_numbers(archive: zipfile.ZipFile) -> io.BytesIO:
     return patched
 
 
-def _restore_word_numbers(markdown: str) -> str:
+def _unmark_numbers(markdown: str) -> str:
     return _LABEL.sub(lambda found: found[1] and f"{found[1]} ", markdown)
 
 
@@ -200,7 +200,7 @@ def _insert_number_and_heading(paragraph: Element, styles: dict[str, Element], n
     def inherited(*path: str) -> str:
         return next(filter(None, (_child_value(each, "pPr", *path) for each in line)), "")
 
-    label = numbering.next(inherited("numPr", "numId"), inherited("numPr", "ilvl"), style)
+    label = numbering.count_paragraph(inherited("numPr", "numId"), inherited("numPr", "ilvl"), style)
     if label is not None and "".join(paragraph.itertext()).strip():
         paragraph.insert(1, run := Element(f"{namespace}r"))
         SubElement(run, f"{namespace}t").text = f"{_OPEN}{label.strip()}{_CLOSE}"
@@ -220,7 +220,7 @@ def convert(job: ConversionJob) -> Converted:
         margins = [_plain_text_of(archive.read(name)) for name in names if _MARGIN.fullmatch(name)]
         equations = sum(archive.read(name).count(b"</m:oMath>") for name in names if _BODY.fullmatch(name))
     blocks = [f"[Header or footer: {each}]" for each in dict.fromkeys(margins) if each.strip("0123456789 ")]
-    text = "\n\n".join([_restore_word_numbers(page_as_markdown(html)), *blocks]).strip()
+    text = "\n\n".join([_unmark_numbers(page_as_markdown(html)), *blocks]).strip()
     words = wording.count(sum(any(map(str.isalnum, word)) for word in text.split()), "word")
     pictures = html.count("<img") + sum(bool(_DRAWING.fullmatch(name)) for name in names)
     warning = left_out_warning(picture=pictures, equation=equations)

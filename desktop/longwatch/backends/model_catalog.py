@@ -103,7 +103,7 @@ class ModelCatalog:
         self._client = client
         self._root = endpoint.url.removesuffix("/v1")
 
-    async def chat_models(self) -> dict[str, Abilities]:
+    async def fetch_chat_models(self) -> dict[str, Abilities]:
         paths = {"anthropic": "/v1/models?limit=1000", "google": "/v1beta/models?pageSize=1000"}
         match await self.fetch_json(self.endpoint.url + paths.get(self.endpoint.api, "/models")):
             case {"data": list(entries)} | {"models": list(entries)} | list(entries):
@@ -122,10 +122,10 @@ class ModelCatalog:
                 if self.endpoint.is_preset("ollama"):
                     shown = await self.fetch_json(f"{self._root}/api/show", {"model": model})
                     return _ollama_abilities(as_object(shown))
-                return (await self.chat_models()).get(model, Abilities())
+                return (await self.fetch_chat_models()).get(model, Abilities())
         return None
 
-    async def loaded_window(self, model: str) -> int | None:
+    async def fetch_loaded_window(self, model: str) -> int | None:
         """Return the context window that Ollama or LM Studio gave a model, often far below its limit."""
         if self.endpoint.is_preset("ollama"):
             for running in _objects_under(await self.fetch_json(f"{self._root}/api/ps"), "models"):

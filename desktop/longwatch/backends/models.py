@@ -47,8 +47,8 @@ class Models:
         """Raise UserError if the model's provider, or its local name, is not in the config."""
         provider, name = split_model(model)
         if self._is_built_in(provider, name):
-            self._local.path(name)
-        elif not self.agents.serves(model):
+            self._local.require_path(name)
+        elif not self.agents.is_agent_model(model):
             self._provider_config(provider)
 
     def has_price(self, model: str) -> bool:
@@ -57,7 +57,7 @@ class Models:
         provider, name = split_model(model)
         if self._is_built_in(provider, name):
             return True
-        if self.agents.serves(model):
+        if self.agents.is_agent_model(model):
             return self.agents.capabilities(provider).cost
         endpoint = ProviderEndpoint.of(provider, self._provider_config(provider), None)
         return endpoint.is_preset("openrouter") or list_price(endpoint, name) is not None
@@ -71,17 +71,18 @@ class Models:
         provider, name = split_model(model)
         if self._is_built_in(provider, name):
             return await self._local.describe(name)
-        if self.agents.serves(model):
+        if self.agents.is_agent_model(model):
             return self.agents.describe(model)
         client = await (await self._connection_to(provider)).model_client(name)
         info = client.abilities.as_info(model)
         return info.but(context_window=self._provider_config(provider).context_window or info.context_window)
 
     async def reply(self, query: Query, on_delta: Callable[[Delta], None]) -> Reply:
+        """Ask the model once. An error that is not transient also drops the provider's cached key."""
         provider, name = split_model(query.model)
         if self._is_built_in(provider, name):
             reply = await self._local.reply(name, query, on_delta)
-        elif self.agents.serves(query.model):
+        elif self.agents.is_agent_model(query.model):
             raise UserError(f"{query.model} is an outside agent, which answers only in a chat that chose it.")
         else:
             try:
@@ -126,7 +127,7 @@ class Models:
                 closing.push_async_callback(connection.aclose)
 
     def _is_built_in(self, provider: str, name: str) -> bool:
-        """`local` is also a natural name for a server of one's own, and the two can share it."""
+        """Return whether our own engine serves the model. The user's server may be named `local` too."""
         config = self._config()
         return provider == LOCAL and (name in config.local.models or LOCAL not in config.providers)
 

@@ -38,7 +38,7 @@ class ProviderConnection:
 
     async def list_models(self, *, prove_key: bool = False) -> tuple[ModelInfo, ...]:
         try:
-            listed = await self.catalog.chat_models()
+            listed = await self.catalog.fetch_chat_models()
             if prove_key:
                 await self.catalog.verify_key()
         except ProviderFailure as failure:

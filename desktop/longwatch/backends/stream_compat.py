@@ -17,7 +17,7 @@ _NO_USAGE: Final = {"input_tokens": 0, "output_tokens": 0}
 
 
 class _EventRepairer:
-    def encode_event(self, event: _Json) -> bytes:
+    def repair_and_encode(self, event: _Json) -> bytes:
         """Return the lines that replace one `data:` line."""
         return b"data: %s\n" % json.dumps(event).encode()
 
@@ -36,20 +36,20 @@ class _ChatRepairer(_EventRepairer):
         self._calls: list[tuple[object, object]] = []
         """The index and the id that the server gave each call."""
 
-    def encode_event(self, event: _Json) -> bytes:
+    def repair_and_encode(self, event: _Json) -> bytes:
         match event:
             case {"choices": [dict(choice), *_]}:
                 self._unfinished = event
                 self._finished |= bool(choice.get("finish_reason"))
                 for call in (choice.get("delta") or {}).get("tool_calls") or ():
                     call["index"] = self._call_index(call)
-        return super().encode_event(event)
+        return super().repair_and_encode(event)
 
     def missing_final_event(self) -> bytes:
         if self._finished or self._unfinished is None:
             return b""
         choice = {"index": 0, "delta": {}, "finish_reason": "tool_calls" if self._calls else "stop"}
-        return self.encode_event(self._unfinished | {"choices": [choice], "usage": None}) + b"\n"
+        return self.repair_and_encode(self._unfinished | {"choices": [choice], "usage": None}) + b"\n"
 
     def as_events(self, whole: _Json) -> list[_Json]:
         match whole:
@@ -75,13 +75,13 @@ class _ChatRepairer(_EventRepairer):
 
 
 class _MessagesRepairer(_EventRepairer):
-    def encode_event(self, event: _Json) -> bytes:
+    def repair_and_encode(self, event: _Json) -> bytes:
         kind = event.get("type", "error" if "error" in event else None)
         if kind in ("message_start", "message_delta"):
             counted = event.get("message", event)
             nothing = _NO_USAGE if "message" in event else {"output_tokens": 0}
             counted["usage"] = counted.get("usage") or nothing
-        return (f"event: {kind}\n".encode() if kind else b"") + super().encode_event(event)
+        return (f"event: {kind}\n".encode() if kind else b"") + super().repair_and_encode(event)
 
     def as_events(self, whole: _Json) -> list[_Json]:
         if not isinstance(whole.get("content"), list):
@@ -140,11 +140,11 @@ class _RepairedStream(httpx2.AsyncByteStream):
         if (event := parse_object(data)) is None:
             return line
         # Its own line end stays, since the other half of a CRLF may be in the next chunk.
-        return self._repairer.encode_event(event)[:-1] + line[len(line.rstrip(b"\r\n")) :]
+        return self._repairer.repair_and_encode(event)[:-1] + line[len(line.rstrip(b"\r\n")) :]
 
     def _body_as_events(self, body: bytes) -> Iterator[bytes]:
         whole = parse_object(body) or {}
         events = [whole] if whole.get("error") else self._repairer.as_events(whole)
         if not events:
             raise ProviderFailure(UNREADABLE, body.decode(errors="replace"))
-        return (self._repairer.encode_event(event) + b"\n" for event in events)
+        return (self._repairer.repair_and_encode(event) + b"\n" for event in events)

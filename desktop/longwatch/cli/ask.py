@@ -74,6 +74,7 @@ async def ask(text: str, chat: str | None, attach: tuple[Path, ...], **given: An
 
 
 async def _print_turn(link: Link, sent: Sent) -> Run:
+    """Print the turn as it happens, and return its run. Ctrl+C stops the run."""
     with contextlib.closing(_TurnPrinter(link, sent.run.id)) as printer:
         try:
             return await _follow_turn(link, sent, printer)
@@ -232,17 +233,17 @@ class _WorkerMonitor:
         match notice:
             case Snapshot():
                 for run in notice.runs:
-                    self._track_worker(run)
+                    self._track_worker_and_print_end(run)
                 for prompt in notice.prompts:
                     self._forward_worker_prompt(prompt)
             case RunNotice():
-                self._track_worker(notice.run)
+                self._track_worker_and_print_end(notice.run)
             case PromptNotice():
                 self._forward_worker_prompt(notice.prompt)
             case _:
                 pass
 
-    def _track_worker(self, run: Run) -> None:
+    def _track_worker_and_print_end(self, run: Run) -> None:
         if run.assignment and (run.parent == self._lead or run.parent in self._workers):
             if not run.ended:
                 self._workers.add(run.id)

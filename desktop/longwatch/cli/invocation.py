@@ -128,7 +128,7 @@ def async_command(command: Callable[P, Coroutine[object, object, None]]) -> Call
             await command(*args, **kwargs)
         finally:
             if link := click.get_current_context().meta.pop(_LINK, None):
-                await _close_and_warn(link)
+                await _close_and_print_alerts(link)
 
     @functools.wraps(command)
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
@@ -175,12 +175,12 @@ def shared_link() -> Link:
 
 @asynccontextmanager
 async def listening(on_notice: Callable[[Notice], None]) -> AsyncIterator[Link]:
-    """Yield a link of its own, which passes on the runtime's notices."""
+    """Yield a separate link that passes the runtime's notices to `on_notice`, and close it afterwards."""
     link = _link_reporting_drops(on_notice)
     try:
         yield link
     finally:
-        await _close_and_warn(link)
+        await _close_and_print_alerts(link)
 
 
 def _link_reporting_drops(on_notice: Callable[[Notice], None] | None) -> Link:
@@ -192,7 +192,7 @@ def _link_reporting_drops(on_notice: Callable[[Notice], None] | None) -> Link:
     return link
 
 
-async def _close_and_warn(link: Link) -> None:
+async def _close_and_print_alerts(link: Link) -> None:
     await link.close()
     for alert in link.alerts:
         remark(f"Warning: {alert}")
@@ -211,6 +211,7 @@ def show(value: object, text: str, *, data: bool = False) -> None:
 
 
 def show_table(values: Sequence[object], rows: Sequence[Sequence[str]], *, empty: str) -> None:
+    """Print the values for `--json`, and otherwise the rows, or `empty` on stderr if there are none."""
     if values or wants_json():
         show(values, table(rows))
     else:

@@ -94,6 +94,7 @@ async def add_server(words: tuple[str, ...]) -> None:
 
 
 async def _import_and_report(where: Where, *, dry_run: bool) -> None:
+    """Import or preview the servers, and print them. Exits with 1 if there are none."""
     (source,) = await call(PreviewImport(where=where) if dry_run else ImportServers(where=where))
     lines = [line for each in source.servers for line in _candidate_lines(each)]
     show(source, "\n".join(lines) or "Nothing was imported.")

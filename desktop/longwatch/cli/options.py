@@ -159,8 +159,6 @@ work_options: Final = combine_options(
 
 
 class RunOptions(NamedTuple):
-    """The chat options, tool list and budget that the command line gives a run."""
-
     options: ChatOptions
     tools: tuple[str, ...] | None
     budget: Budget | None

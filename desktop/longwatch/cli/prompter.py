@@ -183,6 +183,7 @@ class Prompter:
         return (await self._read_raw_line(label)).strip()
 
     async def _read_raw_line(self, label: str) -> str:
+        """Print the label and read a line, spaces and all. Raises EOFError once stdin has ended."""
         if self._reader.ident is None:
             self._reader.start()
         write(label, to_stderr=True)

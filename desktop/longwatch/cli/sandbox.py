@@ -98,7 +98,7 @@ def _parse_grants(mounts: tuple[str, ...], **others: Any) -> Grants:
 
 
 async def _follow_restart(request: Request[Restart], folder: str) -> None:
-    """Request a restart and print its progress. Ctrl+C ends only the wait, not the restart."""
+    """Request a restart, print its progress, and raise if it fails. Ctrl+C ends only the wait."""
     printed: dict[str, str] = {}
 
     def print_progress(notice: Notice) -> None:

@@ -139,7 +139,7 @@ def _read_description(document: Document) -> str:
 
 
 def parse_workflow(path: Path, text: str) -> Workflow:
-    document = _check_keys(_load_yaml(text), ("name", "description", "steps"), "It")
+    document = _normalize_keys(_load_yaml(text), ("name", "description", "steps"), "It")
     steps = document.get("steps")
     if isinstance(steps, dict):
         steps = [{"name": name, **step} if isinstance(step, dict) else step for name, step in steps.items()]
@@ -159,7 +159,7 @@ def _parse_step(number: int, written: object) -> WorkflowStep:
     which = f"Step {number}"
     if isinstance(written, dict) and "name" in written:
         which = f"The step {written['name']}"
-    given = _check_keys(written, tuple(WorkflowStep.model_fields), which)
+    given = _normalize_keys(written, tuple(WorkflowStep.model_fields), which)
     for key in given.keys() & {"name", "role"}:
         given[key] = item_name(str(given[key]))
     for key in given.keys() & {"needs", "verifies"}:
@@ -172,7 +172,7 @@ def _parse_step(number: int, written: object) -> WorkflowStep:
     return step.but(task=step.task.strip(), needs=step.needs or step.verifies)
 
 
-def _check_keys(written: object, known: tuple[str, ...], which: str) -> dict[str, object]:
+def _normalize_keys(written: object, known: tuple[str, ...], which: str) -> dict[str, object]:
     """Return a YAML mapping with normalized keys, or raise UserError for an unknown key."""
     if not isinstance(written, dict):
         raise UserError(f"{which} should hold keys with values: {', '.join(known)}.")

@@ -33,7 +33,7 @@ class ItemLoader(Generic[T]):
     def add_files(self, folder: Path, suffixes: tuple[str, ...] = (".md",)) -> None:
         for path in self._list_or_keep_previous(folder):
             if path.suffix.lower() in suffixes:
-                self._load_file(path)
+                self._load_or_note_bad_file(path)
             elif path.suffix.lower() == ".txt" and path.stem.lower().endswith(suffixes):
                 self._add_bad_file(path, f"Its name should end in {suffixes[0]}, with no .txt after it.")
 
@@ -48,7 +48,7 @@ class ItemLoader(Generic[T]):
         """Load each skill folder inside `folder`. With `within`, no link may lead out of that folder."""
         for entry in self._list_or_keep_previous(folder, within):
             try:
-                self._load_file(_skill_file(entry, within), within)
+                self._load_or_note_bad_file(_skill_file(entry, within), within)
             except UserError as error:
                 self._add_bad_file(entry, str(error))
             except NotADirectoryError:
@@ -59,6 +59,7 @@ class ItemLoader(Generic[T]):
                 self._add_bad_file(entry, f"It cannot be read: {error.strerror}.")
 
     def _list_or_keep_previous(self, folder: Path, within: Path | None = None) -> Iterator[Path]:
+        """Yield a folder's entries. If it cannot be read, note that and keep the earlier items."""
         try:
             entries = sorted(each for each in folder.iterdir() if _may_be_item(each.name))
             _check_inside(folder, within)
@@ -74,7 +75,7 @@ class ItemLoader(Generic[T]):
             self._add_bad_file(folder, cause)
         yield from entries[:ITEMS_IN_A_FOLDER]
 
-    def _load_file(self, path: Path, within: Path | None = None) -> None:
+    def _load_or_note_bad_file(self, path: Path, within: Path | None = None) -> None:
         try:
             _check_inside(path, within)
             item = self._make(path, _read_text(path))
@@ -160,12 +161,12 @@ class Library:
         return stock.but(skills=tuple(skills.values()), bad_files=tuple(bad_files))
 
     def role(self, name: str) -> Role:
-        return self._find(name, self.stock.roles, "role", self._paths.roles)
+        return self._find_or_raise(name, self.stock.roles, "role", self._paths.roles)
 
     def workflow(self, name: str) -> Workflow:
-        return self._find(name, self.stock.workflows, "workflow", self._paths.workflows)
+        return self._find_or_raise(name, self.stock.workflows, "workflow", self._paths.workflows)
 
-    def _find(self, name: str, items: Sequence[T], noun: str, folder: Path) -> T:
+    def _find_or_raise(self, name: str, items: Sequence[T], noun: str, folder: Path) -> T:
         for item in items:
             if item.name == name:
                 return item

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class _ExitedOnProbe(Exception):
-    pass
+    """The server exited before it answered `server/discover`."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class ConnectionAttempt:
     async def connect_stdio(self, launcher: ServerLauncher) -> NoReturn:
         """Start the server's command and serve its session. It ends only by raising."""
         with contextlib.suppress(_ExitedOnProbe):  # Some old servers exit on the newer greeting.
-            await self._run_and_connect(launcher, probe=True)
-        await self._run_and_connect(launcher, probe=False)
+            await self._launch_and_serve(launcher, probe=True)
+        await self._launch_and_serve(launcher, probe=False)
 
     async def connect_http(self, sign_in: "OAuthSignIn | None", keys: KeyChain) -> NoReturn:
         """Connect over the first HTTP transport that works and serve the session. It ends only by raising."""
@@ -65,7 +65,7 @@ class ConnectionAttempt:
                 )
         raise refusals[0]
 
-    async def _run_and_connect(self, launcher: ServerLauncher, *, probe: bool) -> NoReturn:
+    async def _launch_and_serve(self, launcher: ServerLauncher, *, probe: bool) -> NoReturn:
         async with launcher.run(self.config, self.log) as process:
             await load_module("longwatch.mcp.session", "longwatch.mcp.stdio_transport")
             from longwatch.mcp.session import run_session

@@ -91,6 +91,7 @@ class HttpTransport(ClientTransport):
     async def explain_request_error(
         self, error: Exception, response: httpx2.Response | None
     ) -> ServerError | None:
+        """Return why a request failed, if HTTP tells. A lost connection or session is marked closed."""
         if isinstance(error, OAuthError) and (failure := await self._explain_auth_error(error)):
             if failure.problem == "needs_sign_in":
                 return SignInNeeded(f"The server {self._attempt.name} needs a sign-in.")
@@ -112,7 +113,7 @@ class HttpTransport(ClientTransport):
         """Explain an OAuth error. None if what was refused is a token in the configured headers."""
         if self._sign_in is None or await self._sign_in.is_about_header_key(error):
             return None
-        if await self._sign_in.would_help(error):
+        if await self._sign_in.keep_challenge_if_fixable(error):
             return failures.needs_sign_in(self._attempt.name)
         if isinstance(error, OAuthUnavailableError):
             return ServerFailure("unreachable", explain_oauth_error(error), "Try again in a while.")
@@ -132,7 +133,7 @@ class HttpTransport(ClientTransport):
             self._close_if_sse,
             auth=self._sign_in and self._sign_in.auth,
             timeout=httpx2.Timeout(config.connect_timeout, read=None),
-            event_hooks={"request": [self._conceal_token_and_prepare], "response": [self._on_response]},
+            event_hooks={"request": [self._on_request], "response": [self._on_response]},
         )
         for name, value in config.headers.items():
             if not ((line := name + value.strip()).isascii() and line.isprintable()):
@@ -142,14 +143,15 @@ class HttpTransport(ClientTransport):
             client.headers[name.strip()] = value.strip()
         return client
 
-    async def _conceal_token_and_prepare(self, request: httpx2.Request) -> None:
+    async def _on_request(self, request: httpx2.Request) -> None:
+        """Have the token masked, limit the wait for a DELETE, and forget the request's last response."""
         self._keys.conceal(request.headers.get("Authorization", "").rpartition(" ")[2])
         if request.method == "DELETE":
             request.extensions["timeout"] = httpx2.Timeout(_GOODBYE_SECONDS).as_dict()
         await _attach_response(request, None)  # It may be the second try, with a new token.
 
     async def _on_response(self, response: httpx2.Response) -> None:
-        """Keep the response, since the SDK does not pass it on."""
+        """Keep the response, since the SDK does not pass it on. An error closes an SSE connection."""
         if response.request.method != "POST" and self.transport != "sse":
             return
         self._response = response

@@ -34,8 +34,6 @@ _NO_PROGRAM: Final = r"(bwrap: execvp|sh: .*:) %s: (not found|No such file or di
 
 
 class ServerLauncher:
-    """Starts the commands of servers, on the host or in a sandbox."""
-
     def __init__(self, children: Children, login_shell: LoginShell, sandboxes: Sandboxes) -> None:
         self._children = children
         self._login_shell = login_shell
@@ -153,7 +151,7 @@ def named_paths(config: McpServer, folder: Path, paths: Paths) -> Iterator[Path]
 
 
 async def exit_failure(process: asyncio.subprocess.Process) -> ServerFailure:
-    """Say how a process whose output has ended exited."""
+    """Wait briefly for a process whose output has ended, and return a failure that says how it exited."""
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(process.wait(), _LAST_WORDS_SECONDS)
     match process.returncode:
@@ -181,7 +179,6 @@ def _restore_protected_files(area: WritableArea, log: LogBuffer) -> None:
 
 
 def start_folder(config: McpServer) -> Path:
-    """Return the folder in which a server's command starts."""
     return real_path(config.cwd or ".", real_path(config.folder or "~", Path.home()))
 
 

@@ -21,7 +21,7 @@ MOST_ITEMS: Final = 5000
 
 
 class _EndlessList(ServerError):
-    pass
+    """A server's list has too many pages or entries."""
 
 
 async def fetch_listing(client: Client) -> ServerListing:

@@ -112,8 +112,8 @@ class OAuthSignIn:
         names_none = challenge is not None and not challenge.resource_metadata_url
         return self._has_key and names_none and not await self.has_tokens()
 
-    async def would_help(self, error: oauth.OAuthError) -> bool:
-        """Return whether a sign-in could fix an error. If so, the next asks for what the server wanted."""
+    async def keep_challenge_if_fixable(self, error: oauth.OAuthError) -> bool:
+        """Return whether a sign-in could fix an error. If so, keep its challenge for the next sign-in."""
         if not isinstance(error, oauth.AuthorizationRequiredError):
             return False
         challenge, tokens = error.challenge, await self.auth.get_tokens()
@@ -123,13 +123,13 @@ class OAuthSignIn:
         self._challenge = challenge or self._challenge
         return True
 
-    async def address(self) -> str:
+    async def start_listening(self) -> str:
         """Start the local callback listener, and return the URL that begins the sign-in."""
         return await self._listener.open()
 
     async def ask_user_to_sign_in(self, requester: Requester) -> None:
         """Return once the user has signed in, by way of this prompt or any other."""
-        address = await self.address()
+        address = await self.start_listening()
         await wait_for_first(self.wait_until_finished(), self._prompt_and_wait(requester, address))
 
     async def revoke(self) -> bool:
@@ -152,6 +152,7 @@ class OAuthSignIn:
             raise self._error
 
     async def _prompt_and_wait(self, requester: Requester, address: str) -> None:
+        """Ask the user to sign in, and raise ServerError on a refusal or a timeout. It never returns."""
         more = self._challenge is not None and self._challenge.insufficient_scope
         parts = urlsplit(self._url)
         prompt = Prompt(

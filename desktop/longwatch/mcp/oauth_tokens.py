@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class TokenStore:
-    """Creates nothing until a token is stored, so a server with no sign-in never unlocks the keyring."""
+    """Stores one server's tokens. It creates nothing before the first, so it needs no keyring until then."""
 
     def __init__(self, server: str, keys: KeyChain, token_folder: Path) -> None:
         self._keys = keys
@@ -43,7 +43,7 @@ class TokenStore:
                 self._store = self._open_store(await asyncio.to_thread(self._get_or_create_key))
         return await self._store.compare_and_set(key, expected, value, ttl)
 
-    async def wipe(self) -> None:
+    async def delete_tokens_and_key(self) -> None:
         if self._folder.exists():
             shutil.rmtree(self._folder, ignore_errors=True)
             await asyncio.to_thread(self._keys.remove_secret, self._key_name)

@@ -53,14 +53,14 @@ class Requester(Protocol):
     def report(self, progress: Progress) -> None:
         return None
 
-    def paused(self) -> InputRequested | None:
+    def unanswered_input(self) -> InputRequested | None:
         """Return the input request that an earlier runtime left unanswered, if any."""
         return None
 
-    def pause(self, opaque: JsonObject) -> str | None:
+    def note_input_wait(self, opaque: JsonObject) -> str | None:
         """Note that the server waits for input. If that note outlives the runtime, return its id."""
         return None
 
-    def proceed(self) -> None:
+    def note_sending(self) -> None:
         """Note that the request is about to be sent."""
         return

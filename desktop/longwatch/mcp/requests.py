@@ -64,7 +64,7 @@ async def list_resources(server: ManagedServer) -> tuple[Resource, ...]:
 
 async def _run_rounds(server: ManagedServer, requester: Requester, send: Send) -> McpResult:
     """Send a request, and resend it with the input that the server asks for until there is a result."""
-    paused = requester.paused()
+    paused = requester.unanswered_input()
     given = await _collect_input(server, requester, paused.opaque, paused.id) if paused else GivenInput()
     for rounds in range(_MOST_ROUNDS):
         try:
@@ -75,7 +75,7 @@ async def _run_rounds(server: ManagedServer, requester: Requester, send: Send) -
             raise
         if isinstance(outcome, McpResult):
             return outcome
-        stored_as = requester.pause(outcome.opaque) if outcome.from_person else None
+        stored_as = requester.note_input_wait(outcome.opaque) if outcome.from_person else None
         given = await _collect_input(server, requester, outcome.opaque, stored_as)
         if not given.get("input_responses"):
             await asyncio.sleep(_POLL_SECONDS * (rounds + 1))
@@ -101,7 +101,7 @@ async def _send_with_retry(
     while True:
         session = await server.session()
         if requester:
-            requester.proceed()
+            requester.note_sending()
         try:
             return await send(session)
         except NotTaken as refusal:

@@ -30,8 +30,6 @@ class McpResult(NamedTuple):
 
 @dataclass(frozen=True)
 class ServerListing:
-    """A server's description, tools and prompts."""
-
     about: str = ""
     product: str = ""
     revision: str | None = None
@@ -49,7 +47,7 @@ class NotTaken(ServerError):
 
 
 class SignInNeeded(NotTaken):
-    pass
+    """The server refused the request until the user signs in."""
 
 
 class Outdated(NotTaken):

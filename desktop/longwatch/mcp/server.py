@@ -69,8 +69,7 @@ class ManagedServer:
         self._connected_at: float | None = None
         self.restart()
 
-    def serves(self, folder: Path | None) -> bool:
-        """Return whether the server is available in this folder."""
+    def is_available_in(self, folder: Path | None) -> bool:
         own = self.config.folder
         return own is None or (folder is not None and folder.is_relative_to(real_path(own, Path.home())))
 
@@ -82,7 +81,7 @@ class ManagedServer:
         if changed - _CHANGED_IN_PLACE:
             self.restart()
         elif changed:
-            self._rebuild_catalog(self.catalog.listing)
+            self._rebuild_and_publish(self.catalog.listing)
 
     def restart(self) -> None:
         if self._owner and self._owner.cancel():
@@ -113,7 +112,7 @@ class ManagedServer:
                     await self._changed.wait()
 
     async def session(self) -> "McpSession":
-        """Return the live session, waiting for a connection under way. Raise if there is none."""
+        """Return the live session. Retry an unreachable server and wait for it, or raise UserError."""
         if self._session is None or self._session.closed.is_set():
             self.retry_if_unreachable()
             await self.wait_while_connecting()
@@ -131,8 +130,9 @@ class ManagedServer:
         return self.catalog
 
     async def sign_out(self) -> None:
+        """Revoke and delete the tokens, and restart the server if it had any."""
         had_tokens = self.sign_in is not None and await self.sign_in.revoke()
-        await self._token_store().wipe()
+        await self._token_store().delete_tokens_and_key()
         if had_tokens:
             self.restart()
 
@@ -174,7 +174,7 @@ class ManagedServer:
             config = await resolve_variables(self.config, self._login_shell, self._keys)
             self.named_folders = named_folders(config)
             attempt = ConnectionAttempt(
-                self.name, config, self._default_requester, self.log, partial(self._serve_session, owner)
+                self.name, config, self._default_requester, self.log, partial(self._publish_and_watch, owner)
             )
             if config.url is None:
                 await attempt.connect_stdio(self._launcher)
@@ -198,7 +198,7 @@ class ManagedServer:
 
         return OAuthSignIn(self.name, config, self._token_store(), self._keys.mask, self._on_sign_in_ended)
 
-    async def _serve_session(self, owner: object, session: "McpSession", listing: ServerListing) -> None:
+    async def _publish_and_watch(self, owner: object, session: "McpSession", listing: ServerListing) -> None:
         signed_in = self.sign_in is not None and await self.sign_in.has_tokens()
         if owner is not self._owner:
             return  # It was restarted or disabled just as it connected, and has yet to hear of that.
@@ -210,7 +210,7 @@ class ManagedServer:
             signed_in=signed_in,
             version=self.state.version,
         )
-        self._rebuild_catalog(listing)
+        self._rebuild_and_publish(listing)
         while True:
             await session.wait_for_list_change()
             await self._refresh_listing(session)
@@ -222,7 +222,7 @@ class ManagedServer:
             self.log.add(f"[Its new lists could not be read. {error}]")
         else:
             if session is self._session:
-                self._rebuild_catalog(listing)
+                self._rebuild_and_publish(listing)
 
     def _on_sign_in_ended(self, error: ServerError | None) -> None:
         if error:
@@ -234,7 +234,7 @@ class ManagedServer:
         else:
             self.restart()
 
-    def _rebuild_catalog(self, listing: ServerListing) -> None:
+    def _rebuild_and_publish(self, listing: ServerListing) -> None:
         self.catalog = ServerCatalog(self.name, self.config, listing)
         self._publish_state(self.catalog.with_counts(self.state).but(version=self.state.version + 1))
 
@@ -246,7 +246,7 @@ class ManagedServer:
             self.state = self.state.but(
                 error=error, problem=failure.problem, fix=failure.fix, missing=failure.missing
             )
-        self._rebuild_catalog(ServerListing())
+        self._rebuild_and_publish(ServerListing())
 
     def _publish_state(self, state: ServerState) -> None:
         self.state = state

@@ -44,7 +44,7 @@ class Servers:
         return [server for _, server in sorted(self._servers.items())]
 
     def in_folder(self, folder: Path | None) -> list[ManagedServer]:
-        return [server for server in self.all if server.serves(folder)]
+        return [server for server in self.all if server.is_available_in(folder)]
 
     def usable(self, allowed: ToolList, folder: Path) -> list[ManagedServer]:
         """Return the servers that a run with this tool list can call in that folder."""
@@ -69,6 +69,7 @@ class Servers:
         self._schedule_announcement()
 
     def restart(self, name: str) -> None:
+        """Restart a server, with the login shell's variables read afresh."""
         self._login_shell.forget()
         self.get(name).restart()
 
@@ -79,12 +80,11 @@ class Servers:
                 server.restart()
 
     async def wait_while_connecting(self) -> None:
-        """Wait until each has connected or failed."""
         for server in self.all:
             await server.wait_while_connecting()
 
     async def ready_for_turn(self, allowed: ToolList, folder: Path) -> list[ManagedServer]:
-        """Return the usable servers for a turn. A slow one is waited for if its tools are in the request."""
+        """Retry and await the servers, and return the usable ones. Only direct ones are awaited for long."""
         servers = [each for each in self.in_folder(folder) if allowed.has_server(each.name)]
         for server in servers:
             server.retry_if_unreachable()

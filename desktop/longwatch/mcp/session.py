@@ -88,7 +88,6 @@ class McpSession:
         )
 
     async def wait_for_list_change(self) -> None:
-        """Return once the server has said that one of its lists has changed."""
         await self._stale.wait()
         await asyncio.sleep(_GATHER_SECONDS)
         self._stale.clear()
@@ -180,6 +179,7 @@ class McpSession:
     async def _send(
         self, send: Callable[[ProgressFnT], Awaitable[T]], requester: Requester | None, seconds: float
     ) -> T:
+        """Send a request, and pass on its progress. Raises ServerError, also after `seconds` of silence."""
         if self.closed.is_set():
             raise NotTaken("The connection to the server was lost before the request was sent.")
 
@@ -204,6 +204,7 @@ class McpSession:
                 raise refusal or await self._as_server_error(error, inflight.requester) from None
 
     async def _as_server_error(self, error: Exception, requester: Requester) -> ServerError:
+        """Convert the SDK's error. If it asks for web pages to be opened, first offer them to the user."""
         if isinstance(error, ConnectionClosedError):
             return NoAnswer(self._transport.disconnect_reason())
         if not isinstance(error, MCPError) or error.message.startswith(_UNREAD):

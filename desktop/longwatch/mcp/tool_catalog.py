@@ -78,8 +78,7 @@ class ServerCatalog:
         return tuple(tool.but(name=direct_name(self._server, tool.name)) for tool in exposed)
 
     @cached_property
-    def prompt_line(self) -> str:
-        """The server's line in the system prompt."""
+    def system_prompt_line(self) -> str:
         about = wording.one_line(self.listing.about or ", ".join(tool.name for tool in self.tools), 160)
         has = wording.count(len(self.tools), "tool") + (", resources" if self.listing.has_resources else "")
         return f"- {self._server} ({has}): {about}".rstrip(": ")
@@ -112,7 +111,9 @@ class ServerCatalog:
         return prompts[wanted]
 
     def with_counts(self, state: ServerState) -> ServerState:
-        tokens = sum(map(_estimate_tokens, self.direct_tools)) + len(self.prompt_line) // CHARACTERS_A_TOKEN
+        tokens = (
+            sum(map(_estimate_tokens, self.direct_tools)) + len(self.system_prompt_line) // CHARACTERS_A_TOKEN
+        )
         return state.but(
             product=self.listing.product,
             revision=self.listing.revision,

@@ -19,6 +19,7 @@ from longwatch.system.login_shell import LoginShell
 
 
 async def resolve_variables(config: McpServer, login_shell: LoginShell, keys: KeyChain) -> McpServer:
+    """Fill in the variables, and have secret values masked. Raises ServerFailure if one is missing."""
     values = {variable: await _look_up(variable, login_shell, keys) for variable in variables_of(config)}
     if missing := tuple(dict.fromkeys(each.name for each, value in values.items() if value is None)):
         raise ServerFailure(
@@ -43,7 +44,7 @@ async def resolve_variables(config: McpServer, login_shell: LoginShell, keys: Ke
 
 
 async def _look_up(variable: Variable, login_shell: LoginShell, keys: KeyChain) -> str | None:
-    """Find a variable's value in the login shell, or else in the secret store, or else use its default."""
+    """Return a variable's value from the login shell, the secret store or its default. Secrets get masked."""
     if not variable.secret and (value := await login_shell.variable(variable.name)):
         if is_secret_name(variable.name):
             keys.conceal(value)

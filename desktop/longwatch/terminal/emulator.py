@@ -119,7 +119,7 @@ class Emulator:
                 screen.x = screen.x if code == "D" else 0
                 screen.line_feed()
             case "M":
-                screen.reverse_feed()
+                screen.reverse_line_feed()
             case "c":
                 screen.use_alternate(False)
                 self._reset_modes_and_margins()

@@ -31,7 +31,7 @@ class Scrollback:
         return len(self._head) + self._dropped + len(self._tail)
 
     @property
-    def size(self) -> int:
+    def kept_bytes(self) -> int:
         return self._head_bytes + self._tail_bytes
 
     @property
@@ -137,7 +137,7 @@ class ScreenBuffer:
         elif self.y < self.rows - 1:
             self.y += 1
 
-    def reverse_feed(self) -> None:
+    def reverse_line_feed(self) -> None:
         if self.y == self.top:
             self.insert_lines(self.top, 1)
         else:
@@ -160,6 +160,7 @@ class ScreenBuffer:
             self.lines.insert(at, ScreenLine())
 
     def erase_in_line(self, how: int) -> None:
+        """Erase from the cursor to the line's end (0), from its start to the cursor (1), or all of it."""
         if how == 1:
             self.lines[self.y].write(0, " " * (self.column + 1), self.erase_pen)
         elif how or self.x < self.columns:

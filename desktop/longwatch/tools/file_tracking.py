@@ -49,7 +49,7 @@ def seen_whole(path: Path, content: bytes | None) -> dict[str, SeenFile]:
 def seen_lines(
     seen: Mapping[str, SeenFile], path: Path, content: bytes, shown: range, total: int
 ) -> dict[str, SeenFile]:
-    """Add the `shown` lines, counted from 0, to those that earlier reads of the same content showed."""
+    """Return a file's record with the `shown` lines, counted from 0, added to those read before."""
     now, earlier = content_digest(content), seen.get(str(path), _UNSEEN)
     known = earlier.lines if earlier.digest == now else 0
     if known is not None and shown.start <= known:
@@ -65,7 +65,7 @@ def seen_after_edit(seen: Mapping[str, SeenFile], path: Path, content: bytes | N
 
 def check_unchanged(seen: Mapping[str, SeenFile], path: Path, content: bytes, name: str) -> None:
     if str(path) in seen and seen[str(path)].digest != content_digest(content):
-        raise changed_since_read(name)
+        raise changed_since_read_error(name)
 
 
 def check_fully_read(seen: Mapping[str, SeenFile], path: Path, content: bytes | None, name: str) -> None:
@@ -96,6 +96,5 @@ def long_line_advice(line: bytes, number: int) -> str:
     return f"Line {number} is too long for one read. Read it in pieces, from offset {number} and column 1."
 
 
-def changed_since_read(name: str) -> UnreadFileError:
-    """Return the error for a write to a file that has changed since the model read it."""
+def changed_since_read_error(name: str) -> UnreadFileError:
     return UnreadFileError(f"{name} has changed since it was read. Nothing was written. Read it again first.")

@@ -95,7 +95,7 @@ class ToolContext:
     _lookups: dict[str, DnsLookup] = field(default_factory=dict)
 
     @property
-    def may_restart(self) -> bool:
+    def may_request_restart(self) -> bool:
         return self.tools.has_tool("request_restart") and self.run.access.covers(Level.TRUSTED)
 
     def resolve(self, path: str) -> Path:
@@ -213,7 +213,7 @@ class Tool(ABC, Generic[A]):
 
     def specs(self, run: ToolAvailability) -> list[ToolSpec]:
         """Return what the run's model is told of this tool: nothing, if it is not offered."""
-        return [self.spec] if self._is_on(run.allowed) and self.is_offered(run) else []
+        return [self.spec] if self._is_on_tool_list(run.allowed) and self.is_offered(run) else []
 
     def is_offered(self, run: ToolAvailability) -> bool:
         """Say whether the run has a use for this tool now, given that its tool list allows it."""
@@ -221,9 +221,9 @@ class Tool(ABC, Generic[A]):
 
     def is_allowed(self, arguments: A, allowed: ToolList) -> bool:
         """Say whether a run's tool list admits this call."""
-        return self._is_on(allowed)
+        return self._is_on_tool_list(allowed)
 
-    def _is_on(self, allowed: ToolList) -> bool:
+    def _is_on_tool_list(self, allowed: ToolList) -> bool:
         return allowed.has_tool(self.name) or allowed.has_tool(self.comes_with or self.name)
 
     def from_alias(self, call: ToolCall) -> ToolCall | None:

@@ -19,7 +19,7 @@ from longwatch.system.keys import KEY_MASK
 from longwatch.system.text_file import TextFile
 from longwatch.tools.file_tracking import (
     UnreadFileError,
-    changed_since_read,
+    changed_since_read_error,
     check_fully_read,
     check_unchanged,
     content_digest,
@@ -68,7 +68,7 @@ class FileChangeTool(Tool[A]):
         if not context.folder.is_dir():  # The write would create it along with the file's other parents.
             raise UserError(f"The folder {context.folder} is gone. Nothing was written.")
         if load_file(plan.path, plan.name) != plan.before:
-            raise changed_since_read(plan.name)
+            raise changed_since_read_error(plan.name)
         try:
             replace_keeping_links(plan.path, plan.after, links)
         except OSError as error:
@@ -82,6 +82,7 @@ class FileChangeTool(Tool[A]):
         return Output(text, summary=summary, diff=plan.diff.text, seen=seen)
 
     async def _plan_on_thread(self, arguments: A, context: ToolContext) -> _PlannedWrite:
+        """Plan the write. An unread file may be replaced if the model made it or got it as an attachment."""
         try:
             return await asyncio.to_thread(self._plan_write, arguments, context, set())
         except UnreadFileError:

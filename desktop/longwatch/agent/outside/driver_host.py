@@ -82,7 +82,7 @@ async def answer_side_question(agents: Agents, programs: Programs, query: Query,
 
 
 class _SideQuestionHost:
-    """The host for a side question, which keeps only the answer and its cost."""
+    """The host for a side question. It keeps only the answer and its cost, and refuses every tool call."""
 
     def __init__(self, programs: Programs, query: Query, spec: OutsideTurnSpec) -> None:
         self.text = ""
@@ -171,7 +171,7 @@ class TurnHost:
         """Check the run's limits, then return the user messages not yet sent to the agent, if any."""
         log = self._log
         self._limits.check_budget(self._recorder.model)
-        if log.history.pending:
+        if log.history.pending_calls:
             return None
         await self._between_steps()
         new = [each for each in log.history.messages[self._messages_sent :] if isinstance(each, UserMessage)]

@@ -105,6 +105,7 @@ class ExternalTool(Tool[AnyArguments]):
             check_fully_read(context.seen, path, load_file(path, name), name)
 
     def _subject_for_rules(self, arguments: AnyArguments) -> str:
+        """Return the call's path, command or URL. Raises UserError if it needs one and has none."""
         key = self.target if self.target in ("command", "url") else "path"
         subject = self.hook_arguments(arguments).get(key)
         if isinstance(subject, str) and subject:

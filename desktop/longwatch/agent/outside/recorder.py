@@ -26,7 +26,7 @@ class OutsideRecorder:
         self._cut: Cut | None = None
         self._stop_reason = ""
 
-    def record_call(
+    def record_reply_with_call(
         self, name: str, arguments: str, outside: Literal["asks", "may_not_ask"] | None
     ) -> ToolCall:
         call = ToolCall(id=new_id(), name=name, arguments=arguments, outside=outside)
@@ -57,7 +57,7 @@ class OutsideRecorder:
         self._cost_since_total += usage.cost or 0
 
     def correct_total_cost(self, dollars: float) -> None:
-        """Correct the cost to the agent's own total. One that has fallen began again after a crash."""
+        """Add the uncounted part of the session's total cost. A lower total began again after a crash."""
         before = self.session.cost if self.session and self.session.cost <= dollars else 0
         with self._store.transaction():
             self.add_usage(Usage(cost=max(dollars - before - self._cost_since_total, 0)))
@@ -72,7 +72,7 @@ class OutsideRecorder:
     def _record_draft_as_reply(self, *calls: ToolCall) -> None:
         deltas = self._store.drafts.so_far(self._log.chat_id)
         words = [delta.part for delta in deltas]
-        joins = bool(self._log.history.pending)
+        joins = bool(self._log.history.pending_calls)
         reply = Reply(model=self.model, parts=(*words, *calls), usage=self._unrecorded_usage, joins=joins)
         with self._store.transaction():
             self._log.record_and_clear_draft(reply.but(cut=self._cut, stop_reason=self._stop_reason))

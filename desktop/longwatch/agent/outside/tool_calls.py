@@ -47,7 +47,7 @@ class OutsideCalls:
         if call.id not in self._announced and call.id not in self._asked:
             tool = ExternalTool(call, self._toolbox, unconfined=self._unconfined)
             outside: Literal["asks", "may_not_ask"] = "asks" if tool.repeatable else "may_not_ask"
-            ours = self._recorder.record_call(call.name, json.dumps(call.arguments), outside)
+            ours = self._recorder.record_reply_with_call(call.name, json.dumps(call.arguments), outside)
             self._announced[call.id] = tool, ours
             self._log.set_activity(Activity.USING_TOOL, str(headline(ours)))
 
@@ -56,16 +56,16 @@ class OutsideCalls:
         if call.id in self._asked:
             # One call may ask for several things, and each is judged by itself.
             await self.record_outcome(call.id, OutsideCallResult("It was allowed, and then asked for more."))
-        self._check_limits()
+        self._halt_if_over_limits()
         arguments = json.dumps(call.arguments)
         if announced := self._announced.pop(call.id, None):
             ours = self._toolbox.for_clients(announced[1].but(name=call.name, arguments=arguments))
         else:
-            ours = self._recorder.record_call(call.name, arguments, "asks")
+            ours = self._recorder.record_reply_with_call(call.name, arguments, "asks")
         tool = ExternalTool(call, self._toolbox, unconfined=self._unconfined)
         running = self.start_task(self._gate.run_call(ours, tool))
         self._asked[call.id] = tool, ours, running
-        await wait_for_first(tool.permitted, running)
+        await wait_for_any(tool.permitted, running)
         if tool.permitted.done():
             return tool.permitted.result()
         self._asked.pop(call.id, None)
@@ -75,6 +75,7 @@ class OutsideCalls:
         raise CallRefused(running.result().text, has_note=bool(prompt and prompt.note))
 
     async def record_outcome(self, call: str, outcome: OutsideCallResult) -> None:
+        """End a call with the agent's result, or cancel it if it still waits for permission."""
         if announced := self._announced.pop(call, None):
             self._record_unasked(*announced, outcome)
         elif asked := self._asked.pop(call, None):
@@ -90,17 +91,17 @@ class OutsideCalls:
         self, name: str, arguments: JsonObject, unwanted: asyncio.Future[None]
     ) -> ToolResult | None:
         """Run a call of one of our tools. If the turn is cut off, it stays pending as a model's would."""
-        self._check_limits()
-        call = self._recorder.record_call(name, json.dumps(arguments), None)
+        self._halt_if_over_limits()
+        call = self._recorder.record_reply_with_call(name, json.dumps(arguments), None)
         running = self.start_task(self._gate.run_call(call))
-        await wait_for_first(running, unwanted)
+        await wait_for_any(running, unwanted)
         if not running.done():
             await self._cancel_call(call, running)
             return None
         self._show_thinking_if_idle()
         return running.result()
 
-    async def close(self) -> None:
+    async def cancel_tasks(self) -> None:
         while self._tasks:
             for task in self._tasks:
                 task.cancel()
@@ -112,8 +113,8 @@ class OutsideCalls:
         task.add_done_callback(self._forward_task_error)
         return task
 
-    def _check_limits(self) -> None:
-        if not self._log.history.pending:
+    def _halt_if_over_limits(self) -> None:
+        if not self._log.history.pending_calls:
             check_worker(self._log, self._limits)
         self._limits.check_budget(self._recorder.model)
 
@@ -121,7 +122,7 @@ class OutsideCalls:
         """Cancel a call that the agent no longer waits for, and give it a result."""
         running.cancel()
         await asyncio.wait([running])
-        if call.id in {each.id for each in self._log.history.pending}:
+        if call.id in {each.id for each in self._log.history.pending_calls}:
             self._log.abandon_call(call)
         await self._inbox.go_on(self._log.run)
 
@@ -131,6 +132,7 @@ class OutsideCalls:
             self.fault.set_result(error)
 
     def _record_unasked(self, tool: ExternalTool, ours: ToolCall, outcome: OutsideCallResult) -> None:
+        """Journal a call that ran without asking, and warn of the first that may have changed things."""
         with self._log.store.transaction():
             self._log.record(ToolStarted(call=ours.id, repeatable=tool.repeatable))
             self._gate.save_result(ours, tool.output_of(outcome, self._log.folder, self._log.history.seen))
@@ -140,10 +142,10 @@ class OutsideCalls:
                 self._log.warn(text)
 
     def _show_thinking_if_idle(self) -> None:
-        if not self._log.history.pending:
+        if not self._log.history.pending_calls:
             self._log.set_activity(Activity.THINKING, THINKING)
 
 
-async def wait_for_first(*futures: asyncio.Future[Any]) -> None:
+async def wait_for_any(*futures: asyncio.Future[Any]) -> None:
     """Wait until one is done. A cancellation of the wait reaches none of them."""
     await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)

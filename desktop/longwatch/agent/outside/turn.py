@@ -14,7 +14,7 @@ from longwatch.agent.model_retry import THINKING
 from longwatch.agent.outside.driver_host import TurnHost
 from longwatch.agent.outside.mcp_server import TurnMcpServer
 from longwatch.agent.outside.recorder import OutsideRecorder
-from longwatch.agent.outside.tool_calls import OutsideCalls, wait_for_first
+from longwatch.agent.outside.tool_calls import OutsideCalls, wait_for_any
 from longwatch.agent.repetition import check_for_repetition
 from longwatch.agent.run_limits import EffectiveLimits
 from longwatch.agent.run_log import RunLog
@@ -103,7 +103,7 @@ class OutsideTurn:
             )
             driving = asyncio.create_task(driver_of(self._agent).turn(spec, host))
             try:
-                await wait_for_first(driving, calls.fault)
+                await wait_for_any(driving, calls.fault)
             finally:
                 await wait_despite_cancel(asyncio.ensure_future(_stop_agent_and_calls(driving, calls)))
         if calls.fault.done():
@@ -149,7 +149,7 @@ class OutsideTurn:
         )
 
     async def _abandon_pending_calls(self) -> None:
-        if pending := self._log.history.pending:
+        if pending := self._log.history.pending_calls:
             for call in pending:
                 self._log.abandon_call(call)
             await self._inbox.go_on(self._log.run)
@@ -161,4 +161,4 @@ async def _stop_agent_and_calls(driving: asyncio.Task[None], calls: OutsideCalls
         await asyncio.wait([driving], timeout=KILL_AFTER_SECONDS)
     if not driving.cancelled():
         driving.exception()  # Retrieve it, or after a stop asyncio logs it as never retrieved.
-    await calls.close()
+    await calls.cancel_tasks()

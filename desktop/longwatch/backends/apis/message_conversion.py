@@ -155,7 +155,7 @@ class ConvertedHistory:
             attachments.append(each)
         message = message.but(attachments=tuple(attachments))
         text = message.full_text if message.full_text.strip() else "(empty)"
-        text, images = self._load_supported_images(text, message.images, read_blob)
+        text, images = self._load_images_or_add_notice(text, message.images, read_blob)
         self._add_user_text(text, [*images, *pdfs])
 
     def _add_user_text(self, text: str, images: Sequence[ai.BinaryContent] = ()) -> None:
@@ -219,7 +219,7 @@ class ConvertedHistory:
     def _add_result(self, result: ToolResult, read_blob: Callable[[Blob], bytes]) -> None:
         name, sent_id = self._calls[result.call]
         text = result.text if result.text.strip() else "(no text)"
-        text, images = self._load_supported_images(text, result.images, read_blob)
+        text, images = self._load_images_or_add_notice(text, result.images, read_blob)
         if not self._target.tools:
             self._add_user_text(f"[The tool {name} gave this result]\n{text}", images)
             return
@@ -229,7 +229,7 @@ class ConvertedHistory:
             part.outcome = "failed"
         self._messages.append(ai.ModelRequest([*self._pop_open_request(), part]))
 
-    def _load_supported_images(
+    def _load_images_or_add_notice(
         self, text: str, images: Sequence[Blob], read_blob: Callable[[Blob], bytes]
     ) -> tuple[str, list[ai.BinaryContent]]:
         shown = [image for image in images if self._target.images and image.media_type in _IMAGE_TYPES]

@@ -106,7 +106,7 @@ class ModelClient:
         _cache_schema_rewrites(adapter.model)
 
     async def reply(self, query: Query, on_delta: Callable[[Delta], None]) -> Reply:
-        """Ask the model. If the provider refuses something that can be left out, ask again without it."""
+        """Ask the model, and retry without an ability that it refuses. For tools, raise ToolsRefused."""
         while True:
             tried = self.abilities
             try:
@@ -127,7 +127,7 @@ class ModelClient:
         """Read the window that the server has loaded the model with. Any reply may have changed it."""
         with contextlib.suppress(ProviderFailure, TimeoutError):
             async with asyncio.timeout(LOOKUP_SECONDS):
-                if window := await self._catalog.loaded_window(self._name):
+                if window := await self._catalog.fetch_loaded_window(self._name):
                     self.abilities = replace(self.abilities, context_window=window)
 
     async def _retry_failed_lookup(self) -> None:
@@ -157,7 +157,7 @@ class ModelClient:
     async def _stream(
         self, messages: list[ai.ModelMessage], settings: ModelSettings, parameters: ModelRequestParameters
     ) -> AsyncGenerator[Delta | ai.ModelResponse]:
-        """Yield the deltas, then the response. As a generator, it never blames a listener for the model."""
+        """Yield the deltas, then the response. As a generator, it does not catch the caller's errors."""
         try:
             async with model_request_stream(
                 self._adapter.model,

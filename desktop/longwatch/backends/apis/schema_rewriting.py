@@ -49,7 +49,7 @@ class SchemaReader:
         self._document = document
         self._left = _MOST_CHARACTERS
 
-    def count_size(self, characters: int) -> None:
+    def spend_budget(self, characters: int) -> None:
         """Take `characters` from the size budget, and raise TooLarge once it is overspent."""
         self._left -= characters
         if self._left < 0:
@@ -57,7 +57,7 @@ class SchemaReader:
 
     def flatten(self, schema: JsonValue, trail: Trail) -> tuple[JsonObject, Trail]:
         """Merge in a schema's reference and `allOf`. `oneOf` becomes `anyOf`, and `const` becomes `enum`."""
-        self.count_size(_CHARACTERS_A_SCHEMA)
+        self.spend_budget(_CHARACTERS_A_SCHEMA)
         own: JsonObject = {"type": schema} if isinstance(schema, str) else dict(as_object(schema))
         if "const" in own:
             own["enum"] = [own.pop("const")]
@@ -87,7 +87,7 @@ class SchemaReader:
         }
         forms = dict.fromkeys(_describe_branch(branch) for branch, _ in branches)
         note = f"Give one of these sets: {' | '.join(forms)}." if len(forms) > 1 else ""
-        self.count_size(len(note))
+        self.spend_budget(len(note))
         rest = {key: value for key, value in shape.items() if key != "anyOf"}
         rest["description"] = f"{shape.get('description') or ''} {note}".strip()
         followed = (reference for _, inner in branches for reference in inner)
@@ -302,7 +302,7 @@ class _PortableWriter:
         texts = (shape.get("description"), written.get("description"), notes and f"({notes})")
         if description := " ".join(text for text in texts if isinstance(text, str) and text):
             written = written | {"description": description}
-        self._reader.count_size(len(description) + len(str(written.get("enum", written.get("default")))))
+        self._reader.spend_budget(len(description) + len(str(written.get("enum", written.get("default")))))
         return written
 
 

@@ -50,8 +50,6 @@ class _Adapted(NamedTuple):
 
 
 class StepTools:
-    """The tools that are sent in one step."""
-
     def __init__(self, tools: Sequence[_Adapted], left_out: Sequence[str]) -> None:
         self.definitions = [tool.definition for tool in tools]
         self.remark = ""
@@ -65,7 +63,6 @@ class StepTools:
         self._real_names = {tool.spec.name: tool.real_names for tool in tools if tool.real_names}
 
     def restore_argument_names(self, part: Part) -> Part:
-        """Give a call's renamed arguments their real names again."""
         if not isinstance(part, ToolCall) or not (names := self._real_names.get(part.name)):
             return part
         try:
@@ -123,7 +120,7 @@ def _is_mcp_tool(name: str) -> bool:
 
 
 def _rename_arguments(schema: JsonObject) -> dict[str, str]:
-    """Give each argument a name that providers take, and return the real ones by those."""
+    """Rename, in place, the arguments that providers refuse. Return each real name by its new name."""
     properties, sent = as_object(schema["properties"]), dict[str, str]()
     for name in properties:
         plain = stem = _NOT_IN_A_NAME.sub("_", name)[:_NAME_CHARACTERS] or "_"

@@ -65,7 +65,7 @@ class Downloads:
         self._on_done = on_done
         self._tasks: dict[_Key, asyncio.Task[None]] = {}
         self._downloads = {
-            (each.repository, each.file): each.describe("paused") for each in Transfer.unfinished(folder)
+            (each.repository, each.file): each.describe("paused") for each in Transfer.find_unfinished(folder)
         }
 
     @property
@@ -84,7 +84,7 @@ class Downloads:
                 "Choose a single file, or fetch all the parts yourself and add the first."
             )
         if key not in self._tasks or self._tasks[key].done():
-            self._tasks[key] = asyncio.create_task(self._download(transfer))
+            self._tasks[key] = asyncio.create_task(self._download_and_track(transfer))
             self._store_and_notify(transfer.describe("running"))
         return self._downloads[key]
 
@@ -105,10 +105,11 @@ class Downloads:
             self._store_and_notify(transfer.describe("paused"))
 
     async def close(self) -> None:
+        """Pause every download."""
         for key in list(self._tasks):
             await self.stop(*key, discard=False)
 
-    async def _download(self, transfer: Transfer) -> None:
+    async def _download_and_track(self, transfer: Transfer) -> None:
         running = transfer.describe("running")
         next_report = 0.0
 

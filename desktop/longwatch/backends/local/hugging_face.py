@@ -49,19 +49,19 @@ class Transfer:
         self._version_file = self.target.with_name(f"{self.target.name}.part.json")
 
     @classmethod
-    def unfinished(cls, folder: Path) -> Iterator[Self]:
+    def find_unfinished(cls, folder: Path) -> Iterator[Self]:
         for partial in sorted(folder.glob("*/*/**/*.part")):
             owner, name, *steps = partial.with_suffix("").relative_to(folder).parts
             with contextlib.suppress(UserError):
                 yield cls(folder, f"{owner}/{name}", "/".join(steps))
 
     @property
-    def received(self) -> int:
+    def received_bytes(self) -> int:
         return next((path.stat().st_size for path in (self.target, self._partial) if path.is_file()), 0)
 
     def describe(self, state: Literal["running", "paused", "failed", "done"]) -> Download:
         """Describe the download, with the sizes that its files have now."""
-        received, version = self.received, self._saved_version()
+        received, version = self.received_bytes, self._saved_version()
         total = version.size if version else None
         if self.target.is_file():
             total = received
@@ -82,15 +82,15 @@ class Transfer:
         try:
             async with client:
                 version = await self._prepare_partial_file(client)
-                while self.received < version.size:
-                    before = self.received
+                while self.received_bytes < version.size:
+                    before = self.received_bytes
                     try:
                         await self._fetch_rest(client, version.size, on_progress)
                     except httpx2.TransportError:
                         # A drop is no failure while each attempt gains something.
-                        if self.received <= before:
+                        if self.received_bytes <= before:
                             raise
-            await self._verify_checksum(version)
+            await self._verify_or_delete(version)
             self._partial.replace(self.target)
             self.delete_partial()
         except httpx2.HTTPError as error:
@@ -100,13 +100,14 @@ class Transfer:
             raise UserError(f"{self.target} could not be saved: {error.strerror}.") from None
 
     async def _prepare_partial_file(self, client: "httpx2.AsyncClient") -> _Version:
+        """Ask for the file's version, delete a partial file of another, and check the disk space."""
         # Some mirrors name the hash only in answer to HEAD.
         response = await client.head(self._url)
         self._raise_for_status(response)
         version = _parse_size_and_etag(response)
         if version != self._saved_version():
             self.delete_partial()
-        self._check_disk_space(version.size - self.received)
+        self._make_folder_and_check_space(version.size - self.received_bytes)
         write_atomically(self._version_file, version.model_dump_json().encode())
         self._partial.touch()
         return version
@@ -114,7 +115,7 @@ class Transfer:
     async def _fetch_rest(
         self, client: "httpx2.AsyncClient", size: int, on_progress: Callable[[int, int | None], None]
     ) -> None:
-        before = self.received
+        before = self.received_bytes
         headers = {"Range": f"bytes={before}-"} if before else {}
         async with client.stream("GET", self._url, headers=headers) as response:
             self._raise_for_status(response)
@@ -125,7 +126,7 @@ class Transfer:
                     if partial.tell() > size:
                         return
                     on_progress(partial.tell(), size)
-        if self.received <= before:
+        if self.received_bytes <= before:
             raise UserError("The server sent only part of the file. Resume the download later.")
 
     def _raise_for_status(self, response: "httpx2.Response") -> None:
@@ -140,7 +141,7 @@ class Transfer:
         if status not in (200, 206):
             raise UserError(f"Hugging Face answered with HTTP {status}. Resume the download later.")
 
-    def _check_disk_space(self, wanted: int) -> None:
+    def _make_folder_and_check_space(self, wanted: int) -> None:
         make_private_folder(self.target.parent)
         free = shutil.disk_usage(self.target.parent).free
         if wanted + _SPARE_DISK_BYTES > free:
@@ -149,7 +150,7 @@ class Transfer:
                 f"{wording.size(free)} is free. Make room, then resume it."
             )
 
-    async def _verify_checksum(self, version: _Version) -> None:
+    async def _verify_or_delete(self, version: _Version) -> None:
         expected = version.sha256
         digest = hashlib.sha256()
         with self._partial.open("r+b") as partial:
@@ -157,7 +158,7 @@ class Transfer:
             # In pieces, so that Stop need not wait for gigabytes to be read.
             while expected and (piece := await asyncio.to_thread(partial.read, 8 * MIB)):
                 await asyncio.to_thread(digest.update, piece)
-        if self.received != version.size or (expected and digest.hexdigest() != expected):
+        if self.received_bytes != version.size or (expected and digest.hexdigest() != expected):
             self.delete_partial()
             raise UserError("The file arrived damaged, so it was deleted. Start the download again.")
 

@@ -28,7 +28,7 @@ class GgufModels:
         self._tools_by_template: dict[str, bool] = {}
         """The engine's own verdict, which is known once it has loaded the template."""
 
-    def path(self, name: str) -> Path:
+    def require_path(self, name: str) -> Path:
         files = self._config().models
         if name not in files:
             raise UserError(
@@ -39,7 +39,7 @@ class GgufModels:
 
     async def describe(self, name: str) -> ModelInfo:
         """Describe a model from its file's header, without loading it."""
-        return self._abilities(await self._cached_header(self.path(name))).as_info(f"{LOCAL}/{name}")
+        return self._abilities(await self._cached_header(self.require_path(name))).as_info(f"{LOCAL}/{name}")
 
     async def list_models(self) -> tuple[ModelInfo, ...]:
         listed = {name: ModelInfo(id=f"{LOCAL}/{name}") for name in self._config().models}
@@ -49,14 +49,15 @@ class GgufModels:
         return tuple(listed.values())
 
     async def load(self, name: str) -> None:
-        path = self.path(name)
+        """Load the model into the engine, unless the engine is busy."""
+        path = self.require_path(name)
         if not self._engine.is_busy:  # A busy engine is already up, so we would only queue behind its reply.
             header = await self._cached_header(path)
             async with self._engine.serving(ModelToLoad(path, self._context_window(header))):
                 pass
 
     async def reply(self, name: str, query: Query, on_delta: Callable[[Delta], None]) -> Reply:
-        path = self.path(name)
+        path = self.require_path(name)
         header = await self._cached_header(path)
         expected = self._abilities(header)
         async with self._engine.serving(ModelToLoad(path, self._context_window(header))) as connection:

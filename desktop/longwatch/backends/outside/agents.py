@@ -21,8 +21,7 @@ class Agents:
         self._config = config
         self._learnt: dict[str, tuple[Agent, Capabilities]] = {}
 
-    def serves(self, model: str) -> bool:
-        """Return whether the model belongs to a configured outside agent."""
+    def is_agent_model(self, model: str) -> bool:
         return model.partition("/")[0] in self._config().agents
 
     def get(self, name: str) -> Agent:

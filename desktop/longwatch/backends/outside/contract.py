@@ -41,8 +41,6 @@ class Image(NamedTuple):
 
 @dataclass(frozen=True)
 class AgentInput:
-    """A message for the agent."""
-
     text: str
     images: Sequence[Image] = ()
 

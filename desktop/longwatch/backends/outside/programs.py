@@ -85,6 +85,7 @@ class Programs:
         bridge: Path | None = None,
         chat: str | None = None,
     ) -> AsyncIterator["RunningAgent"]:
+        """Run the agent for the block, in its sandbox if it has one, and guard git's hooks meanwhile."""
         line = await self.resolve_command(name, agent)
         assert line.command
         engine, guest = await self.engine(agent, folder), OutsideAgent(login_paths(agent), bridge)

@@ -91,8 +91,6 @@ class EntryOrigin(NamedTuple):
 
 
 class EntryReader:
-    """Converts one server from another app's config."""
-
     def __init__(self, listed: RawServer, origin: EntryOrigin) -> None:
         if listed.problem:
             raise UserError(listed.problem)

@@ -14,7 +14,7 @@ from longwatch.mcp.imports.secrets import (
     SecretExtractor,
     SplitServer,
     numbered,
-    secrets_of,
+    secret_names_in,
     without_secret_names,
 )
 from longwatch.mcp.imports.sources import ParsedSource
@@ -41,7 +41,7 @@ def plan(
     sources = []
     for parsed in parsed_sources:
         entries = (entry for entry in parsed.entries if only is None or _import_id(entry) in only)
-        sources.append(parsed.source.but(servers=tuple(map(planner.plan_entry, entries))))
+        sources.append(parsed.source.but(servers=tuple(map(planner.add_to_plan, entries))))
     return ImportPlan(tuple(sources), planner.added, planner.offered)
 
 
@@ -54,9 +54,9 @@ class _Planner:
         self._fingerprints = {
             name: _fingerprint(SecretExtractor().hide(server)) for name, server in existing.items()
         }
-        self._secrets = {name: secrets_of(server) for name, server in existing.items()}
+        self._secrets = {name: secret_names_in(server) for name, server in existing.items()}
 
-    def plan_entry(self, entry: ImportedEntry) -> Candidate:
+    def add_to_plan(self, entry: ImportedEntry) -> Candidate:
         if known := self._find_existing(entry):
             return self._duplicate_candidate(entry, known)
         earlier = self._earlier_version(entry)
@@ -73,7 +73,7 @@ class _Planner:
         # With secrets, two that look the same may well be two accounts.
         twin = next((other for other in self._servers_running_same(server) if not self._secrets[other]), None)
         self.added[name], self._servers[name] = split, split.server
-        self._fingerprints[name], self._secrets[name] = _fingerprint(server), secrets_of(split.server)
+        self._fingerprints[name], self._secrets[name] = _fingerprint(server), secret_names_in(split.server)
         wanted = (Wanted(secret=each, title=escape_unprintable(text)) for each, text in split.wanted.items())
         return _make_candidate(entry, name, "changed" if earlier else "new", split.server).but(
             twin=twin,
@@ -103,12 +103,13 @@ class _Planner:
         return None
 
     def _duplicate_candidate(self, entry: ImportedEntry, name: str) -> Candidate:
+        """Describe an entry that is there already, and add its secrets' values to `offered` if they match."""
         split = entry.secrets.assign_names(entry.server, name, ())
         if name in self.added:
             has_other = self._has_other_secrets(entry, name)
             notes = ("It has another key here, which is left out.",) if has_other else ()
             return _make_candidate(entry, name, "repeated", split.server).but(notes=notes)
-        theirs, ours = secrets_of(split.server), self._secrets[name]
+        theirs, ours = secret_names_in(split.server), self._secrets[name]
         in_step = len(theirs) == len(ours) and list(entry.server.env) == list(self._servers[name].env)
         if in_step and name in self._servers_running_same(entry.server):
             pairs = zip(theirs, ours, strict=True)

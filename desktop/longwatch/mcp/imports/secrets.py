@@ -82,13 +82,14 @@ class SplitServer(NamedTuple):
 
 
 class SecretExtractor:
-    """Collects one server's secrets. Until the server is named, their names start with the dot after that."""
+    """Collects one server's secrets. Each is called `.label` until `assign_names` adds the server's name."""
 
     def __init__(self) -> None:
         self._values: dict[str, str] = {}
         self._wanted: dict[str, str] = {}
 
     def add_value(self, label: str, value: str) -> str:
+        """Record a secret's value, and return a reference to it."""
         return self._add_reference(self._values, label, value)
 
     def add_missing(self, label: str, title: str) -> str:
@@ -109,7 +110,7 @@ class SecretExtractor:
 
     def assign_names(self, server: McpServer, name: str, taken: Container[str]) -> SplitServer:
         """Give the secrets their whole names, none of which is `taken`."""
-        used = secrets_of(server)
+        used = secret_names_in(server)
         names: dict[str, str] = {}
         for key in used:
             if key in self._values or key in self._wanted:
@@ -179,8 +180,7 @@ def split_secrets(server: McpServer, name: str, taken: Container[str] = ()) -> S
     return secrets.assign_names(secrets.hide(server), name, taken)
 
 
-def secrets_of(server: McpServer) -> list[str]:
-    """Return the names of the secrets that a server refers to."""
+def secret_names_in(server: McpServer) -> list[str]:
     return [each.name for each in variables_of(server) if each.secret]
 
 

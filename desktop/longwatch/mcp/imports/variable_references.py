@@ -73,7 +73,7 @@ class References:
         return _NESTED.sub(self._drop_nested_default, _REFERENCE.sub(self._translate_reference, text))
 
     def read_env_file(self, file: str) -> dict[str, str]:
-        """Return the variables that an environment file sets."""
+        """Return the variables that an environment file sets, and note that it was copied or unreadable."""
         try:
             path = self._resolve_path(self.translate(file))
             text = as_text(read_text(path), str(path)).replace("\r\n", "\n")

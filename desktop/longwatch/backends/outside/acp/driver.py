@@ -53,7 +53,7 @@ async def probe_agent(
 async def _start_and_connect(spec: OutsideTurnSpec, spawn: Spawn) -> AsyncIterator["AcpConnection"]:
     quirks = quirks_of(spec.agent)
     _refuse_untrusted_config(spec, quirks)
-    async with spawn(quirks.arguments, _agent_variables(spec, quirks)) as process:
+    async with spawn(quirks.arguments, _checked_agent_variables(spec, quirks)) as process:
         await load_module("longwatch.backends.outside.acp.turn")  # While the agent is starting.
         from longwatch.backends.outside.acp.connection import AcpConnection
 
@@ -61,7 +61,7 @@ async def _start_and_connect(spec: OutsideTurnSpec, spawn: Spawn) -> AsyncIterat
             yield connection
 
 
-def _agent_variables(spec: OutsideTurnSpec, quirks: AgentQuirks) -> Mapping[str, str]:
+def _checked_agent_variables(spec: OutsideTurnSpec, quirks: AgentQuirks) -> Mapping[str, str]:
     ours = {**quirks.environment, **(quirks.trusting if spec.trusted else quirks.distrusting)}
     if taken := ours.keys() & spec.agent.env:
         raise UserError(

@@ -105,6 +105,7 @@ async def _initialize(connection: AcpConnection) -> schema.AgentCapabilities:
 async def _create_or_resume(
     connection: AcpConnection, method: str, token: str | None, spec: OutsideTurnSpec
 ) -> _SessionResponse:
+    """Open a session, or resume the one with this token. Raises StaleSession if the agent cannot."""
     servers = []
     if spec.bridge:
         program, *arguments = spec.bridge.command
@@ -124,8 +125,6 @@ async def _create_or_resume(
 
 
 class _SessionOptions:
-    """The choices that a session offers."""
-
     def __init__(self, connection: AcpConnection, session: str, opened: _SessionResponse) -> None:
         self.session = session
         self._connection = connection

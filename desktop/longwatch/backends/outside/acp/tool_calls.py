@@ -80,8 +80,7 @@ class AgentCall:
     def is_plan_tool(self) -> bool:
         return self._tool == self._quirks.plan_tool
 
-    def plan(self) -> Sequence[PlanStep]:
-        """Return the plan steps in the input of a call to the agent's to-do tool."""
+    def plan_steps(self) -> Sequence[PlanStep]:
         return parse_todos(self._input.get("todos"))
 
     @property

@@ -231,6 +231,7 @@ class _Turn:
         return tracked
 
     async def _report_call_progress(self, tracked: _TrackedCall) -> None:
+        """Tell the host of a call's start, result or plan. After a result, interrupt the agent if needed."""
         call = tracked.call
         if tracked.over or call.status == "pending":
             return
@@ -238,7 +239,7 @@ class _Turn:
         tracked.over = call.status in ("completed", "failed")
         if call.is_plan_tool:
             if call.status == "completed":
-                self._host.set_plan(call.plan())
+                self._host.set_plan(call.plan_steps())
         elif not (tracked.announced or tracked.asked or call.is_bridged(self._spec.bridge)):
             for each in call.as_our_calls() if call.is_described or tracked.over else ():
                 tracked.announced[each.id] = each
@@ -275,6 +276,7 @@ class _Turn:
         question.answer(options.get("allow_once" if allowed else "reject_once"))
 
     async def _ask_gate(self, tracked: _TrackedCall) -> bool:
+        """Return whether the gate permits every part of a call. A denial fails the other parts too."""
         if tracked.call.is_bridged(self._spec.bridge):
             return True
         for call in tracked.call.as_our_calls():

@@ -73,17 +73,17 @@ class ClaudeSession:
             await self._interrupt()
             raise first_leaf_error(error) from None
         await self._wait_for_exit()
-        self._report_failure_or_cut_off(result)
+        self._raise_failure_or_mark_cut_off(result)
 
     async def _read_until_result(self) -> JsonObject:
         while True:
             match message := await self._read_message():
                 case {"type": "result"}:
-                    self._parser.parse_result(message)
+                    self._parser.report_final_usage(message)
                     if message.get("is_error") or not message.get("queued_turn_count"):
                         return message
                 case {"type": "control_response", "response": {"response": {"text": str(summary)}}}:
-                    self._parser.parse_cost_summary(summary)
+                    self._parser.report_cost_summary(summary)
                 case {"type": "control_response", "response": dict(response)}:
                     self._send_first_input(response)
                 case {"type": "control_request", "request_id": str(key), "request": dict(request)}:
@@ -93,7 +93,7 @@ class ClaudeSession:
                 case {"type": "system"}:
                     self._handle_system_message(message)
                 case {"type": "stream_event", "event": dict(event)} if not message.get("parent_tool_use_id"):
-                    self._parser.parse_stream_event(event)
+                    self._parser.report_stream_event(event)
                     if event.get("type") == "message_stop":
                         self._request_cost()
                 case {"type": "assistant", "error": str(error)}:
@@ -138,7 +138,7 @@ class ClaudeSession:
                 if not tools.skips_gate(name, given):
                     self._unasked[use] = name, given
             case _ if is_own:
-                self._parser.parse_block(message, block)
+                self._parser.report_unstreamed_block(message, block)
 
     async def _report_tool_result(self, block: JsonValue) -> None:
         if not (isinstance(block, dict) and isinstance(use := block.get("tool_use_id"), str)):
@@ -200,11 +200,11 @@ class ClaudeSession:
         call = await asyncio.to_thread(tools.as_call, use, name, given, self._spec.folder)
         arguments = await self._host.permit_call(call)
         is_same = all(call.arguments.get(key) == arguments.get(key) for key in {*call.arguments, *arguments})
-        allowed = given if is_same else tools.as_input(name, arguments, self._spec.folder)
+        allowed = given if is_same else tools.to_claude_input(name, arguments, self._spec.folder)
         self._allowed[use] = allowed
         return allowed
 
-    def _report_failure_or_cut_off(self, result: JsonObject) -> None:
+    def _raise_failure_or_mark_cut_off(self, result: JsonObject) -> None:
         subtype, reason = str(result.get("subtype")), str(result.get("stop_reason") or "end_turn")
         if subtype == "error_max_budget_usd" and result.get("stop_reason") == "end_turn":
             return
@@ -230,7 +230,7 @@ class ClaudeSession:
                 async with asyncio.timeout(_INTERRUPT_SECONDS):
                     while (message := await self._read_message()).get("type") != "result":
                         pass
-                    self._parser.parse_result(message)
+                    self._parser.report_final_usage(message)
                     await self._wait_for_exit()
 
     async def _wait_for_exit(self) -> None:

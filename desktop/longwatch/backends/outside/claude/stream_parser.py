@@ -26,7 +26,7 @@ class StreamParser:
         self._paid: float | None = None
         """How much of the session's cost has been counted."""
 
-    def parse_stream_event(self, event: JsonObject) -> None:
+    def report_stream_event(self, event: JsonObject) -> None:
         """Pass the event's text, reasoning or token usage on to the host."""
         match event:
             case {
@@ -45,7 +45,7 @@ class StreamParser:
                 self._spent += used
                 self._host.add_usage(used, context=used.tokens)
 
-    def parse_block(self, message: str, block: JsonValue) -> None:
+    def report_unstreamed_block(self, message: str, block: JsonValue) -> None:
         """Pass on a block that was not streamed. When streaming fails, Claude Code asks again without it."""
         match block:
             case _ if message in self._streamed:
@@ -55,7 +55,7 @@ class StreamParser:
             case {"type": "thinking", "thinking": str(text)} if text:
                 self._host.add_delta(Delta(kind="reasoning", text=text))
 
-    def parse_cost_summary(self, summary: str) -> None:
+    def report_cost_summary(self, summary: str) -> None:
         """Count the certain part of a rounded session cost. The first summary is from before the turn."""
         if found := _DOLLARS.search(summary):
             total, doubt = float(found[1]), 0.5 / 10 ** len(found[2])
@@ -65,7 +65,7 @@ class StreamParser:
                 self._paid += more
                 self._host.add_usage(Usage(cost=more))
 
-    def parse_result(self, result: JsonObject) -> None:
+    def report_final_usage(self, result: JsonObject) -> None:
         """Count the turn's remaining usage. Only the result includes subagents and side questions."""
         whole, window = Usage(), None
         for counts in as_object(result.get("model_usage_since_last_result")).values():

@@ -83,8 +83,7 @@ def as_call(use: str, name: str, given: JsonObject, folder: Path) -> OutsideCall
     return OutsideCall(use, equivalent.tool, arguments, _preview_diff(arguments, folder), revisable=True)
 
 
-def as_input(name: str, arguments: JsonObject, folder: Path) -> JsonObject:
-    """Convert Longwatch's arguments for a call back into the input of Claude Code's tool."""
+def to_claude_input(name: str, arguments: JsonObject, folder: Path) -> JsonObject:
     if (equivalent := _EQUIVALENTS.get(name)) is None:
         return arguments
     if isinstance(path := arguments.get("path"), str):

@@ -66,7 +66,7 @@ def setup(
         compactor = Compactor(log, caller, models)
 
         def outside_turn() -> OutsideTurn | None:
-            if not agents.serves(log.model):
+            if not agents.is_agent_model(log.model):
                 return None
             return OutsideTurn(
                 log, limits, gate, attacher, inbox, tools, agents, programs, sandboxes, changes

@@ -10,7 +10,7 @@ from longwatch.core.config_variables import variables_of
 from longwatch.core.errors import UserError
 from longwatch.core.mcp_imports import Candidate, Source
 from longwatch.core.record import JsonObject
-from longwatch.mcp.imports.secrets import SplitServer, secrets_of, split_secrets
+from longwatch.mcp.imports.secrets import SplitServer, secret_names_in, split_secrets
 from longwatch.mcp.servers import Servers
 from longwatch.rpc.methods.mcp import ImportServers, PreviewImport, RemoveServer, SaveServer, SetSecret, Where
 from longwatch.runtime.features.settings.secrets import delete_unused_secrets, secret_names
@@ -137,7 +137,7 @@ def _sources_after_import(
             f"{name} had no value, and now has this one."
             if stored[name] is None
             else f"{name} has another value in the secret store, which stays."
-            for name in secrets_of(before[candidate.name])
+            for name in secret_names_in(before[candidate.name])
             if name in stored and stored[name] != plan.offered[name]
         ]
         return candidate.but(notes=tuple(notes))

@@ -129,7 +129,7 @@ class McpMethods:
         server = self._get_server(request.name)
         await server.wait_while_connecting()
         if sign_in := server.sign_in:
-            address = await sign_in.address()
+            address = await sign_in.start_listening()
             if request.wait:
                 await sign_in.wait_until_finished()
             return address

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Container
 
 from longwatch.core.config import Agent, Config, McpServer
-from longwatch.mcp.imports.secrets import SplitServer, secrets_of, split_secrets
+from longwatch.mcp.imports.secrets import SplitServer, secret_names_in, split_secrets
 from longwatch.system.keys import KeyChain
 
 
@@ -15,7 +15,7 @@ def split_agent_secrets(agent: Agent, name: str, taken: Container[str] = ()) -> 
 
 def secret_names(config: Config) -> set[str]:
     """Return the names of the stored secrets that a config refers to."""
-    return {secret for server in _servers_and_agents(config) for secret in secrets_of(server)}
+    return {secret for server in _servers_and_agents(config) for secret in secret_names_in(server)}
 
 
 def literal_secrets(config: Config) -> list[str]:

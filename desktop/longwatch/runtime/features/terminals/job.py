@@ -89,7 +89,7 @@ class TerminalJob(ActiveRun):
             while (await asyncio.wait([self._command], timeout=_TICK_SECONDS))[1]:
                 self._on_tick()
                 with contextlib.suppress(CannotSave):  # It goes on, and the next try may do better.
-                    pause = self.session.screen.scrollback.size / _SAVED_BYTES_A_SECOND
+                    pause = self.session.screen.scrollback.kept_bytes / _SAVED_BYTES_A_SECOND
                     if self.session.version != saved_version and time.monotonic() >= saved_at + pause:
                         self._store.sheets.put(self.run.id, self.sheet())
                         saved_version, saved_at = self.session.version, time.monotonic()

@@ -71,7 +71,7 @@ class ShellTool(Tool[ShellArguments]):
     async def run(self, arguments: ShellArguments, context: ToolContext) -> Output:
         output = Output("The command was stopped before it began.", CallStatus.STOPPED)
         try:
-            situation = await self._sandboxes.describe(context.folder, may_ask=context.may_restart)
+            situation = await self._sandboxes.describe(context.folder, may_ask=context.may_request_restart)
             if situation.lost and not context.may_run_unconfined:
                 raise UserError(f"The command did not run. Call it again to ask the user. {situation.lost}")
             if arguments.background:
@@ -94,7 +94,7 @@ class ShellTool(Tool[ShellArguments]):
         if output.status is CallStatus.ERROR:
             if output.text.startswith("bwrap: "):  # Perhaps no command can start any more.
                 self._sandboxes.invalidate()
-            situation = await self._sandboxes.describe(context.folder, may_ask=context.may_restart)
+            situation = await self._sandboxes.describe(context.folder, may_ask=context.may_request_restart)
             remarks += situation.advice(arguments.command, output.text[-_ADVICE_TAIL_CHARACTERS:])
         return replace(output, text="\n".join([output.text, *(f"[{each}]" for each in remarks)]))
 
