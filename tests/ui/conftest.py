@@ -29,7 +29,7 @@ async def connect(app):
 
     yield connect
     for state in states:
-        await state.close()
+        await state.link.close()
 
 
 @pytest.fixture

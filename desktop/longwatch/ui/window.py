@@ -95,7 +95,7 @@ class MainWindow(Shell):
         """Finish sending messages, save tabs and drafts, and disconnect from the runtime."""
         await self.composer.outbox.finish_sending()
         self.frame.memory.flush()
-        await self.state.close()
+        await self.state.link.close()
 
 
 def run_window(

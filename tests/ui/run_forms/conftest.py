@@ -17,7 +17,7 @@ async def state(warm):
     state = State(warm.paths)
     await until(lambda: state.settings)
     yield state
-    await state.close()
+    await state.link.close()
     for schedule in await warm.call(ListSchedules()):
         await warm.call(RemoveSchedule(schedule=schedule.id))
 

@@ -137,7 +137,7 @@ async def test_a_slow_first_start_is_not_called_reconnecting(warm, theme, show, 
     strip = show(problem_banner.ProblemBanner(theme, state, pytest.fail))
     state.settings_changed.connect(lambda: said.append(words(strip)))
     await until(lambda: said)
-    await state.close()
+    await state.link.close()
     assert "Reconnecting" not in said[0]
 
 

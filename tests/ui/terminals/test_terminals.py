@@ -14,7 +14,8 @@ from tests.support.waiting import until
 
 def screen_of(window):
     pane = window.main.terminals.pane
-    return pane.screen_view.text() if pane else ""
+    view = pane._feed.view if pane else None
+    return "\n".join(row.text.rstrip() for row in view.rows).rstrip() if view else ""
 
 
 async def shows(window, text):

@@ -61,16 +61,12 @@ class WorktreeCard(PromptCard):
         buttons = [*answer_buttons(prompt, self._start_answering), review]
         for each in buttons:
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self._buttons = ButtonRow([*buttons])
-        padded(self.controls, top=GRID).addLayout(self._buttons)
+        self._parts_to_fit = [row := ButtonRow([*buttons])]
+        padded(self.controls, top=GRID).addLayout(row)
         detail = WrappedText(reveal_invisible(prompt.detail), selectable=True)
         hint = WrappedText("This can wait. Another message goes on in the same worktree.", "muted")
         for part in (detail, hint, self._activity):
             self.content.addWidget(part)
-
-    def fit(self, width: int) -> None:
-        super().fit(width)
-        self._buttons.fit(width)
 
     def _start_answering(self, value: str) -> None:
         self.context.conversation.tasks.start(self._confirm_and_answer(value))

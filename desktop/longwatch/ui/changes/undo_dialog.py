@@ -18,7 +18,7 @@ from longwatch.ui.changes.labels import Direction
 from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import LabelLook, button, isolated, tooltip
 from longwatch.ui.kit.fields import column_list
-from longwatch.ui.kit.layout import Stretch, WrappedText, beside, dispose, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, boxed, dispose, stack
 from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 
@@ -228,9 +228,8 @@ class UndoDialog(QDialog):
         if names:
             lines = [*map(labels.display_path, names[:_MOST_NAMED])]
             lines += [f"and {len(names) - _MOST_NAMED:,} more"] * (len(names) > _MOST_NAMED)
-            part, listing = QWidget(), WrappedText("\n".join(lines), "code", selectable=True)
-            part.setLayout(stack(WrappedText(heading, look), listing, gap=GRID))
-            self._lists.addWidget(part)
+            listing = WrappedText("\n".join(lines), "code", selectable=True)
+            self._lists.addWidget(boxed(stack(WrappedText(heading, look), listing, gap=GRID)))
 
 
 def _checklist_items(trial: Rewrite, unticked: set[str], direction: Direction) -> Iterator[ChecklistItem]:

@@ -1,6 +1,5 @@
 """The dialog that asks what to do with a chat's worktree, or with the files kept from one."""
 
-from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QBoxLayout, QPushButton, QWidget
 
 from longwatch.core.changes import Scope
@@ -50,8 +49,7 @@ class WorktreeDialog(PromptDialog):
 
     def _copy_path(self) -> None:
         """Copy the folder of the kept files, which is the last line of the prompt."""
-        QGuiApplication.clipboard().setText(self.prompt.detail.rpartition("\n")[2])
-        self._activity.succeed("Copied.")
+        self._activity.copy(self.prompt.detail.rpartition("\n")[2])
 
     def _open_review(self) -> None:
         scope = Scope(chat=self.prompt.chat, paths=IN_WORKTREE)

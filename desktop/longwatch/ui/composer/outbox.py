@@ -46,23 +46,13 @@ class Outbox(QObject):
         self._blocked: dict[Tab, str] = {}
         """Refusals that hold only while there is no runtime, or nothing to answer."""
         composer.submitted.connect(self._start_sending)
-        composer.stop_requested.connect(self.stop)
+        composer.stop_requested.connect(lambda: self.control_current_run(StopRun))
         tabs.changed.connect(composer.show_tab)
         for signal in (tabs.changed, state.runs_changed, state.plugins_changed, options.models.changed):
             signal.connect(self._update_composer)
         for signal in (state.link_changed, state.settings_changed, state.plugins_changed, options.changed):
             signal.connect(self._clear_errors_if_unblocked)
         self._start_sending(Delivery.STEER)  # What was sent before the window was complete.
-
-    def stop(self) -> None:
-        """Ask the runtime to stop the current chat's run."""
-        self._stop_suspend_or_resume(StopRun)
-
-    def suspend(self) -> None:
-        self._stop_suspend_or_resume(SuspendRun)
-
-    def resume(self) -> None:
-        self._stop_suspend_or_resume(ResumeRun)
 
     def _clear_errors_if_unblocked(self) -> None:
         if self._blocked and not self._is_blocked():
@@ -108,7 +98,8 @@ class Outbox(QObject):
         usual = f"Write to {plugin.title}, or type / for commands"
         return ComposerState(plugin.status_text if plugin.absence else usual)
 
-    def _stop_suspend_or_resume(self, request: type[StopRun | SuspendRun | ResumeRun]) -> None:
+    def control_current_run(self, request: type[StopRun | SuspendRun | ResumeRun]) -> None:
+        """Ask the runtime to stop, suspend or resume the current chat's run, if it has one."""
         if turn := self._options.turn:
             self._tasks.start(self._state.link.call(request(run=turn.id)))
 

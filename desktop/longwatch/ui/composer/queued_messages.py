@@ -86,11 +86,10 @@ class QueuedMessageRow(QFrame):
         self._delivery_button.setObjectName("way")
         self._text = Line()
         self._files = Line(look="muted")
-        self._summary = QWidget()
         actions = tab_button("Edit", self.edit, "quiet"), tab_button("Cancel", self._cancel_message, "quiet")
         summary = beside(self._delivery_button, self._text, self._files, *actions, gap=GRID)
         summary.setStretchFactor(self._text, 1)
-        self._summary.setLayout(summary)
+        self._summary = boxed(summary)
         self._editor = named(Editor(most_lines=3), "Waiting message")
         question = "The original no longer waits. Send this as a new message?"
         self._too_late = label(question, "attention", wrap=True)

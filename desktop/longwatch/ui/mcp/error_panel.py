@@ -75,7 +75,7 @@ class _ErrorDetails(QFrame):
 
     def refresh(self) -> None:
         reported = self._server.reported
-        restyle(self, server_badge(reported).colour)
+        restyle(self, server_badge(reported).token)
         self._show_error(printable(reported.error or ""))
         asking = reported.problem in ("needs_sign_in", "keyring_locked") or bool(reported.missing)
         # The advice would only point to this page, or to a restart that is under way.

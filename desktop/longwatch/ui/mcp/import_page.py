@@ -168,7 +168,7 @@ class _ImportedCard(CandidateCard):
         for secret in state.missing:
             if secret not in self.fields:  # A variable that turned out not to be set.
                 self._add_secret_field(secret, secret)
-        words, sign, colour = server_badge(state)
+        sign, colour, words = server_badge(state)
         self.glyph.change(sign, colour)
         if not self._error_panel and state.name in self._state.config.mcp:
             server = ServerModel(self, self._state, state.name)

@@ -98,7 +98,7 @@ class _ServerCard(Card):
 
     def _refresh(self) -> None:
         config, reported = self.server.config, self.server.reported
-        words, sign, colour = server_badge(reported)
+        sign, colour, words = server_badge(reported)
         facts = [words]
         if reported.status == "connected":
             transport = reported.transport and TRANSPORTS[reported.transport]

@@ -4,7 +4,7 @@ import asyncio
 import re
 import shlex
 from collections.abc import Callable, Collection, Mapping
-from typing import Final, NamedTuple
+from typing import Final
 
 from PySide6.QtCore import QObject, Signal
 
@@ -15,36 +15,31 @@ from longwatch.rpc.methods.mcp import SaveServer
 from longwatch.rpc.methods.settings import GetSettings
 from longwatch.ui.kit.fields import read_words
 from longwatch.ui.kit.remote_paths import expand
+from longwatch.ui.shell.run_marks import Mark
 from longwatch.ui.shell.state import State
 
 _ASSIGNMENT: Final = re.compile(r"[A-Za-z_][\w.-]*=")
 TRANSPORTS: Final[Mapping[Transport, str]] = {"stdio": "stdio", "http": "HTTP", "sse": "SSE"}
 
 
-class StatusBadge(NamedTuple):
-    words: str
-    icon: str
-    colour: str
-
-
-def server_badge(reported: ServerState) -> StatusBadge:
+def server_badge(reported: ServerState) -> Mark:
     match reported:
         case ServerState(status="connected"):
-            return StatusBadge("Connected", "circle-check", "good")
+            return Mark("circle-check", "good", "Connected")
         case ServerState(status="disabled"):
-            return StatusBadge("Off", "circle-pause", "muted")
+            return Mark("circle-pause", "muted", "Off")
         case ServerState(problem="needs_sign_in"):
-            return StatusBadge("Needs sign-in", "key-round", "attention")
+            return Mark("key-round", "attention", "Needs sign-in")
         case ServerState(problem="needs_value"):
-            return StatusBadge("Needs a value", "key-round", "attention")
+            return Mark("key-round", "attention", "Needs a value")
         case ServerState(problem="keyring_locked"):
-            return StatusBadge("Needs the keyring", "key-round", "attention")
+            return Mark("key-round", "attention", "Needs the keyring")
         case ServerState(status="failed"):
-            return StatusBadge("Failed", "circle-alert", "bad")
+            return Mark("circle-alert", "bad", "Failed")
         case ServerState(error=None):
-            return StatusBadge("Connecting…", "loader-circle", "accent")
+            return Mark("loader-circle", "accent", "Connecting…")
         case _:
-            return StatusBadge("Restarting…", "rotate-cw", "attention")
+            return Mark("rotate-cw", "attention", "Restarting…")
 
 
 class ServerModel(QObject):

@@ -63,7 +63,7 @@ class OverviewTab(QWidget):
 
     def _refresh(self) -> None:
         config, reported = self._server.config, self._server.reported
-        words, sign, colour = server_badge(reported)
+        sign, colour, words = server_badge(reported)
         connected, troubled = reported.status == "connected", self._server.has_error
         self._card.glyph.change(sign, colour)
         self._card.title.put(words)

@@ -28,13 +28,13 @@ class ServersStatusButton(QPushButton):
     def _refresh(self) -> None:
         servers = {each.name: server_badge(each) for each in self._state.servers if each.status != "disabled"}
         parts = [wording.count(len(servers), "MCP server") if servers else "No MCP servers"]
-        unwell = Counter(each for each in servers.values() if each.colour in _LOOKS)
-        gravest = sorted(unwell, key=lambda each: list(_LOOKS).index(each.colour))[:_MOST_TROUBLES]
+        unwell = Counter(each for each in servers.values() if each.token in _LOOKS)
+        gravest = sorted(unwell, key=lambda each: list(_LOOKS).index(each.token))[:_MOST_TROUBLES]
         for each in gravest:
-            words = each.words.lower().rstrip("…")
+            words = each.meaning.lower().rstrip("…")
             parts.append(f"{unwell[each]} {words.replace('needs', 'need') if unwell[each] > 1 else words}")
-        lines = (f"{name}: {each.words}" for name, each in servers.items())
+        lines = (f"{name}: {each.meaning}" for name, each in servers.items())
         self.setText(" · ".join(parts))
         self.setToolTip(tooltip("\n".join(lines)))
         self.setVisible(self._state.settings is not None)
-        restyle(self, _LOOKS[gravest[0].colour] if gravest else "quiet")
+        restyle(self, _LOOKS[gravest[0].token] if gravest else "quiet")

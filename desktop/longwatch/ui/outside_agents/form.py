@@ -123,7 +123,7 @@ class AgentForm(TitledPage):
             self._command_hint.put(not_found_message(agent), "attention")
 
     def _agent_from_command(self, line: str) -> Agent:
-        if not (words := self._split_words(line)) or not words[0]:
+        if not (words := read_words(line, self._home())) or not words[0]:
             raise UserError("Give the command that starts the agent, such as opencode acp.")
         if "=" in words[0] and "/" not in words[0].partition("=")[0]:
             raise UserError("Put variables under Environment, and start the command with its program.")
@@ -131,9 +131,6 @@ class AgentForm(TitledPage):
         preset = self._preset.value
         kind = self._old.kind if self._editing else preset.agent.kind if preset else "acp"
         return Agent(kind=kind, command=program, args=tuple(arguments))
-
-    def _split_words(self, line: str) -> list[str]:
-        return read_words(line, self._home())
 
     def _home(self) -> str:
         assert self._state.settings
@@ -147,7 +144,7 @@ class AgentForm(TitledPage):
         """Save the agent, and make it the default model if there is none."""
         agent = read(self._command, self._agent_from_command)
         name = self._editing or new_name(self._name, self._taken_names())
-        login = tuple(read(self._login, self._split_words))
+        login = tuple(read(self._login, lambda line: read_words(line, self._home())))
         # An empty field means the usual folders, unless config.toml says that there are none.
         agent = agent.but(
             env=self._environment.read(),

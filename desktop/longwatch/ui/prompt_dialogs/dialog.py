@@ -19,7 +19,7 @@ from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.form_inputs import is_submit
 from longwatch.ui.kit.form_view import FormView
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import Stretch, WrappedText, beside, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, boxed, stack
 from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.text_boxes import TextBox, add_must_read_box
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
@@ -65,8 +65,7 @@ class PromptDialog(QDialog):
         self._activity = RequestStatus(theme)
         self._later = button("Later", self.reject, "quiet")
         self._later.setToolTip(tooltip("Leave it waiting" + ("" if self._is_question else " (Esc)")))
-        self._answers = QWidget()
-        self._answers.setLayout(beside(*self._answer_buttons()))
+        self._answers = boxed(beside(*self._answer_buttons()))
         self._copy = button("Copy address", self._copy_address, "primary")
         self._lay_out(theme)
         self._copy.hide()

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from longwatch.core.runs import Run, Status
+from longwatch.rpc.methods.runs import ResumeRun, StopRun, SuspendRun
 from longwatch.ui.shell.actions import WindowAction
 from longwatch.ui.shell.window import Page, PageContext, SettingsPage, Shell
 
@@ -52,7 +53,7 @@ def register(shell: Shell, outbox: "Outbox") -> "RunsPanel":
 
 def _add_run_controls(shell: Shell, outbox: "Outbox") -> None:
     """Add Stop, Suspend and Resume for the current chat's run, and Quit, which asks about live runs."""
-    options = shell.options
+    options, control = shell.options, outbox.control_current_run
 
     def is_live() -> bool:
         return bool((turn := options.turn) and turn.live)
@@ -73,8 +74,12 @@ def _add_run_controls(shell: Shell, outbox: "Outbox") -> None:
         shell.tasks.start_replacing("quit", finish_and_quit())
 
     shell.actions.add(
-        WindowAction("run.stop", 40, "Stop run", outbox.stop, ("Esc",), is_live),
-        WindowAction("run.suspend", 50, "Suspend run", outbox.suspend, ("Ctrl+Shift+S",), can_suspend),
-        WindowAction("run.resume", 60, "Resume run", outbox.resume, ("Ctrl+Shift+R",), can_resume),
+        WindowAction("run.stop", 40, "Stop run", lambda: control(StopRun), ("Esc",), is_live),
+        WindowAction(
+            "run.suspend", 50, "Suspend run", lambda: control(SuspendRun), ("Ctrl+Shift+S",), can_suspend
+        ),
+        WindowAction(
+            "run.resume", 60, "Resume run", lambda: control(ResumeRun), ("Ctrl+Shift+R",), can_resume
+        ),
         WindowAction("app.quit", 160, "Quit", start_quitting, ("Ctrl+Q",)),
     )

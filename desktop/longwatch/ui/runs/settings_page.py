@@ -30,9 +30,7 @@ class RunsPage(TitledPage):
             theme, "activity", "Runs at once", "The rest queue. Chat turns never wait for them."
         )
         self._slots.add_buttons(self._at_once)
-        self._at_once.activated.connect(
-            lambda: self._slots.activity.run("Saving…", self._save_concurrency_limit(self._at_once.value))
-        )
+        self._at_once.activated.connect(self._save_concurrency_limit)
         self._fallbacks = CardList[str, _FallbackCard](
             lambda model: _FallbackCard(theme, state, model),
             "No fallback model yet. Add one, and runs go on when theirs is busy.",
@@ -41,7 +39,7 @@ class RunsPage(TitledPage):
             self._tool_list_card, "No saved list yet. Add one to give runs only some tools."
         )
         when = "Tried in this order on a rate limit, an overload or a network fault, never on a bad key."
-        add_model = button("Add a model", self._open_fallback_picker)
+        add_model = self.page_button("Add a model", lambda: model_page(theme, state, use=self._add_fallback))
         add_list = button("Add a list", lambda: self.opened.emit(ToolListForm(theme, state, ())))
         self.fill(
             section("In the background", self._slots),
@@ -61,15 +59,9 @@ class RunsPage(TitledPage):
         for name, card in self._lists.show_keys(config.tool_lists).items():
             card.detail.put(tool_lists.in_words(config.tool_lists[name]))
 
-    async def _save_concurrency_limit(self, at_once: int) -> None:
-        try:
-            await self._state.link.call(SetDefaults(runs_at_once=at_once))
-        except UserError:
-            self._refresh()
-            raise
-
-    def _open_fallback_picker(self) -> None:
-        self.opened.emit(model_page(self._theme, self._state, use=self._add_fallback))
+    def _save_concurrency_limit(self) -> None:
+        saving = self._state.link.call(SetDefaults(runs_at_once=self._at_once.value))
+        self._slots.activity.run_or_revert("Saving…", saving, self._refresh)
 
     async def _add_fallback(self, model: str) -> None:
         models = _fallback_models(self._state)

@@ -1,6 +1,5 @@
 """Settings: the sandbox's engine, and the folders that have grants."""
 
-from collections.abc import Mapping
 from typing import Final, Literal, TypeAlias
 
 from longwatch.core import wording
@@ -15,18 +14,12 @@ from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.path_picker import pick_folder
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.sandbox.grants_page import GrantsPage, folder_name
-from longwatch.ui.sandbox.status import engine_status, engine_title
+from longwatch.ui.sandbox.status import ENGINES, engine_status, engine_title
 from longwatch.ui.shell.state import State
 
 _EngineSetting: TypeAlias = Engine | Literal["auto"]
 
-_CHOICES: Final[Mapping[_EngineSetting, str]] = {
-    "auto": "Automatic",
-    "bubblewrap": "bubblewrap",
-    "podman": "Podman",
-    "docker": "Docker",
-    "none": "None",
-}
+_CHOICES: Final = dict[_EngineSetting, str]([("auto", "Automatic"), *ENGINES.items(), ("none", "None")])
 _EMPTY: Final = "No folder has a grant yet. Choose one to give it the network, reference folders or packages."
 
 

@@ -174,8 +174,8 @@ class Frame(QWidget):
         room = self.width() - _ROOM_FOR_CHAT
         for panel in sorted((self.chats, self.runs), key=lambda each: each is not self._just_toggled):
             shown = panel.saved.open and (panel.saved.width <= room or panel is self._just_toggled)
-            if not shown and panel.isAncestorOf(self.focusWidget()):
-                self.composer.setFocus()
+            if not shown:
+                self.take_focus_from(panel)
             panel.setVisible(shown)
             room -= panel.saved.width if shown else 0
         left, right = (0 if panel.isHidden() else panel.saved.width for panel in (self.chats, self.runs))

@@ -156,10 +156,6 @@ class State(QObject):
         finally:
             self.acting.remove(plugin)
 
-    async def close(self) -> None:
-        """Close the connection to the runtime."""
-        await self.link.close()
-
     def _apply_notice(self, notice: notices.Notice) -> None:
         match notice:
             case notices.Snapshot():

@@ -93,8 +93,7 @@ class Toasts(QObject):
         self._viewers = {notice: view for notice, view in self._viewers.items() if notice in newest}
         for notice in self._shown.keys() - newest:
             gone = self._shown.pop(notice)
-            if gone.isAncestorOf(frame.focusWidget()):
-                frame.composer.setFocus()
+            frame.take_focus_from(gone)
             dispose(gone)
         for notice in newest:
             if notice not in self._shown:

@@ -28,7 +28,7 @@ def register(
         ),
     )
     shell.navigator.open_run.handle(lambda run: terminals.open(run) if run.terminal else None)
-    shell.navigator.show_terminal.handle(terminals.open_here)
+    shell.navigator.show_terminal.handle(lambda run: terminals.show_run(run, shell.tabs.current.chat))
     shell.navigator.rerun_terminal.handle(terminals.run_again)
     outbox.terminal_started.connect(terminals.show_run)
     chat_area.add_card(TerminalRow, TerminalCard)

@@ -86,10 +86,6 @@ class TerminalController(QObject):
         self._tabs.open(run.chat)
         self.show_run(run)
 
-    def open_here(self, run: Run) -> None:
-        """Show a terminal in the current chat, even if a fork brought its card from another chat."""
-        self.show_run(run, self._tabs.current.chat)
-
     def run_again(self, run: Run) -> None:
         self._tasks.start(self._run_again(run))
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QApplication, QFrame, QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
@@ -12,7 +12,7 @@ from longwatch.core.runs import Run
 from longwatch.rpc.methods.runs import StopRun
 from longwatch.ui.kit.controls import Line, button, has_focus_within, icon_button, label, restyle, tooltip
 from longwatch.ui.kit.icons import Glyph, icon
-from longwatch.ui.kit.layout import Stretch, beside, stack
+from longwatch.ui.kit.layout import Stretch, beside, named_frame, stack
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.frame import Frame
@@ -44,7 +44,7 @@ class TerminalPane(QWidget):
         self._detail = label(look="muted", wrap=True)
         self._stop = button("Stop", lambda: self._tasks.start(state.link.call(StopRun(run=run.id))))
         self._again = button("Run again", lambda: self.rerun_requested.emit(self.run))
-        self._head = QFrame()
+        self._head = named_frame("terminalHead")
         self._lay_out(theme)
         self.setFocusProxy(self.screen_view)
         self._keyboard.left.connect(self._editor.setFocus)
@@ -98,7 +98,6 @@ class TerminalPane(QWidget):
         for control in (add, self._stop, self._again, hide):
             control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             line.addWidget(control)
-        self._head.setObjectName("terminalHead")
         self._detail.setContentsMargins(14 + 2 * GRID, 0, 0, GRID)
         self._head.setLayout(stack(line, self._detail, gap=0, margins=(3 * GRID, GRID, 2 * GRID, GRID)))
         self.setLayout(stack(self._head, Stretch(self.screen_view), gap=0, margins=(0, 0, 0, 2 * GRID)))

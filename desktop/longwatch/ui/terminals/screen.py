@@ -88,10 +88,6 @@ class TerminalScreen(QAbstractScrollArea):
     def selection(self) -> tuple[Point, Point] | None:
         return (self._start, self._end) if self._start != self._end else None
 
-    def text(self) -> str:
-        view = self._feed.view
-        return "\n".join(row.text.rstrip() for row in view.rows).rstrip() if view else ""
-
     def select_all(self) -> None:
         if view := self._feed.view:
             self._select(Point(0), Point(view.extent.number_at(view.extent.length)))

@@ -80,7 +80,7 @@ class ChatFinder(QObject):
     async def _highlight_in_message(self, number: int, text: str) -> None:
         await self._conversation.load_older_until(lambda: self._model.first <= number)
         body, calls = RowKey(number, RowPart.BODY), RowKey(number, RowPart.CALLS)
-        for row in self._model.rows[self._model.index(body) : self._model.index(calls)]:
+        for row in self._model.rows[self._model.rows.find(body) : self._model.rows.find(calls)]:
             if isinstance(row, TextRow) and (places := occurrences(text, self._text_of(row))):
                 self._set_matches({row.key: places})
                 self._go_to_match(self.matches[0])

@@ -91,13 +91,9 @@ class TranscriptModel:
             self._build_tail_rows()
         return self._rows
 
-    def index(self, key: RowKey) -> int:
-        """The index where the row with that key is, or would be."""
-        return self.rows.find(key)
-
     def row_key_of(self, number: int) -> RowKey:
         """The row that shows an event: its own, its call's, or else the next one."""
-        rows, index = self.rows, self.index(self._call_of_event.get(number, RowKey(number)))
+        rows, index = self.rows, self.rows.find(self._call_of_event.get(number, RowKey(number)))
         return rows[index].key if index < len(rows) else RowKey(number)
 
     def message_before(self, number: int, *, typed: bool = False) -> int | None:

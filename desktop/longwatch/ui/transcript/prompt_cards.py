@@ -1,5 +1,6 @@
 """The cards of approvals and questions in the transcript, and the bases of other prompts' cards."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Final
 
@@ -150,6 +151,8 @@ class PromptCard(RowView[PromptRow]):
         self._enable_timer.setTimerType(Qt.TimerType.PreciseTimer)
         self._enable_timer.timeout.connect(self._enable_controls)
         self._draft: FormDraft | None = None
+        self._parts_to_fit: Sequence[ButtonRow | QuestionForm] = ()
+        """Set by `_fill` to the parts that rearrange themselves for the card's width."""
         self._fill(prompt)
         self.content.addWidget(self.controls)
 
@@ -160,17 +163,16 @@ class PromptCard(RowView[PromptRow]):
         """Add what is to be read to `content`, and the fields and buttons to `controls`."""
         raise NotImplementedError
 
-    def fit(self, width: int) -> None:
-        """Arrange the card's content for that width."""
+    def measure(self, width: int) -> int:
+        inner = width - 2 * _PAD
         title = self._title.fontMetrics().horizontalAdvance(self._title.toPlainText())
         caution = self._caution.fontMetrics().horizontalAdvance(self._caution.text())
-        stacked = title + caution + _PAD > width
+        stacked = title + caution + _PAD > inner
         self._caution.setWordWrap(stacked)
         direction = QBoxLayout.Direction
         self._heading.setDirection(direction.TopToBottom if stacked else direction.LeftToRight)
-
-    def measure(self, width: int) -> int:
-        self.fit(width - 2 * _PAD)
+        for part in self._parts_to_fit:
+            part.fit(inner)
         return super().measure(width)
 
     def answer(self, value: JsonValue, note: str = "") -> None:
@@ -222,20 +224,17 @@ class ApprovalCard(PromptCard):
             add_must_read_box(self.content, TextBox(reveal_invisible(prompt.detail), "What would be done"))
         if prompt.diff:
             add_must_read_box(self.content, DiffBox(self.context.theme, prompt.diff), sides=0, ends=GRID)
-        self._buttons = ButtonRow([self._option_button(option) for option in prompt.options])
+        buttons = ButtonRow([self._option_button(option) for option in prompt.options])
+        self._parts_to_fit = [buttons]
         self._note = QLineEdit(placeholderText="Tell the model why (optional)", maxLength=LONGEST_LINE)
         self._note.setAccessibleName("Note for the model")
         self._note.returnPressed.connect(self._deny)
         self._denial = boxed(beside(Stretch(self._note), button("Deny", self._deny, "danger")))
         layout = padded(self.controls, top=GRID, spacing=2 * GRID)
-        layout.addLayout(self._buttons)
+        layout.addLayout(buttons)
         layout.addWidget(self._denial)
         self._denial.hide()
         self._note.textEdited.connect(self._denial.show)  # By a restored draft.
-
-    def fit(self, width: int) -> None:
-        super().fit(width)
-        self._buttons.fit(width)
 
     def _option_button(self, option: Option) -> QAbstractButton:
         text = reveal_invisible(option.label)
@@ -259,6 +258,7 @@ class ApprovalCard(PromptCard):
 class QuestionCard(PromptCard):
     def _fill(self, prompt: Prompt) -> None:
         self._forms = [QuestionForm(question, prompt.title) for question in prompt.questions]
+        self._parts_to_fit = self._forms
         self._submit = button("Answer", self._answer_all, "primary")
         self._submit.setEnabled(False)
         layout = padded(self.controls, spacing=_PAD)
@@ -268,11 +268,6 @@ class QuestionCard(PromptCard):
             form.free_text.textChanged.connect(self._update_submit_button)
             form.free_text.returnPressed.connect(self._submit.click)
         layout.addWidget(self._submit, alignment=Qt.AlignmentFlag.AlignLeft)
-
-    def fit(self, width: int) -> None:
-        super().fit(width)
-        for form in self._forms:
-            form.fit(width)
 
     def _update_submit_button(self) -> None:
         self._submit.setEnabled(all(form.chosen_values() for form in self._forms))

@@ -154,7 +154,7 @@ class Scroller(QWidget):
         floor = self.height() - _BOTTOM_MARGIN
         first, top = len(rows), floor
         if not self.following:
-            first = self._model.index(self.anchor.key)
+            first = self._model.rows.find(self.anchor.key)
             still_there = first < len(rows) and rows[first].key == self.anchor.key
             top = -self.anchor.offset if still_there else 0
         heights: list[int] = []
@@ -192,7 +192,7 @@ class Scroller(QWidget):
     def _discard_distant_views(self, rows: Sequence[TranscriptRow]) -> None:
         shown = {view.row.key for view in self.shown}
         for key in self._views.keys() - shown:
-            view, index = self._views[key], self._model.index(key)
+            view, index = self._views[key], self._model.rows.find(key)
             in_use = view.holds_input or view is self.drag_view or has_focus_within(view)
             if in_use and index < len(rows) and rows[index].key == key:
                 view.move(view.x(), _OUT_OF_SIGHT)

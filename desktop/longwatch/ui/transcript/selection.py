@@ -30,7 +30,7 @@ class Selection(NamedTuple):
     def text(self, model: TranscriptModel) -> str:
         start, end = sorted(self)
         pieces: list[str] = []
-        for row in model.rows[model.index(start.key) : model.index(end.key) + 1]:
+        for row in model.rows[model.rows.find(start.key) : model.rows.find(end.key) + 1]:
             if isinstance(row, TextRow) and row.key <= end.key:
                 chosen = self.within(row.key)
                 if pieces:
@@ -44,7 +44,7 @@ class Selection(NamedTuple):
 def whole_source(model: TranscriptModel, key: RowKey) -> str:
     """The source of a block's first slice and of all that follow it."""
     pieces: list[str] = []
-    for row in model.rows[model.index(key) :]:
+    for row in model.rows[model.rows.find(key) :]:
         assert isinstance(row, TextRow)
         pieces += (row.block.joint or "", row.block.source)
         if not row.block.unfinished:

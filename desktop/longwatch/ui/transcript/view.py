@@ -111,7 +111,7 @@ class Transcript(QWidget):
         if self._restoring_to or self.scroller.following:
             return self._restoring_to
         key, offset = self.scroller.anchor
-        rows_before = self._model.index(key) - self._model.index(RowKey(key.event))
+        rows_before = self._model.rows.find(key) - self._model.rows.find(RowKey(key.event))
         return key.event, rows_before * _ROW_PIXELS + min(max(offset, 0), _ROW_PIXELS - 1)
 
     def scroll_to_end(self) -> None:
@@ -222,7 +222,7 @@ class Transcript(QWidget):
         if self._restoring_to:
             (number, pixels), self._restoring_to = self._restoring_to, None
             rows_before, offset = divmod(pixels, _ROW_PIXELS)
-            index = self._model.index(RowKey(number)) + rows_before
+            index = self._model.rows.find(RowKey(number)) + rows_before
             if 0 <= index < len(self._model.rows):
                 self.scroller.scroll_to(self._model.rows[index].key, offset if index or offset else -_LINE)
 
@@ -233,7 +233,7 @@ class Transcript(QWidget):
     async def _scroll_to_and_focus_prompt(self, prompt: str) -> None:
         await self.conversation.load_until_prompt(prompt)
         if key := self._model.prompts.get(prompt):
-            self.scroller.scroll_to(self._model.rows[self._model.index(RowKey(key.event))].key, -_LINE)
+            self.scroller.scroll_to(self._model.rows[self._model.rows.find(RowKey(key.event))].key, -_LINE)
             self.scroller.lay_out()
             if isinstance(view := self.scroller.view_of(key), PromptCard):
                 view.card.setFocus()
