@@ -24,7 +24,7 @@ def open_window(show: LaunchTarget, files: Sequence[str], target: str | None) ->
         return 2
     try:
         host = None if target is None else RemoteHost(target)
-        _open_or_hand_over(
+        _run_window_or_forward_to_open_one(
             LaunchRequest(show, tuple(str(Path(name).absolute()) for name in files), focus_token()), host
         )
     except UserError as error:
@@ -35,7 +35,7 @@ def open_window(show: LaunchTarget, files: Sequence[str], target: str | None) ->
     return 0
 
 
-def _open_or_hand_over(wish: LaunchRequest, host: RemoteHost | None) -> None:
+def _run_window_or_forward_to_open_one(wish: LaunchRequest, host: RemoteHost | None) -> None:
     if has_no_display():
         raise UserError(explain_failure())
     paths = Paths.from_environment()

@@ -38,7 +38,7 @@ from longwatch.ui import (
     tray,
     usage,
 )
-from longwatch.ui.hosts.connect import ask_for_ssh
+from longwatch.ui.hosts.connect import ask_ssh_question
 from longwatch.ui.shell.frame import Frame
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.window import Shell
@@ -55,7 +55,7 @@ class MainWindow(Shell):
     """
 
     def __init__(self, frame: Frame, paths: Paths, host: RemoteHost | None = None) -> None:
-        super().__init__(frame, State(paths, host, partial(ask_for_ssh, frame)))
+        super().__init__(frame, State(paths, host, partial(ask_ssh_question, frame)))
         hosts.register(self)
         self.composer = composer.register(self)
         outbox = self.composer.outbox
@@ -93,8 +93,8 @@ class MainWindow(Shell):
 
     async def close(self) -> None:
         """Finish sending messages, save tabs and drafts, and disconnect from the runtime."""
-        await self.composer.outbox.finish_sending()
-        self.frame.memory.flush()
+        await self.composer.outbox.wait_for_messages_in_flight()
+        self.frame.memory.save_now_and_wait()
         await self.state.link.close()
 
 
@@ -124,6 +124,6 @@ async def _run_until_closed(frame: Frame, paths: Paths, host: RemoteHost | None,
     presence = TrayIcon(
         frame, window.state, window.actions, window.background, window.intake, icon, menu, notifier, own_paths
     )
-    presence.begin(wish)
+    presence.handle_first_launch(wish)
     await frame.closed.wait()
     await asyncio.gather(presence.close(), window.close())

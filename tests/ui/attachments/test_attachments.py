@@ -10,7 +10,7 @@ from longwatch.ui.attachments.chip_strip import AttachmentStrip
 from longwatch.ui.attachments.draft_chip import DraftChip, FileName
 from longwatch.ui.kit.controls import Line
 from longwatch.ui.kit.viewers import Picture
-from longwatch.ui.transcript.block_views import BubbleView
+from longwatch.ui.transcript.block_views import UserMessageBubbleView
 from tests.support import documents
 from tests.support.scripted_model import hang, say
 from tests.support.waiting import until
@@ -182,7 +182,7 @@ async def test_a_message_of_files_alone_has_no_empty_bubble(model, launch, write
     window.press("Return")
     await window.reads("Read it")
     await window.sees("notes.txt", window.main.chat_area.transcript)
-    assert not window.frame.findChildren(BubbleView)
+    assert not window.frame.findChildren(UserMessageBubbleView)
 
 
 async def test_a_hundred_chips_fit_a_small_window_and_the_rest_are_named(launch, write):

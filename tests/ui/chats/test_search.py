@@ -28,7 +28,7 @@ def selected_in_sight(window):
     for view in scroller.shown:
         selection = view.context.selection
         if selection and view.row.key == selection.anchor.key:
-            at = selection.within(view.row.key)
+            at = selection.selected_range_in_row(view.row.key)
             if 0 <= view.y() + view.line_of(at.start).start < scroller.height():
                 return view.row.key.event, view.text[at.start : at.stop]
     return None

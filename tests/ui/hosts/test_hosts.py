@@ -45,7 +45,7 @@ async def test_files_go_each_way_and_the_work_is_on_the_hosts_disk(app, far, lau
     await window.in_front()
     await window.sees("project", window.frame.composer)
 
-    window.main.intake.pick_folder()
+    window.main.intake.pick_and_attach_folder()
     picker = await window.dialog()
     await until(field(picker, "Path").text)
     await press(picker, "Choose this folder")

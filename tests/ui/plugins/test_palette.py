@@ -110,7 +110,7 @@ async def test_the_palette_reaches_actions_commands_and_what_plugins_add(app, pl
 
     menu = window.main.actions.submenu("plugin")
     assert [each.text() for each in menu.actions()][-2:] == ["Where && when", "Scale…"]
-    assert "Where & when" in [each.title for each in window.main.actions.possible() if each.tray]
+    assert "Where & when" in [each.title for each in window.main.actions.enabled_in_order() if each.tray]
     await app.call(ConfigurePlugin(name="ops", enabled=False))
     await until(lambda: "Scale…" not in [each.text() for each in menu.actions()])
 

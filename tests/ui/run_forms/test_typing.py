@@ -2,7 +2,7 @@ import pytest
 
 from longwatch.core.errors import UserError
 from longwatch.ui.run_forms import amounts
-from longwatch.ui.run_forms.timing_fields import Repeat, Timetable, read_time
+from longwatch.ui.run_forms.timing_fields import Repeat, Timetable, parse_hour_and_minute
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ from longwatch.ui.run_forms.timing_fields import Repeat, Timetable, read_time
             ["1:30", "1 30", "h", "0 min", "2 days"],
         ),
         (
-            read_time,
+            parse_hour_and_minute,
             {"9": (9, 0), "9.30": (9, 30), "930": (9, 30), "12 am": (0, 0), "5:15 PM": (17, 15)},
             ["", "24:00", "9:5", "13 pm"],
         ),

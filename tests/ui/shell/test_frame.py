@@ -29,7 +29,7 @@ async def test_tabs_drafts_sizes_and_positions_come_back(app, theme, launch):
     transcript.scroller.lay_out()
     window.press("F6", "PgUp")
     transcript.scroller.lay_out()
-    position = transcript.position()
+    position = transcript.scroll_position()
     assert position
     window.press("Ctrl+N")
     window.type("a new idea")
@@ -48,7 +48,7 @@ async def test_tabs_drafts_sizes_and_positions_come_back(app, theme, launch):
     again.press("Ctrl+Tab")
     assert again.editor.text() == "unsent"
     await again.reads("List the commands")
-    assert again.main.chat_area.transcript.position() == position
+    assert again.main.chat_area.transcript.scroll_position() == position
 
 
 @pytest.mark.parametrize(
@@ -126,7 +126,7 @@ async def test_the_menu_holds_every_action_once_and_fits_the_smallest_window(lau
 async def test_no_two_actions_share_keys_and_the_guide_lists_them_all(launch):
     window = await launch()
     guide = (Path(__file__).parents[3] / "docs" / "window.md").read_text(encoding="utf-8")
-    keys = Counter(keys for action in window.main.actions.declared() for keys in action.keys)
+    keys = Counter(keys for action in window.main.actions.all_in_order() for keys in action.keys)
     assert set(keys.values()) == {1}
     assert [each for each in keys if f"`{each}`" not in guide and f"`` {each} ``" not in guide] == []
 

@@ -217,7 +217,7 @@ def test_what_a_message_named_goes_under_it_and_is_no_message_itself():
     named = UserMessage(text="", author="longwatch", attachments=(Attachment(name="a:b", text="B"),))
     events = (UserMessage(text="see @a:b"), RUNNING, named, reply("Seen"), COMPLETED)
     model = feed(TranscriptModel(), *events)
-    model.edit_message(1)
+    model.replace_message_with_editor(1)
     model.show_message(1)
     assert [type(row) for row in model.rows if row.key.event == 1] == [TextRow, AttachmentsRow, ActionsRow]
     assert model.message_before(4) == 1

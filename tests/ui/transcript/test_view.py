@@ -290,7 +290,7 @@ async def test_a_turn_that_did_not_finish_says_why_and_offers_the_way_on(app, mo
     run = await app.send("go")
     transcript = open_chat(run.chat)
     wanted = []
-    navigator.open_model_settings.handle(lambda: wanted.append(True))
+    navigator.open_model_settings.add_handler(lambda: wanted.append(True))
     await press(transcript, "Open Settings")
     assert wanted
     assert (await app.events(run, RunMoved))[-1].detail in said(transcript)
@@ -322,7 +322,7 @@ async def test_a_long_chat_loads_by_pages_holds_still_and_reopens_where_it_was(a
     await text_view(transcript, "/mode")
     history, scroller = transcript.conversation.model, transcript.scroller
     assert history.first > 1
-    assert transcript.position() is None
+    assert transcript.scroll_position() is None
     assert len(transcript.findChildren(TextView)) < 30
 
     scroller.scroll_to(history.rows[10].key, 7)
@@ -335,14 +335,14 @@ async def test_a_long_chat_loads_by_pages_holds_still_and_reopens_where_it_was(a
     scroller.lay_out()
     assert [(view.row.key, view.y()) for view in scroller.shown if view.y() > 0] == places
 
-    position = transcript.position()
+    position = transcript.scroll_position()
     transcript.conversation.release()
     transcript.hide()
     again = open_chat(chat, position)
     await until(lambda: [(view.row.key, view.y()) for view in again.scroller.shown if view.y() > 0] == places)
     QTest.keyClick(again.scroller, Qt.Key.Key_End)
     await text_view(again, "/help")
-    assert again.position() is None
+    assert again.scroll_position() is None
 
 
 async def test_prose_runs_in_its_own_direction_and_tab_goes_from_an_approval_to_its_buttons(

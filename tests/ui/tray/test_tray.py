@@ -60,12 +60,12 @@ async def test_choosing_an_entry_again_leads_to_its_one_dialog(launch, app, mode
     await app.send("/greet")
     prompt = await app.prompt()
     await until(lambda: prompt.id in window.main.state.prompts)
-    window.main.background.answer(prompt.id)
+    window.main.background.show_prompt(prompt.id)
     asking = await until(QApplication.activeModalWidget)
     await until(asking.isActiveWindow)
     window.main.background.quick_ask()
     await until(lambda: not asking.isActiveWindow())
-    window.main.background.answer(prompt.id)
+    window.main.background.show_prompt(prompt.id)
     await until(asking.isActiveWindow)
 
     def dialogs():

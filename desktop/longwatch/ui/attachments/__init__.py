@@ -20,10 +20,10 @@ def register(shell: Shell, chat_area: "ChatArea", drafts: "DraftFiles") -> "File
     intake = FileInput(shell.frame, shell.state.link, shell.tabs, shell.options, drafts)
     strip = AttachmentStrip(shell.frame, shell.state, shell.tabs, drafts)
     shell.actions.add(
-        WindowAction("composer.attach", 20, "Attach files…", intake.pick_files, ("Ctrl+Shift+O",)),
-        WindowAction("composer.attach_folder", 30, "Attach a folder…", intake.pick_folder),
+        WindowAction("composer.attach", 20, "Attach files…", intake.pick_and_attach_files, ("Ctrl+Shift+O",)),
+        WindowAction("composer.attach_folder", 30, "Attach a folder…", intake.pick_and_attach_folder),
     )
     shell.frame.composer.add_attachment_widgets(strip, shell.actions.button("composer.attach", "paperclip"))
-    shell.options.changed.connect(strip.check_model)
+    shell.options.changed.connect(strip.update_model_warnings)
     chat_area.add_card(AttachmentsRow, AttachmentsView)
     return intake

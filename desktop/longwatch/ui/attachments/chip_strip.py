@@ -7,9 +7,9 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QWidget
 
 from longwatch.core import wording
-from longwatch.ui.attachments.draft_chip import DraftChip, tell_apart
+from longwatch.ui.attachments.draft_chip import DraftChip, set_shared_prefix_lengths
 from longwatch.ui.attachments.draft_files import DraftFiles, ModelWarnings
-from longwatch.ui.attachments.preview import preview_dialog
+from longwatch.ui.attachments.preview import make_preview_dialog
 from longwatch.ui.kit.controls import Line, label, set_tab_order, tab_button
 from longwatch.ui.kit.flow_layout import FlowLayout
 from longwatch.ui.kit.layout import Stretch, beside, boxed, dispose, named_frame, stack
@@ -46,13 +46,13 @@ class AttachmentStrip(QWidget):
         for signal in (drafts.changed, tabs.changed, self._composer.submitted):
             signal.connect(self._refresh)
         for signal in (state.chats_changed, state.settings_changed):
-            signal.connect(self.check_model)
+            signal.connect(self.update_model_warnings)
         drafts.changed.connect(self._composer.refresh)
-        drafts.changed.connect(frame.memory.changed)
+        drafts.changed.connect(frame.memory.save_soon)
         drafts.progressed.connect(self._update_chip)
 
-    def check_model(self) -> None:
-        """Update the warnings that the chat's model cannot see these files, or that they are too long."""
+    def update_model_warnings(self) -> None:
+        """Find out again whether the chat's model cannot see these files or fit them, and say so."""
         self._model_check.cancel()
         if self._chips:
             self._model_check.start(self._fetch_model_warnings())
@@ -61,7 +61,7 @@ class AttachmentStrip(QWidget):
         self._show_warnings()
 
     async def _fetch_model_warnings(self) -> None:
-        self._model_warnings = await self._drafts.model_warnings(self._tabs.current, [*self._chips])
+        self._model_warnings = await self._drafts.fetch_model_warnings(self._tabs.current, [*self._chips])
         self._show_warnings()
 
     def _show_warnings(self) -> None:
@@ -85,7 +85,7 @@ class AttachmentStrip(QWidget):
         for file in files:
             self._update_chip(file)
         if added:
-            tell_apart(chip.title for chip in self._chips.values())
+            set_shared_prefix_lengths(chip.title for chip in self._chips.values())
             # Qt can only put a widget after another, so the editor goes first, and then last.
             editor = self._composer.editor
             set_tab_order([editor, self._dismiss, self._clear, *self._chips.values(), editor])
@@ -99,7 +99,7 @@ class AttachmentStrip(QWidget):
         self._problem_box.setVisible(bool(tab.file_problems))
         self._chip_area.setVisible(bool(files))
         self.setVisible(bool(files or tab.file_problems))
-        self.check_model()
+        self.update_model_warnings()
 
     def _add_chip(self, file: DraftFile) -> DraftChip:
         chip = self._chips[file] = DraftChip(self._frame.theme, self._link, file.name)
@@ -119,7 +119,7 @@ class AttachmentStrip(QWidget):
 
     def _open_preview(self, file: DraftFile, _checked: bool = False) -> None:
         if attachment := self._chips[file].attachment:
-            preview_dialog(
+            make_preview_dialog(
                 self._frame, self._frame.theme, self._link, self._lasting_tasks, attachment, sent=False
             ).open()
 
@@ -128,11 +128,11 @@ class AttachmentStrip(QWidget):
         if chip.hasFocus() and len(chips) > 1:
             place = chips.index(chip)
             chips[place - 1 if chip is chips[-1] else place + 1].setFocus()
-        self._drafts.remove([file])
+        self._drafts.discard_files_and_uploads([file])
 
     def _remove_all(self) -> None:
         self._composer.setFocus()
-        self._drafts.remove([*self._chips])
+        self._drafts.discard_files_and_uploads([*self._chips])
 
     def _dismiss_problems(self) -> None:
         self._composer.setFocus()

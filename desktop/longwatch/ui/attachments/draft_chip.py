@@ -45,8 +45,8 @@ class FileName(Line):
         return self.fontMetrics().elidedText(f"…{name[word.start() :]}", Qt.TextElideMode.ElideRight, room)
 
 
-def tell_apart(names: Iterable[FileName]) -> None:
-    """Tell each name how long a prefix it shares with another, so that eliding keeps the difference."""
+def set_shared_prefix_lengths(names: Iterable[FileName]) -> None:
+    """Set each name's `shared`, so that eliding keeps the part in which it differs from the others."""
     in_order = sorted(names, key=FileName.text)
     for name in in_order:
         name.shared = 0

@@ -108,14 +108,14 @@ class DraftFiles(QObject):
     def upload_of(self, file: DraftFile) -> UploadState:
         return self._uploads.get(file) or UploadState()
 
-    def refusal(self) -> str:
+    def why_files_are_refused(self) -> str:
         """Why the current tab takes no files, or the empty string if it does."""
         plugin = self._options.chat_plugin()
         return f"{plugin.title} takes no attachments." if plugin and not plugin.type.attachments else ""
 
     def add(self, sources: Sequence[Source]) -> None:
         """Start uploading files for the current tab's draft, and report those that it cannot take."""
-        tab, refusal = self._tabs.current, self.refusal()
+        tab, refusal = self._tabs.current, self.why_files_are_refused()
         room = 0 if refusal else max(MESSAGE_ATTACHMENTS - len(tab.files), 0)
         for source in sources[:room]:
             tab.request = ""
@@ -128,9 +128,9 @@ class DraftFiles(QObject):
             self._report_problem(tab, f"{name_of(left[0])} {which} not attached. {cause}")
         self.changed.emit()
 
-    def remove(self, files: Sequence[DraftFile]) -> None:
+    def discard_files_and_uploads(self, files: Sequence[DraftFile]) -> None:
         for file in files:
-            self._tabs.current.drop(file)
+            self._tabs.current.remove_file(file)
             if (upload := self._uploads.pop(file, None)) and upload.work:
                 upload.work.cancel()
             if file.staged:
@@ -150,17 +150,16 @@ class DraftFiles(QObject):
             _, under_way = await asyncio.wait(under_way, return_when=asyncio.FIRST_COMPLETED)
         if message.lost:
             raise UserError(f"Your message was not sent, because {message.lost} is not attached.")
-        if waited and (await self.model_warnings(tab, files)).unseen:
+        if waited and (await self.fetch_model_warnings(tab, files)).unseen:
             raise UserError("Your message was not sent, so that you see the warning below first.")
         return tuple(file.staged for file in files)
 
-    def forget(self, files: Sequence[DraftFile]) -> None:
-        """Stop tracking files that were sent with a message."""
+    def forget_sent_files(self, files: Sequence[DraftFile]) -> None:
         for file in files:
             self._uploads.pop(file, None)
         self.changed.emit()
 
-    async def model_warnings(self, tab: Tab, files: Sequence[DraftFile]) -> ModelWarnings:
+    async def fetch_model_warnings(self, tab: Tab, files: Sequence[DraftFile]) -> ModelWarnings:
         ready = [each for file in files if (each := self.upload_of(file).attachment)]
         model = (self._state.chats.get(tab.chat) or self._options.with_defaults(tab)).model
         if not (ready and model) or self._options.chat_plugin(tab):
@@ -188,7 +187,7 @@ class DraftFiles(QObject):
                 upload.attachment = await attach(self._link, source, advance)
         except UserError as error:
             named = str(error).startswith(file.name)
-            self._reject_file(tab, file, str(error) if named else f"{file.name} was not attached. {error}")
+            self._drop_and_warn(tab, file, str(error) if named else f"{file.name} was not attached. {error}")
         else:
             file.staged = upload.attachment.id
             self.changed.emit()
@@ -208,16 +207,16 @@ class DraftFiles(QObject):
         except UserError as error:
             self._uploads.pop(file, None)
             if self._link.state is LinkState.CONNECTED and not isinstance(error, Disconnected):
-                self._reject_file(tab, file, f"{file.name} is no longer kept. Attach it again.")
+                self._drop_and_warn(tab, file, f"{file.name} is no longer kept. Attach it again.")
         self.changed.emit()
 
     async def _delete_upload(self, staged: str) -> None:
         with contextlib.suppress(UserError):  # The runtime sweeps up what is never sent.
             await self._link.call(RemoveAttachment(id=staged))
 
-    def _reject_file(self, tab: Tab, file: DraftFile, problem: str) -> None:
+    def _drop_and_warn(self, tab: Tab, file: DraftFile, problem: str) -> None:
         self._uploads.pop(file, None)
-        tab.drop(file)
+        tab.remove_file(file)
         self._report_problem(tab, problem)
 
     def _report_problem(self, tab: Tab, problem: str) -> None:

@@ -71,7 +71,7 @@ class FileInput(QObject):
         self._link, self._tasks = link, Tasks(self, frame.composer.show_error)
         self._overlay: DropOverlay | None = None
         self._last_folder = ""
-        frame.composer.editor.intercept_paste = self._attach_mime_data
+        frame.composer.editor.intercept_paste = self._try_attach_mime_data
         frame.setAcceptDrops(True)
         # The system's window hears of a drag before any text field can take the files' names for text.
         frame.winId()
@@ -81,11 +81,11 @@ class FileInput(QObject):
         self._drafts.add(sources)
         self._frame.composer.setFocus()
 
-    def pick_files(self) -> None:
-        self._open_picker("Attach files", QFileDialog.FileMode.ExistingFiles)
+    def pick_and_attach_files(self) -> None:
+        self._pick_and_attach("Attach files", QFileDialog.FileMode.ExistingFiles)
 
-    def pick_folder(self) -> None:
-        self._open_picker("Attach a folder", QFileDialog.FileMode.Directory)
+    def pick_and_attach_folder(self) -> None:
+        self._pick_and_attach("Attach a folder", QFileDialog.FileMode.Directory)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         kind = event.type()
@@ -101,16 +101,16 @@ class FileInput(QObject):
         event.accept()
         if kind == QEvent.Type.Drop:
             self._hide_overlay()
-            self._attach_mime_data(event.mimeData())
+            self._try_attach_mime_data(event.mimeData())
             self._frame.activateWindow()
         return True
 
     @property
     def _chat_folder(self) -> str | None:
         """The current chat's folder, unless that is a scratch folder."""
-        return self._options.shown().folder and self._options.folder
+        return self._options.in_force().folder and self._options.folder
 
-    def _attach_mime_data(self, data: QMimeData) -> bool:
+    def _try_attach_mime_data(self, data: QMimeData) -> bool:
         if taken := can_attach(data):
             self.attach(sources_in(data))
         return taken
@@ -121,7 +121,7 @@ class FileInput(QObject):
         what = name_of(paths[0]) if paths else "the image"
         if len(paths) > 1:
             what = wording.count(len(paths), "item")
-        title, refusal = wording.one_line(self._tabs.current.title, 60), self._drafts.refusal()
+        title, refusal = wording.one_line(self._tabs.current.title, 60), self._drafts.why_files_are_refused()
         heading = refusal or f"Drop to attach {wording.one_line(what, 60)}"
         detail = "" if refusal else f"to your message in “{title}”"
         self._overlay = DropOverlay(self._frame, heading, detail, refused=bool(refusal))
@@ -131,12 +131,12 @@ class FileInput(QObject):
             dispose(self._overlay)
             self._overlay = None
 
-    def _open_picker(self, title: str, mode: QFileDialog.FileMode) -> None:
-        if refusal := self._drafts.refusal():
+    def _pick_and_attach(self, title: str, mode: QFileDialog.FileMode) -> None:
+        if refusal := self._drafts.why_files_are_refused():
             self._frame.composer.show_error(refusal)
             return
         if self._link.host and mode is QFileDialog.FileMode.Directory:
-            self._tasks.start(self._pick_remote_folder())
+            self._tasks.start(self._pick_and_attach_remote_folder())
             return
         start = self._last_folder or (None if self._link.host else self._chat_folder) or QDir.homePath()
         chooser = QFileDialog(self._frame, title, start)
@@ -145,7 +145,7 @@ class FileInput(QObject):
         chooser.filesSelected.connect(self._attach_picked)
         chooser.open()
 
-    async def _pick_remote_folder(self) -> None:
+    async def _pick_and_attach_remote_folder(self) -> None:
         """Pick a folder on the remote host. It is attached as a listing, from which the agent reads on."""
         from longwatch.ui.kit.path_picker import pick_folder
 

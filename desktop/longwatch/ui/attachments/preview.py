@@ -70,10 +70,10 @@ def set_attachment_icon(chip: QAbstractButton, theme: Theme, link: Link, attachm
         if QPixmapCache.find(key, known := QPixmap()):
             chip.setIcon(known)
         else:  # Should it fail, the icon will do.
-            Tasks(chip, lambda _: None).start(_load_thumbnail(chip, link, blob, key))
+            Tasks(chip, lambda _: None).start(_load_thumbnail_as_icon(chip, link, blob, key))
 
 
-async def _load_thumbnail(chip: QAbstractButton, link: Link, blob: Blob, cache_key: str) -> None:
+async def _load_thumbnail_as_icon(chip: QAbstractButton, link: Link, blob: Blob, cache_key: str) -> None:
     if image := await decode_image(await link.read_blob(blob)):
         QPixmapCache.insert(cache_key, square := _square_thumbnail(image))
         chip.setIcon(square)
@@ -94,7 +94,7 @@ def _square_thumbnail(image: QImage) -> QPixmap:
     return square
 
 
-def preview_dialog(
+def make_preview_dialog(
     parent: QWidget, theme: Theme, link: Link, lasting_tasks: Tasks, attachment: Attachment, *, sent: bool
 ) -> Viewer:
     is_picture = attachment.kind == "image"
@@ -190,6 +190,6 @@ class AttachmentsView(RowView[AttachmentsRow]):
 
     def _open_preview(self, attachment: Attachment) -> None:
         theme, chat = self.context.theme, self.context.conversation
-        dialog = preview_dialog(self.window(), theme, chat.link, chat.tasks, attachment, sent=True)
+        dialog = make_preview_dialog(self.window(), theme, chat.link, chat.tasks, attachment, sent=True)
         self.context.destroyed.connect(dialog.close)
         dialog.open()

@@ -25,10 +25,10 @@ def register(shell: Shell, chat_area: "ChatArea", dialogs: "DialogQueue") -> Non
 
     reviews, has_chat = Reviews(shell.frame, shell.state, chat_area), shell.tabs.has_chat
     review, redo = partial(reviews.open_for_chat, "review"), partial(reviews.open_for_chat, "redo")
-    shell.navigator.open_changes.handle(reviews.open)
+    shell.navigator.open_changes.add_handler(reviews.open)
     shell.actions.add(
         WindowAction("chat.changes", 40, "Review changes", review, ("Ctrl+Shift+D",), has_chat),
-        WindowAction("chat.undo", 50, "Undo the last run’s changes…", reviews.undo_last, (), has_chat),
+        WindowAction("chat.undo", 50, "Undo the last run’s changes…", reviews.ask_to_undo_last, (), has_chat),
         WindowAction("chat.redo", 60, "Redo undone changes…", redo, (), has_chat),
     )
     shell.add_widget("header", button := shell.actions.button("chat.changes", "file-diff"))

@@ -79,16 +79,14 @@ class WorktreeCard(PromptCard):
             self._activity.run("Settling the worktree…", conversation.link.call(answer))
 
 
-class ChangeTotals(QWidget):
-    """Shows how many files and lines changed."""
-
+class FileAndLineTotals(QWidget):
     def __init__(self, text: str = "") -> None:
         super().__init__()
         self._files, self._counts = Line(text, "muted"), (label(look="good"), label(look="bad"))
         self.setLayout(beside(self._files, *self._counts, gap=6))
 
     def show_changes(self, changes: ChangeSet, if_none: str) -> None:
-        self._files.setText(labels.total_text(changes) or if_none)
+        self._files.setText(labels.file_totals_text(changes) or if_none)
         for part, text in zip(self._counts, labels.line_counts(changes.files), strict=True):
             part.setText(text)
             part.setVisible(bool(text))
@@ -100,7 +98,7 @@ class ChangesSummaryView(RowView[ChangesRow]):
     def __init__(self, parent: QWidget, context: RowContext, row: ChangesRow) -> None:
         super().__init__(parent, context, row)
         self._scope = Scope(chat=context.conversation.chat, run=row.run)
-        self._totals = ChangeTotals(f"{wording.count(row.files, 'file')} changed")
+        self._totals = FileAndLineTotals(f"{wording.count(row.files, 'file')} changed")
         texts: dict[ChangesVerb, str] = {"review": "Review", "undo": "Undo…", "redo": "Redo…"}
         self._buttons = {
             verb: tab_button(text, partial(context.navigator.open_changes, verb, self._scope), "quiet")

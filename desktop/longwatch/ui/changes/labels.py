@@ -83,7 +83,7 @@ def describe_change(item: ChangedItem) -> str:
     return " · ".join(parts)
 
 
-def change_warning(item: ChangedItem) -> str:
+def undone_or_shared_warning(item: ChangedItem) -> str:
     if isinstance(item, Unkept):
         return ""
     if item.undone:
@@ -107,7 +107,7 @@ def no_diff_reason(item: ChangedItem) -> str:
     }.get(item.kind, "Its text is the same." if item.how in ("modified", "renamed") else "The file is empty.")
 
 
-def total_text(changes: ChangeSet) -> str:
+def file_totals_text(changes: ChangeSet) -> str:
     listed, undone = len(changes.files), sum(each.undone for each in changes.files)
     parts = [f"{wording.count(listed + changes.more, 'file')} changed"] if listed else []
     if _paths_with_deleted_history(changes):  # First, since a narrow window cuts the line's end.

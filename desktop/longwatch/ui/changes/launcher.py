@@ -38,7 +38,7 @@ class Reviews(QObject):
     def open_for_chat(self, verb: ChangesVerb) -> None:
         self.open(verb, Scope(chat=self._frame.memory.current.chat))
 
-    def undo_last(self) -> None:
+    def ask_to_undo_last(self) -> None:
         if transcript := self._pages.transcript:
             self._tasks.start(self._open_undo_dialog_for_last_run(transcript.conversation))
 

@@ -16,7 +16,7 @@ from longwatch.core.wording import one_line
 from longwatch.rpc.methods.changes import DiffChanges, ListChanges
 from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.changes import labels
-from longwatch.ui.changes.cards import ChangeTotals
+from longwatch.ui.changes.cards import FileAndLineTotals
 from longwatch.ui.changes.diff_view import DiffView
 from longwatch.ui.changes.labels import ChangedItem
 from longwatch.ui.changes.undo_dialog import UndoDialog
@@ -146,20 +146,20 @@ class FilePane(QWidget):
             self._path.setText(labels.display_path(item.path))
             self._path.setToolTip(tooltip(labels.display_path(item.path)))
             self._description.put(labels.describe_change(item))
-            self._warning.put(labels.change_warning(item))
-            self.undo_button.setText(f"{self._undo_or_redo.capitalize()} file…")
+            self._warning.put(labels.undone_or_shared_warning(item))
+            self.undo_button.setText(f"{self._direction_for_file.capitalize()} file…")
             if not instead:
-                self._activity.run("Comparing…", self._fetch_diff(item.path, pause))
+                self._activity.run("Comparing…", self._fetch_and_show_diff(item.path, pause))
 
     @property
-    def _undo_or_redo(self) -> labels.Direction:
+    def _direction_for_file(self) -> labels.Direction:
         return "redo" if isinstance(self._item, FileChange) and self._item.undone else "undo"
 
     def _open_undo_dialog_for_file(self) -> None:
         if isinstance(self._item, FileChange):
-            self._open_undo_dialog(self._undo_or_redo, self._scope)
+            self._open_undo_dialog(self._direction_for_file, self._scope)
 
-    async def _fetch_diff(self, path: str, pause: float) -> None:
+    async def _fetch_and_show_diff(self, path: str, pause: float) -> None:
         await asyncio.sleep(pause)
         diff = await self._link.call(DiffChanges(scope=self._scope))
         self._diff_loading.start_replacing("diff", self.diff.show_diff(path, diff))
@@ -175,8 +175,8 @@ class ChangesView(QDialog):
         self._failed = self._was_live = False
         self._activity = RequestStatus(theme)
         self._tasks = Tasks(self, self._activity.fail)
-        self._listing = Refetch(self._tasks, self._fetch_changes)
-        self._title, self._totals = Line(look="strong"), ChangeTotals()
+        self._listing = Refetch(self._tasks, self._fetch_and_show_changes)
+        self._title, self._totals = Line(look="strong"), FileAndLineTotals()
         self._live = label("· still at work", "muted")
         self._whole_chat = SegmentedControl({False: "This run", True: "Whole chat"}, scope.run is None)
         self._files, self._pane = FileList(theme), FilePane(theme, state.link, self._open_undo_dialog)
@@ -205,7 +205,7 @@ class ChangesView(QDialog):
         self._update_live_state()
         self._listing.restart()
 
-    async def _fetch_changes(self) -> None:
+    async def _fetch_and_show_changes(self) -> None:
         try:
             changes = await self._state.link.call(ListChanges(scope=self._scope))
         except UserError as error:
@@ -253,6 +253,7 @@ class ChangesView(QDialog):
             self.reject()
 
     def _update_live_state(self) -> None:
+        """Show whether the run is still at work, and list the changes again once it has stopped."""
         turn = self._state.turn_of(self._initial_scope.chat)
         live = bool(turn and turn.live and self._scope.run in (None, turn.id))
         if self._was_live and not live:  # The runtime sends no notice for `Unkept` changes.

@@ -142,7 +142,7 @@ class UndoDialog(QDialog):
         self.resize(_WIDTH, 0)
         self._cancel.setFocus()  # A stray Enter must not write anything.
         self._activity.cancelled.connect(self.reject)
-        self._activity.run("Looking at the files…", self._dry_run())
+        self._activity.run("Looking at the files…", self._dry_run_and_show_checklist())
 
     def hasHeightForWidth(self) -> bool:
         return False  # Or else the window could not be smaller than its lists.
@@ -159,8 +159,8 @@ class UndoDialog(QDialog):
             return await self._link.call(RedoChanges(scope=scope, trial=trial))
         return await self._link.call(UndoChanges(scope=scope, trial=trial, confirmed=confirmed))
 
-    async def _dry_run(self) -> None:
-        """Find out what would happen to each file, leaving out those that conflict."""
+    async def _dry_run_and_show_checklist(self) -> None:
+        """List what would happen to each file, leaving out those that conflict."""
         self._conflicts, shared = (), tuple[str, ...]()
         trial = await self._undo_or_redo((), trial=True)
         while trial.outcome == "conflict" and not {*trial.paths} <= {*self._conflicts}:
@@ -192,15 +192,15 @@ class UndoDialog(QDialog):
     def _start_writing(self) -> None:
         self._cancel.setFocus()
         self._proceed.setEnabled(False)
-        self._activity.run("Writing…", self._write_files())
+        self._activity.run("Writing…", self._apply_and_close_if_done())
 
-    async def _write_files(self) -> None:
+    async def _apply_and_close_if_done(self) -> None:
         assert self._checklist
         self._checklist.setEnabled(False)
         without = (*self._conflicts, *self._checklist.unticked_paths)
         result = await self._undo_or_redo(without, trial=False, confirmed=self._asked_about_shared)
         if result.outcome in ("shared", "conflict"):  # The files have changed since the dry run.
-            await self._dry_run()
+            await self._dry_run_and_show_checklist()
         elif result.outcome == "done" and not result.failed:
             self.accept()
         else:

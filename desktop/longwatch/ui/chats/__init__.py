@@ -15,7 +15,7 @@ def register(shell: Shell) -> "ChatList":
     frame, tabs = shell.frame, shell.tabs
 
     def start_search() -> None:
-        frame.reveal(frame.chats)
+        frame.ensure_panel_shown(frame.chats)
         chats.search.setFocus()
         chats.search.selectAll()
 
@@ -41,7 +41,7 @@ def register(shell: Shell) -> "ChatList":
         shell.theme, shell.state, tabs, shell.actions, shell.navigator, shell.show_error
     )
     chats.exported.connect(shell.toasts.notify)
-    chats.left.connect(frame.composer.editor.setFocus)
+    chats.escape_pressed.connect(frame.composer.editor.setFocus)
     frame.activated.connect(chats.refresh)  # "Today" may have become yesterday.
     shell.add_widget("left", chats)
     return chats

@@ -130,8 +130,7 @@ class KeysHint(QObject):
 class ChatList(QWidget):
     exported = Signal(str)
     """Carries the message that says where the file was saved."""
-    left = Signal()
-    """Esc was pressed here."""
+    escape_pressed = Signal()
 
     def __init__(
         self,
@@ -164,11 +163,12 @@ class ChatList(QWidget):
         self.search.returnPressed.connect(lambda: self._tasks.start(self._open_first_result()))
         self.view.verticalScrollBar().valueChanged.connect(self._load_more_at_end)
         self._refresh_timer.timeout.connect(self.refresh)
-        state.chats_changed.connect(self._chats_changed)
+        state.chats_changed.connect(self._refresh_now_or_soon)
         for signal in (state.runs_changed, state.prompts_changed, tabs.changed):
-            signal.connect(self._update_marks)
+            signal.connect(self._update_marks_and_current_chat)
 
     def rename(self, chat: str) -> None:
+        """Ask the user for a new title, and save it."""
         self._tasks.start(self._ask_and_rename(chat))
 
     def delete(self, chat: str) -> None:
@@ -221,14 +221,14 @@ class ChatList(QWidget):
         """Clear the search and leave on Escape. Down moves from the search field to the list."""
         if event.key() == Qt.Key.Key_Escape:
             self.search.clear()
-            self.left.emit()
+            self.escape_pressed.emit()
         elif event.key() == Qt.Key.Key_Down and self.search.hasFocus() and self.rows.rows:
             self.view.setCurrentIndex(self.rows.index(1))
             self.view.setFocus()
         else:
             super().keyPressEvent(event)
 
-    def _chats_changed(self) -> None:
+    def _refresh_now_or_soon(self) -> None:
         """Refresh at once if a chat came or went, else after a delay: each step of a run changes its chat."""
         if len(self._state.chats) != self._chat_count:
             self.refresh()
@@ -245,7 +245,7 @@ class ChatList(QWidget):
         elif self._found and len(self._found) == self._result_limit:
             self._start_search(min(2 * self._result_limit, _MOST_RESULTS))
 
-    def _update_marks(self) -> None:
+    def _update_marks_and_current_chat(self) -> None:
         looks = chat_marks(self._state), self._tabs.current.chat
         if looks != (self.rows.marks, self.rows.in_front):
             self.rows.marks, self.rows.in_front = looks

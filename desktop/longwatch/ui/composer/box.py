@@ -56,7 +56,7 @@ class Composer(QWidget):
         self._slow_timer.timeout.connect(self.refresh)
         self.editor.entered.connect(self.submit)
         self.editor.textChanged.connect(self._save_draft)
-        self.show_tab()
+        self.load_current_draft()
 
     def add_option_chips(self, choices: QWidget) -> None:
         self._foot.takeAt(0)
@@ -68,11 +68,10 @@ class Composer(QWidget):
         self._foot.insertWidget(1, picker)
         set_tab_order([self._stop, picker, self._stop])
 
-    def add_above(self, waiting: QWidget) -> None:
+    def add_widget_above(self, waiting: QWidget) -> None:
         self._whole.insertWidget(0, waiting)
 
-    def show_tab(self) -> None:
-        """Load the current tab's draft into the editor."""
+    def load_current_draft(self) -> None:
         if self.editor.text() != self._memory.current.draft:
             self.editor.set_text(self._memory.current.draft)
         self.refresh()
@@ -89,7 +88,7 @@ class Composer(QWidget):
     def submit(self, delivery: str = "steer") -> None:
         """Move the draft and its files to the tab's outbox, and signal that they are to be sent."""
         tab = self._memory.current
-        if not tab.written:
+        if not tab.has_text_or_files:
             return
         tab.outbox.append(OutgoingMessage(tab.draft, tab.files, request=tab.request))
         tab.error, tab.request, tab.files, tab.file_problems = "", "", [], []
@@ -101,7 +100,7 @@ class Composer(QWidget):
 
     def refresh(self) -> None:
         tab = self._memory.current
-        written, running = tab.written, self.state.running
+        written, running = tab.has_text_or_files, self.state.running
         self._show_error_text(tab.error)
         if not running and (self._stop.hasFocus() or self._delivery_button.hasFocus()):
             self.editor.setFocus()
@@ -143,7 +142,7 @@ class Composer(QWidget):
     def _save_draft(self) -> None:
         if (tab := self._memory.current).draft != (text := self.editor.text()):
             tab.draft, tab.request = text, ""
-        self._memory.changed()
+        self._memory.save_soon()
         self.refresh()
 
     def _lay_out(self) -> None:

@@ -77,7 +77,7 @@ class Suggestions(NamedTuple):
     hint: str = ""
 
     @classmethod
-    def of(cls, answer: Completions, typed: str) -> "Suggestions":
+    def from_completions(cls, answer: Completions, typed: str) -> "Suggestions":
         start = min(max(answer.start, 0), len(typed))
         # What is typed in full comes first, so that Enter sends it and does not take a longer one.
         options = sorted(answer.options, key=lambda each: each.value.strip() != typed[start:].strip())
@@ -212,13 +212,13 @@ class Completion(QObject):
         """The draft up to the cursor, while that is something to complete and Esc has not hidden the list."""
         self._fetching = Tasks(self, composer.show_error)
         self._slow_timer = QTimer(self, singleShot=True, interval=_SLOW_MS)
-        self._slow_timer.timeout.connect(self._show_slow_hint)
+        self._slow_timer.timeout.connect(self._show_waiting_for_server)
         theme.changed.connect(self._dismiss)
         for changed in (state.servers_changed, commands.changed):
             changed.connect(self._suggest_again)
         self.list.clicked.connect(self._accept_suggestion)
         self._editor.textChanged.connect(self._suggest_for_edit)
-        self._editor.cursorPositionChanged.connect(self._cursor_moved)
+        self._editor.cursorPositionChanged.connect(self._update_list_if_open)
         self._editor.installEventFilter(self)
         composer.installEventFilter(self)
         self._suggest_for_edit()
@@ -262,7 +262,7 @@ class Completion(QObject):
         self._cancel_fetch()
         self.list.present(Suggestions())
 
-    def _cursor_moved(self) -> None:
+    def _update_list_if_open(self) -> None:
         """Update an open list for the new cursor position. Only typing opens the list."""
         if self._typed:
             self._suggest_for_edit()
@@ -298,10 +298,10 @@ class Completion(QObject):
     async def _fetch_suggestions(self, typed: str) -> None:
         """Ask the runtime for suggestions. Any edit cancels this, so an answer always fits the text."""
         await asyncio.sleep(_PAUSE_SECONDS)
-        request = Complete(text=typed, folder=self._options.shown().folder and self._options.folder)
+        request = Complete(text=typed, folder=self._options.in_force().folder and self._options.folder)
         self._slow_timer.start()
         try:
-            suggestions = Suggestions.of(await self._link.call(request), typed)
+            suggestions = Suggestions.from_completions(await self._link.call(request), typed)
         except UserError as error:
             suggestions = Suggestions(hint=str(error))
         self._slow_timer.stop()
@@ -311,5 +311,5 @@ class Completion(QObject):
         self._fetching.cancel()
         self._slow_timer.stop()
 
-    def _show_slow_hint(self) -> None:
+    def _show_waiting_for_server(self) -> None:
         self.list.present(Suggestions(self.list.suggestions.offers, "Asking the server…"))

@@ -55,7 +55,7 @@ class Editor(QPlainTextEdit):
         cursor.insertText(new)
         self.setTextCursor(cursor)
 
-    def add(self, word: str) -> None:
+    def add_word(self, word: str) -> None:
         """Put a command before what is written, or anything else after it."""
         command = word.startswith("/")
         self.moveCursor(QTextCursor.MoveOperation.Start if command else QTextCursor.MoveOperation.End)

@@ -38,7 +38,7 @@ class ModelPicker(QFrame):
         self._list.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._list.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
-        manage = button("Manage models…", self._open_settings, "quiet")
+        manage = button("Manage models…", self._close_and_open_settings, "quiet")
         manage.setIcon(icon(theme, "settings"))
         self.setLayout(stack(self._filter, self._list, manage, gap=GRID, margins=(2 * GRID,) * 4))
         self.setFixedSize(90 * GRID, 85 * GRID)
@@ -116,6 +116,6 @@ class ModelPicker(QFrame):
             self.close()
             self.chosen.emit(model)
 
-    def _open_settings(self) -> None:
+    def _close_and_open_settings(self) -> None:
         self.close()
         self._navigator.open_settings("models")

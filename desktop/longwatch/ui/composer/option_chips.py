@@ -181,7 +181,7 @@ class OptionChips(QWidget):
         options.models.changed.connect(self.refresh)
 
     def refresh(self) -> None:
-        shown = self._options.shown()
+        shown = self._options.in_force()
         for chip in (self._folder, self._model, self._mode):
             chip.setVisible(self._state.settings is not None)
         self._show_folder(shown)
@@ -193,7 +193,7 @@ class OptionChips(QWidget):
         self._effort.show_value((shown.effort or Effort.DEFAULT).capitalize(), "How hard the model thinks")
         self._effort.setVisible(bool(about and about.efforts))
         self._meter.show_chat(self._options.chat)
-        self._show_answerer()
+        self._show_plugin_chip()
         if self._options.worker:  # These are its parent's to choose.
             for chip in (self._folder, self._role, self._mode):
                 chip.hide()
@@ -203,7 +203,7 @@ class OptionChips(QWidget):
         _fit_chips(self.width(), self._chips, self._meter)
 
     def show_folder_menu(self) -> None:
-        shown, chat = self._options.shown(), self._options.chat
+        shown, chat = self._options.in_force(), self._options.chat
         current = shown.folder
         chats = sorted(self._state.chats.values(), key=lambda chat: -chat.updated_at)
         used = (chat.own_folder for chat in chats if not chat.scratch)
@@ -227,15 +227,15 @@ class OptionChips(QWidget):
         self._folder.open_above(menu)
 
     def browse_for_folder(self) -> None:
-        self._tasks.start(self._pick_folder())
+        self._tasks.start(self._pick_and_save_folder())
 
     def show_model_picker(self) -> None:
-        models = ModelPicker(self._theme, self._state, self._navigator, self._options.shown().model, self)
+        models = ModelPicker(self._theme, self._state, self._navigator, self._options.in_force().model, self)
         models.chosen.connect(lambda model: self._save_option(ChatOptions(model=model)))
         self._model.open_above(models)
 
     def show_mode_menu(self) -> None:
-        current, menu = self._options.shown().mode, QMenu(self)
+        current, menu = self._options.in_force().mode, QMenu(self)
         for mode, (name, _) in MODES.items():
             self._add_choice(menu, f"{name}\t{_MODE_HINTS[mode]}", mode is current, ChatOptions(mode=mode))
         self._mode.open_above(menu)
@@ -272,7 +272,7 @@ class OptionChips(QWidget):
         self._role.setVisible(bool(name) or not all(each.built_in for each in self._state.library.roles))
 
     def _show_role_menu(self) -> None:
-        current, menu = self._options.shown().role, QMenu(self)
+        current, menu = self._options.in_force().role, QMenu(self)
         self._add_choice(menu, "No role", current is None, ChatOptions(role=""))
         for built_in in (False, True):
             menu.addSeparator()
@@ -281,7 +281,7 @@ class OptionChips(QWidget):
                 self._add_choice(menu, text, role.name == current, ChatOptions(role=role.name))
         self._role.open_above(menu)
 
-    def _show_answerer(self) -> None:
+    def _show_plugin_chip(self) -> None:
         """If a plugin answers this chat, show its chip in place of all those that concern a model."""
         plugin = self._options.chat_plugin() if self._state.settings else None
         self._type.setVisible(plugin is not None)
@@ -292,20 +292,21 @@ class OptionChips(QWidget):
                 part.hide()
 
     def _show_effort_menu(self) -> None:
-        shown = self._options.shown()
+        shown = self._options.in_force()
         about, menu = self._options.models.info(shown.model), QMenu(self)
         for effort in dict.fromkeys([Effort.DEFAULT, *(about.efforts if about else ())]):
             self._add_choice(menu, effort.capitalize(), effort is shown.effort, ChatOptions(effort=effort))
         self._effort.open_above(menu)
 
-    async def _pick_folder(self) -> None:
+    async def _pick_and_save_folder(self) -> None:
         from longwatch.ui.kit.path_picker import pick_folder
 
-        start = self._options.shown().folder
+        start = self._options.in_force().folder
         if folder := await pick_folder(self._theme, self._state.link, self.window(), start):
             self._save_option(ChatOptions(folder=folder))
 
     def _save_option(self, choice: ChatOptions) -> None:
+        """Apply a choice to the current tab and to its chat, if it has one, and update the chips."""
         self._options.remember(choice)
         if chat := self._options.chat:
             self._tasks.start(self._state.link.call(UpdateChat(chat=chat.id, options=choice)))

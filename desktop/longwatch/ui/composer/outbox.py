@@ -47,7 +47,7 @@ class Outbox(QObject):
         """Refusals that hold only while there is no runtime, or nothing to answer."""
         composer.submitted.connect(self._start_sending)
         composer.stop_requested.connect(lambda: self.control_current_run(StopRun))
-        tabs.changed.connect(composer.show_tab)
+        tabs.changed.connect(composer.load_current_draft)
         for signal in (tabs.changed, state.runs_changed, state.plugins_changed, options.models.changed):
             signal.connect(self._update_composer)
         for signal in (state.link_changed, state.settings_changed, state.plugins_changed, options.changed):
@@ -62,8 +62,8 @@ class Outbox(QObject):
             self._blocked.clear()
             self._composer.refresh()
 
-    async def finish_sending(self) -> None:
-        """Give messages that are on their way the time to arrive."""
+    async def wait_for_messages_in_flight(self) -> None:
+        """Wait a few seconds at most for the messages that are being sent."""
         if self._sending:
             await asyncio.wait(self._sending.values(), timeout=_LAST_SEND_SECONDS)
 
@@ -121,6 +121,7 @@ class Outbox(QObject):
                 self._sending[tab] = self._tasks.start(self._send_all_messages(tab))
 
     async def _send_all_messages(self, tab: Tab) -> None:
+        """Send a tab's outbox in order. On an error, show it and move what is left back to the draft."""
         try:
             if self._state.settings is None:
                 await self._state.link.call(Hello())  # The options depend on the settings.
@@ -136,6 +137,7 @@ class Outbox(QObject):
         self._tabs.changed.emit()
 
     async def _send_next_message(self, tab: Tab) -> None:
+        """Send the outbox's first message, making the tab's chat if it has none. May raise `UserError`."""
         message, delivery = tab.outbox[0], self._deliveries[tab][0]
         text = message.text
         is_command = text.startswith("/") or parse_terminal_command(text)
@@ -152,9 +154,9 @@ class Outbox(QObject):
             sent = await self._send_once(message, request.but(chat=tab.chat, delivery=delivery))
         else:
             sent = await self._send_once(message, request.but(options=self._options.for_first_message(tab)))
-            self._tabs.bind(tab, sent.chat.id)
+            self._tabs.assign_chat(tab, sent.chat.id)
         del tab.outbox[0], self._deliveries[tab][0]
-        self._drafts.forget(message.files)
+        self._drafts.forget_sent_files(message.files)
         if sent.run.terminal:
             self.terminal_started.emit(sent.run)
         if tab is self._tabs.current:

@@ -107,7 +107,7 @@ class QueuedMessageRow(QFrame):
         self.show_message(message)
 
     @property
-    def editing(self) -> bool:
+    def is_being_edited(self) -> bool:
         return not self._form.isHidden()
 
     def show_message(self, message: QueuedMessage | None) -> None:
@@ -128,7 +128,7 @@ class QueuedMessageRow(QFrame):
         self._save.setText("Save" if self.is_queued else "Send")
 
     def edit(self) -> None:
-        if not self.editing:
+        if not self.is_being_edited:
             self._editor.set_text(self.message.text)
             self._form.show()
         self._editor.setFocus()
@@ -140,7 +140,7 @@ class QueuedMessageRow(QFrame):
         # Left alone, Esc would go on to stop the run.
         if event.key() != Qt.Key.Key_Escape:
             event.ignore()
-        elif self.editing and self._editor.text() != self.message.text:
+        elif self.is_being_edited and self._editor.text() != self.message.text:
             self.focus_released.emit()  # The focus leaves, and the edit stays open.
         else:
             self._close_editor()
@@ -164,9 +164,9 @@ class QueuedMessageRow(QFrame):
     def _submit_edit(self) -> None:
         if not self._saving:
             self._saving = True
-            self._tasks.start(self._save_or_send(self._editor.text()))
+            self._tasks.start(self._save_edit_or_send_as_new(self._editor.text()))
 
-    async def _save_or_send(self, text: str) -> None:
+    async def _save_edit_or_send_as_new(self, text: str) -> None:
         try:
             if self.is_queued:
                 await self._link.call(EditQueued(chat=self.chat, message=self.message.id, text=text))
@@ -176,7 +176,7 @@ class QueuedMessageRow(QFrame):
                 await self._link.call(Send(chat=self.chat, text=as_message))
         finally:
             self._saving = False
-        if self.editing:
+        if self.is_being_edited:
             self._close_editor()
 
     def _close_editor(self) -> None:
@@ -202,7 +202,7 @@ class QueuedMessageList(QScrollArea):
         self._column = column(self._content, margins=(GRID, GRID, GRID, GRID))
         self.setWidget(self._content)
         self._content.setAutoFillBackground(False)
-        composer.add_above(self)
+        composer.add_widget_above(self)
         composer.editor.amend_requested.connect(self._edit_last)
 
     def show_messages(self, chat: str, messages: Sequence[QueuedMessage]) -> None:
@@ -213,8 +213,8 @@ class QueuedMessageList(QScrollArea):
             if row.chat == chat:
                 row.steering = self._composer.state.steering
                 row.show_message(waiting.get(key))
-        self._prune_rows()
-        if added and not any(row.editing and row.chat == chat for row in self._rows.values()):
+        self._prune_rows_and_fit_height()
+        if added and not any(row.is_being_edited and row.chat == chat for row in self._rows.values()):
             self.ensureWidgetVisible(added[-1], 0, GRID)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -225,7 +225,7 @@ class QueuedMessageList(QScrollArea):
 
     def _add_row(self, message: QueuedMessage) -> QueuedMessageRow:
         row = self._rows[message.id] = QueuedMessageRow(self._link, self._tasks, self._chat, message)
-        row.layout_changed.connect(self._prune_rows)
+        row.layout_changed.connect(self._prune_rows_and_fit_height)
         row.focus_released.connect(partial(self._release_focus, message.id))
         self._column.addWidget(row)
         # Qt can only put a widget after another, so the editor goes first, and then last.
@@ -233,10 +233,10 @@ class QueuedMessageList(QScrollArea):
         set_tab_order([editor, *tab_stops(self._content), editor])
         return row
 
-    def _prune_rows(self) -> None:
-        kept = {self._chat, *(row.chat for row in self._rows.values() if row.editing)}
+    def _prune_rows_and_fit_height(self) -> None:
+        kept = {self._chat, *(row.chat for row in self._rows.values() if row.is_being_edited)}
         for key, row in list(self._rows.items()):
-            wanted = row.chat in kept and (row.is_queued or row.editing)
+            wanted = row.chat in kept and (row.is_queued or row.is_being_edited)
             shown = wanted and row.chat == self._chat
             if not shown:
                 self._release_focus(key)
@@ -254,7 +254,7 @@ class QueuedMessageList(QScrollArea):
         self._column.activate()
         self.setFixedHeight(min(wanted, most) + 2 * self.frameWidth())
         for row in self._rows.values():
-            if row.editing and has_focus_within(row):
+            if row.is_being_edited and has_focus_within(row):
                 self.ensureWidgetVisible(row, 0, 0)
 
     def _release_focus(self, key: str) -> None:

@@ -20,7 +20,7 @@ def register(shell: Shell, chat_area: "ChatArea") -> None:
             shell.navigator.open_chat(worker.parent)
 
     strips = CrewStrips(shell.frame, shell.state, shell.tabs, shell.navigator)
-    shell.navigator.open_run.handle(lambda run: None if run.terminal else strips.open(run))
+    shell.navigator.open_run.add_handler(lambda run: None if run.terminal else strips.open(run))
     shell.actions.add(
         WindowAction(
             "chat.parent", 110, "Go to the worker’s parent", open_parent, (), lambda: shell.options.worker

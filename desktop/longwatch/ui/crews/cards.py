@@ -154,12 +154,12 @@ class HelpCard(PromptCard):
 class ClosedHelpCard(ClosedCard):
     icon = "user-round"
 
-    def _question(self, title: str) -> list[QWidget]:
+    def _make_question_widgets(self, title: str) -> list[QWidget]:
         return [label("Your answer", "muted")]  # The question is above.
 
 
 def _argument(row: CallRow, name: str) -> str:
-    return str(arguments_of(row.ran).get(name) or "")
+    return str(arguments_of(row.call_as_run).get(name) or "")
 
 
 def _shared_tracker(conversation: Conversation, run: str) -> CrewTracker:

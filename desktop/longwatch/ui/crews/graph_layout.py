@@ -123,7 +123,7 @@ class GraphGeometry:
             middle = (start.x() + end.x()) / 2 - _HEAD / 2
             bends = QPointF(middle, start.y()), QPointF(middle, end.y())
             path.lineTo(start)
-            if self._can_share_trunk(before.column):
+            if self._can_share_vertical_line(before.column):
                 _add_rounded_line(path, [*bends, end])
             else:
                 path.cubicTo(*bends, end - QPointF(_HEAD + 1, 0))
@@ -147,7 +147,7 @@ class GraphGeometry:
         box = QRectF(self.cell_rect(cell))
         return QPointF(box.right() if right else box.left() - 1, box.center().y())
 
-    def _can_share_trunk(self, column: int) -> bool:
+    def _can_share_vertical_line(self, column: int) -> bool:
         """Whether every arrow's source here feeds every target. Otherwise square corners would mislead."""
         hops = (hop for arrow in self.plan.arrows for hop in pairwise(arrow.cells))
         rows = {(before.row, after.row) for before, after in hops if before.column == column}

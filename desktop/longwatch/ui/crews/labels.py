@@ -23,11 +23,11 @@ def worker_status(worker: Run) -> str:
         return mark.meaning
     if worker.live:
         return wording.one_line(worker.detail, 200) or mark.meaning
-    cause = gist(worker.result or "") if worker.status is Status.COMPLETED else worker.detail
+    cause = short_gist(worker.result or "") if worker.status is Status.COMPLETED else worker.detail
     return f"{mark.meaning}: {wording.one_line(cause, _GIST_CHARACTERS)}" if cause.strip() else mark.meaning
 
 
-def gist(markdown: str) -> str:
+def short_gist(markdown: str) -> str:
     return wording.gist(markdown, _GIST_CHARACTERS)
 
 

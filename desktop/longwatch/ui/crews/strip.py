@@ -16,7 +16,7 @@ from longwatch.core.runs import Run
 from longwatch.core.workers import WorkerState
 from longwatch.core.workflows import Flow
 from longwatch.rpc.reconnecting_link import Link
-from longwatch.ui.crews.labels import gist, worker_status, worker_tokens
+from longwatch.ui.crews.labels import short_gist, worker_status, worker_tokens
 from longwatch.ui.crews.workflow_graph import WorkflowGraph, summarise_steps
 from longwatch.ui.kit.buttons import fold_button
 from longwatch.ui.kit.controls import Line, label, literal, set_tab_order, tab_button, tooltip
@@ -60,7 +60,7 @@ class CrewRow:
     @classmethod
     def for_message(cls, theme: Theme, letter: Letter) -> Self:
         mark, title = Mark("message-square", "muted", "Message"), f"{letter.sender.name} → {letter.to}"
-        return cls(theme, letter.sender.chat, mark, title, gist(letter.text), format_clock(letter.at))
+        return cls(theme, letter.sender.chat, mark, title, short_gist(letter.text), format_clock(letter.at))
 
     @property
     def accessible_text(self) -> str:

@@ -31,7 +31,7 @@ class CrewStrips(QObject):
         """The chats whose latest crew has been looked for. The two dicts above are by chat too."""
         tabs.changed.connect(self._on_tabs_changed)
         state.finished_changed.connect(self._refetch_all)
-        state.run_began.connect(self._on_run_began)
+        state.run_began.connect(self._track_or_drop_crew)
         state.runs_changed.connect(self._pass_runs_to_trackers)
         state.letter_received.connect(self._pass_message_to_trackers)
 
@@ -49,7 +49,7 @@ class CrewStrips(QObject):
     def _has_tab(self, chat: str) -> bool:
         return any(tab.chat == chat for tab in self._tabs.all)
 
-    def _on_run_began(self, run: Run) -> None:
+    def _track_or_drop_crew(self, run: Run) -> None:
         """Track the run's crew, or drop the chat's old crew if the run belongs to none."""
         lead = self._state.runs.get(run.parent or "") if run.assignment else run
         if lead and lead.kind not in ("command", "terminal", "compaction") and self._has_tab(lead.chat):
@@ -104,7 +104,7 @@ class CrewStrips(QObject):
 
                 retry = partial(self._retry_step, crew.lead.id)
                 self._strips[current] = CrewStrip(self._frame, self._state.link, crew, self._navigator, retry)
-                self._frame.banner.fill(self._strips[current])
+                self._frame.banner.append_widget(self._strips[current])
             self._strips[current].show()
             self._strips[current].show_crew(crew)
 

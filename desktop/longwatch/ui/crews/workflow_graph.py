@@ -200,7 +200,7 @@ class WorkflowGraph(QScrollArea):
         wanted = min(max(_USUAL, *(node.wanted_width() for node in self.nodes.values())), _WIDEST)
         fitting = room // columns - COLUMN_GAP
         # If it has to scroll anyway, there is nothing to gain from narrow boxes.
-        self._canvas.place_nodes(min(fitting, wanted) if fitting >= _NARROWEST else wanted - 4 * GRID)
+        self._canvas.set_node_width(min(fitting, wanted) if fitting >= _NARROWEST else wanted - 4 * GRID)
         self.setFixedHeight(min(self._canvas.height() + bar * (fitting < _NARROWEST), most_height))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -249,9 +249,9 @@ class _Canvas(QWidget):
         steps = [node.summary.step for node in nodes.values()]
         self._loops = [(step.name, judged) for step in steps for judged in step.verifies]
         self.shape = GraphGeometry(lay_out_steps(steps), QSize(), bool(self._loops))
-        self.place_nodes(_USUAL)
+        self.set_node_width(_USUAL)
 
-    def place_nodes(self, width: int) -> None:
+    def set_node_width(self, width: int) -> None:
         box = QSize(width, 2 * self.fontMetrics().height() + 5 * GRID)
         if box == self.shape.box:
             return

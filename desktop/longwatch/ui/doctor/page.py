@@ -42,9 +42,9 @@ class DoctorPage(TitledPage):
             self._start_check()
 
     def _start_check(self) -> None:
-        self.activity.replace("Checking…", self._run_checks())
+        self.activity.replace("Checking…", self._diagnose_and_show())
 
-    async def _run_checks(self, done: str = "") -> None:
+    async def _diagnose_and_show(self, done: str = "") -> None:
         self._show_findings(await self._link.call(Diagnose()))
         if done:
             self.activity.succeed(done)
@@ -52,7 +52,7 @@ class DoctorPage(TitledPage):
     async def _fix_and_recheck(self, found: Diagnosis) -> None:
         done = await self._link.call(Fix(id=found.id))
         self._again.setFocus()  # The button that had it is about to go.
-        self.activity.replace("Checking…", self._run_checks(done))
+        self.activity.replace("Checking…", self._diagnose_and_show(done))
 
     def _show_findings(self, found: tuple[Diagnosis, ...]) -> None:
         self._found = found

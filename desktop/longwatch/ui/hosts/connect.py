@@ -149,6 +149,7 @@ class HostSwitch(QObject):
         state.link_changed.connect(self._remember_connected_host)
 
     def choose(self) -> None:
+        """Ask the user for a host, and open that host's window."""
         self._tasks.start(self._ask_and_open_host())
 
     def open(self, host: RemoteHost | None) -> None:
@@ -168,9 +169,9 @@ class HostSwitch(QObject):
             self._recent.add(host)
 
 
-async def ask_for_ssh(frame: Frame, question: SshQuestion) -> str | None:
+async def ask_ssh_question(frame: Frame, question: SshQuestion) -> str | None:
     """Ask the user for ssh's password, or to trust a host key. Return None if they decline."""
-    frame.come_forward()
+    frame.show_and_activate()
     if question.kind == "secret":
         return await ask_secret(frame, "Log in by SSH", question.text, "Log in")
     facts = question.text.rpartition("\n")[0] or question.text  # Its last line is about typing yes or no.

@@ -15,7 +15,7 @@ def settings_entry(context: PageContext) -> Page:
     from longwatch.ui.mcp.page import ServersPage
 
     page = ServersPage(context.theme, context.state)
-    page.wrote.connect(context.write_in_composer)
+    page.text_for_composer.connect(context.write_in_composer)
     return page
 
 
@@ -34,8 +34,8 @@ def register(shell: Shell, open_settings: Callable[[str], "SettingsDialog"]) -> 
     shell.add_settings_page(settings_entry)
     shell.add_settings_action("app.servers", 40, "MCP servers", "mcp")
     shell.actions.add(WindowAction("app.import", 50, "Import MCP servers…", import_servers))
-    shell.navigator.import_servers.handle(import_servers)
+    shell.navigator.import_servers.add_handler(import_servers)
     shell.add_widget("status", ServersStatusButton(shell.state, shell.actions["app.servers"].trigger))
     offer = FolderTrustBanner(shell.frame, shell.state, shell.options, import_servers)
     shell.add_widget("banner", offer)
-    shell.on_folder_change(offer.follow_folder)
+    shell.on_folder_or_model_change(offer.recheck_if_folder_changed)

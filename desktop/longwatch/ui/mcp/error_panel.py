@@ -115,9 +115,9 @@ class _ErrorDetails(QFrame):
                 self._secrets[name] = row, field
 
     def _start_saving_secrets(self) -> None:
-        self._activity.run_if_idle("Saving…", self._save_secrets())
+        self._activity.run_if_idle("Saving…", self._check_and_save_secrets())
 
-    async def _save_secrets(self) -> None:
+    async def _check_and_save_secrets(self) -> None:
         values = {
             name: field.text().strip() or refuse(field, f"Give a value for {name}.")
             for name, (_, field) in self._secrets.items()

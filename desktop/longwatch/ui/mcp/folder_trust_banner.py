@@ -39,20 +39,19 @@ class FolderTrustBanner(Banner):
         state.settings_changed.connect(self._look_for_folder_servers)
         state.link_changed.connect(self._look_for_folder_servers)
 
-    def follow_folder(self) -> None:
-        """Check for servers again, if the current tab's folder has changed."""
-        if (self._options.shown().folder or "") != self._folder:
+    def recheck_if_folder_changed(self) -> None:
+        if (self._options.in_force().folder or "") != self._folder:
             self._look_for_folder_servers()
 
     def _look_for_folder_servers(self) -> None:
         self._tasks.cancel()
-        if (folder := self._options.shown().folder or "") != self._folder:
+        if (folder := self._options.in_force().folder or "") != self._folder:
             self._folder = folder
             self._offer_servers([])
         if folder and self._state.link.state is LinkState.CONNECTED:
-            self._tasks.start(self._fetch_servers(folder))
+            self._tasks.start(self._fetch_and_offer_servers(folder))
 
-    async def _fetch_servers(self, folder: str) -> None:
+    async def _fetch_and_offer_servers(self, folder: str) -> None:
         with contextlib.suppress(UserError):  # A folder that has gone is reported when a message is sent.
             sources = await self._state.link.call(PreviewImport(where=Where(folder=folder)))
             self._offer_servers([each for source in sources for each in source.servers if each.is_importable])
@@ -71,5 +70,5 @@ class FolderTrustBanner(Banner):
         habits = self._frame.memory.habits
         dismissed = [*habits.dismissed_servers, *(each.id for each in self._offered)]
         habits.dismissed_servers = dismissed[-_REMEMBERED:]
-        self._frame.memory.changed()
+        self._frame.memory.save_soon()
         self._offer_servers([])

@@ -60,16 +60,13 @@ class ChoiceCard(CandidateCard):
         self.box.click()
 
 
-def fault_card(theme: Theme, entry: BadEntry) -> Card:
-    """Return a "Skipped" card that says why a config entry cannot be imported."""
+def skipped_entry_card(theme: Theme, entry: BadEntry) -> Card:
     card = Card(theme, "triangle-alert", entry.name, entry.reason, "attention")
     card.set_badge("Skipped")
     return card
 
 
-class SourceList(QWidget):
-    """Each source's servers under its name."""
-
+class ServersBySource(QWidget):
     def __init__(self, theme: Theme, state: State, make: Callable[[Candidate], Card]) -> None:
         super().__init__()
         self._theme, self._state, self._make = theme, state, make
@@ -77,8 +74,7 @@ class SourceList(QWidget):
         self._column = stack(gap=5 * GRID)
         self.setLayout(self._column)
 
-    def put(self, sources: Sequence[Source]) -> None:
-        """Show these sources in place of the earlier ones."""
+    def replace_sources(self, sources: Sequence[Source]) -> None:
         for gone in self._sections:
             self._column.removeWidget(gone)
             dispose(gone)
@@ -92,7 +88,7 @@ class SourceList(QWidget):
         path.setToolTip(tooltip(source.path or ""))
         title = label(source.app or ("File" if source.path else "Pasted text"), "section")
         unread = [BadEntry(name="This file cannot be read", reason=source.problem)] if source.problem else []
-        faults = (fault_card(self._theme, entry) for entry in (*source.bad, *unread))
+        faults = (skipped_entry_card(self._theme, entry) for entry in (*source.bad, *unread))
         return boxed(stack(beside(title, Stretch(path)), *map(self._make, source.servers), *faults))
 
 
@@ -108,8 +104,8 @@ class ImportReport(TitledPage):
         self._theme, self._state = theme, state
         self.subject = None  # It never opens again. Its secrets are kept for their servers' own cards.
         self._cards: list[_ImportedCard] = []
-        listing = SourceList(theme, state, self._make_card)
-        listing.put([source for source in done if source.servers])
+        listing = ServersBySource(theme, state, self._make_card)
+        listing.replace_sources([source for source in done if source.servers])
         self.fill(listing)
         finish = button(
             "Done", lambda: self.activity.run_if_idle("Saving…", self._save_secrets_and_finish()), "primary"
@@ -142,7 +138,7 @@ class ImportReport(TitledPage):
 
     async def _save_secrets_and_finish(self) -> None:
         for card in self._cards:
-            await card.save()
+            await card.save_typed_secrets()
         self.finished.emit()
 
 
@@ -177,8 +173,7 @@ class _ImportedCard(CandidateCard):
         parts = [words] if state.error else filter(None, (words, state.remark))
         self.detail.put(" · ".join(parts), "attention" if state.missing else "muted")
 
-    async def save(self) -> None:
-        """Store the secrets that were typed."""
+    async def save_typed_secrets(self) -> None:
         for secret, field in list(self.fields.items()):
             if value := field.text().strip():
                 await self._state.link.call(SetSecret(name=secret, value=value))
@@ -194,7 +189,7 @@ class _ImportedCard(CandidateCard):
             super().keyPressEvent(event)
 
     def _start_saving_secrets(self) -> None:
-        self.activity.run("Saving…", self.save())
+        self.activity.run("Saving…", self.save_typed_secrets())
 
 
 def _summary(servers: Sequence[ServerState]) -> str:
@@ -238,7 +233,7 @@ class ImportPage(TitledPage):
         self._choosing = Tasks(self, self._reading.fail)
         self._text = named(QPlainTextEdit(tabChangesFocus=True), "Config to import")
         self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
-        self._list = SourceList(theme, state, self._make_card)
+        self._list = ServersBySource(theme, state, self._make_card)
         self._empty = WrappedText.placeholder("")
         self._installed = button("Show installed apps", self._clear_pasted_text, "quiet")
         self._all = button("Select none", self._toggle_all, "quiet")
@@ -248,7 +243,7 @@ class ImportPage(TitledPage):
         self._typing.timeout.connect(self._preview_typed)
         self.restored.connect(self._preview_typed)
         self._installed.hide()
-        self._update_buttons()
+        self._remember_ticks_and_update_buttons()
 
     def showEvent(self, event: QShowEvent) -> None:
         """Preview again, also on the way back from the report, when some servers are no longer new."""
@@ -311,10 +306,10 @@ class ImportPage(TitledPage):
     def _show_sources(self, sources: tuple[Source, ...] | None) -> None:
         if sources != self._shown:
             self._shown, self._cards = sources, []
-            self._list.put(sources or ())
+            self._list.replace_sources(sources or ())
         nothing = "This folder has no MCP servers of its own." if self._start.folder else _NONE_INSTALLED
         self._empty.put(nothing if sources == () else "")
-        self._update_buttons()
+        self._remember_ticks_and_update_buttons()
 
     def _make_card(self, candidate: Candidate) -> Card:
         if not candidate.is_importable:
@@ -323,14 +318,14 @@ class ImportPage(TitledPage):
             candidate = candidate.but(server=candidate.server.but(folder=None))
         card = ChoiceCard(self._theme, candidate)
         card.box.setChecked(self._choices.get(candidate.id, not candidate.twin))
-        card.box.toggled.connect(self._update_buttons)
+        card.box.toggled.connect(self._remember_ticks_and_update_buttons)
         self._cards.append(card)
         return card
 
     def _chosen_ids(self) -> tuple[str, ...]:
         return tuple(card.candidate.id for card in self._cards if card.box.isChecked())
 
-    def _update_buttons(self) -> None:
+    def _remember_ticks_and_update_buttons(self) -> None:
         self._choices |= {card.candidate.id: card.box.isChecked() for card in self._cards}
         chosen, verb = self._chosen_ids(), "Trust" if self._start.folder else "Import"
         self._import.setText(f"{verb} {wording.count(len(chosen), 'server')}" if chosen else verb)
@@ -344,9 +339,9 @@ class ImportPage(TitledPage):
             card.box.setChecked(tick)
 
     def _start_import(self) -> None:
-        self.activity.run_if_idle("Importing…", self._import_chosen(self._where, self._chosen_ids()))
+        self.activity.run_if_idle("Importing…", self._import_and_open_report(self._where, self._chosen_ids()))
 
-    async def _import_chosen(self, where: Where, chosen: tuple[str, ...]) -> None:
+    async def _import_and_open_report(self, where: Where, chosen: tuple[str, ...]) -> None:
         try:
             sources = await self._state.link.call(ImportServers(where=where, only=chosen))
         except UserError:

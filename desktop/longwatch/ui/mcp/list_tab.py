@@ -183,7 +183,7 @@ class ListTab(QWidget, Generic[T]):
         self.filter.textChanged.connect(self._show_filtered)
         self.filter.returnPressed.connect(self.list.open_current)
         self.list.opened.connect(self._open_item)
-        server.changed.connect(self._on_server_changed)
+        server.changed.connect(self._refetch_if_stale_and_show)
         QShortcut(QKeySequence.StandardKey.Find, self, self.filter.setFocus)
 
     def row_for(self, item: T) -> ItemRow:
@@ -193,9 +193,9 @@ class ListTab(QWidget, Generic[T]):
         raise NotImplementedError
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._on_server_changed()
+        self._refetch_if_stale_and_show()
 
-    def _on_server_changed(self) -> None:
+    def _refetch_if_stale_and_show(self) -> None:
         reported = self.server.reported
         if reported.status != "connected":
             self._fetching.cancel()

@@ -28,8 +28,7 @@ _FIRST_LEAD: Final = (
 
 
 class ServersPage(TitledPage):
-    wrote = Signal(str)
-    """A resource or a prompt is to go into the composer."""
+    text_for_composer = Signal(str)
 
     def __init__(self, theme: Theme, state: State) -> None:
         super().__init__(theme, "MCP servers")
@@ -54,7 +53,7 @@ class ServersPage(TitledPage):
 
     def _make_card(self, name: str) -> "_ServerCard":
         card = _ServerCard(self._theme, self._state, self, name)
-        card.server.wrote.connect(self.wrote)
+        card.server.text_for_composer.connect(self.text_for_composer)
         return card
 
     def _refresh(self) -> None:

@@ -41,5 +41,5 @@ class _PromptPage(TitledPage):
             )
             parts.append(section("Arguments", *arguments))
         self.fill(*parts)
-        self.first_field = use = button("Use", lambda: server.wrote.emit(command), "primary")
+        self.first_field = use = button("Use", lambda: server.text_for_composer.emit(command), "primary")
         self.add_footer_buttons(use)

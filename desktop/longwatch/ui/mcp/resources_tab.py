@@ -86,21 +86,21 @@ class _ResourcePage(TitledPage):
             self.first_field = attach
             self._start_reading()
 
-    def _resolved_uri(self) -> str | None:
+    def _uri_if_form_is_valid(self) -> str | None:
         if not self._template_form:
             return self._resource.uri
         values = self._template_form.values()
         return None if values is None else expand_template(self._resource.uri, values)
 
     def _start_reading(self) -> None:
-        if uri := self._resolved_uri():
+        if uri := self._uri_if_form_is_valid():
             self._result.clear()
-            self.activity.replace("Reading…", self._read_resource(uri))
+            self.activity.replace("Reading…", self._read_and_show_resource(uri))
 
-    async def _read_resource(self, uri: str) -> None:
+    async def _read_and_show_resource(self, uri: str) -> None:
         request = ReadResource(server=self._server.name, uri=uri, most_bytes=MOST_BYTES)
         self._result.show_result(await self._server.link.call(request))
 
     def _mention_in_composer(self) -> None:
-        if uri := self._resolved_uri():
-            self._server.wrote.emit(str(Mention(self._server.name, uri)))
+        if uri := self._uri_if_form_is_valid():
+            self._server.text_for_composer.emit(str(Mention(self._server.name, uri)))

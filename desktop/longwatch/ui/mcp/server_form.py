@@ -80,6 +80,7 @@ class AdvancedFields(Collapsible):
             self._form.show_row(field, remote)
 
     def apply_to(self, server: McpServer, home: str, *, remote: bool) -> McpServer:
+        """Return `server` with these fields' values. Raises `UserError` if one is not valid."""
         server = server.but(
             folder=_read_path(self._folder, server.folder, home),
             connect_timeout=self._read_seconds(self._connect),
@@ -178,9 +179,9 @@ class ServerForm(TitledPage):
             await self._link.call(SaveServer(name=name, server=server))
 
     def _apply_to(self, server: McpServer, home: str) -> McpServer:
-        """Return `server` with the form's values, and its other settings unchanged."""
+        """Return `server` with the form's values in it. Raises `UserError` if a field is not valid."""
         if remote := self._remote.value:
-            server = server.but(command=None, args=(), url=self._read_url(), headers=self._headers.read())
+            server = server.but(command=None, args=(), url=self._require_url(), headers=self._headers.read())
         else:
             if not server.command or self._command.text() != command_line(server):
                 command, *args = read(self._command, lambda line: read_command(line.strip(), home))
@@ -189,7 +190,7 @@ class ServerForm(TitledPage):
         server = server.but(sandbox=self._sandbox.isChecked() and not remote)
         return self._advanced.apply_to(server, home, remote=remote)
 
-    def _read_url(self) -> str | None:
+    def _require_url(self) -> str | None:
         try:
             return McpServer(url=self._url.text().strip()).url
         except ValidationError:

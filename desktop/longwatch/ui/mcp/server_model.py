@@ -45,8 +45,7 @@ def server_badge(reported: ServerState) -> Mark:
 class ServerModel(QObject):
     changed = Signal()
     removed = Signal()
-    wrote = Signal(str)
-    """One of its pages has text for the composer."""
+    text_for_composer = Signal(str)
 
     def __init__(self, owner: QObject, state: State, name: str) -> None:
         super().__init__(owner)

@@ -55,9 +55,9 @@ class ToolPage(TitledPage):
     def _start_call(self) -> None:
         if not self.activity.is_busy and (arguments := self._form.values()) is not None:
             self._result.clear()
-            self.activity.run(f"Running {self._tool}…", self._call_tool(arguments))
+            self.activity.run(f"Running {self._tool}…", self._call_tool_and_show_result(arguments))
 
-    async def _call_tool(self, arguments: JsonObject) -> None:
+    async def _call_tool_and_show_result(self, arguments: JsonObject) -> None:
         link, call, began = self._server.link, new_id(), time.monotonic()
         request = CallServerTool(
             request_id=call,

@@ -35,9 +35,7 @@ from longwatch.ui.kit.theme import Theme
 from longwatch.ui.shell.state import State
 
 
-class ModelCard(Card):
-    """A local model that is installed."""
-
+class InstalledCard(Card):
     def __init__(self, theme: Theme, link: Link, name: str) -> None:
         super().__init__(theme, "cpu", name)
         self._link, self._name, self._id = link, name, f"{LOCAL}/{name}"
@@ -162,7 +160,7 @@ class LocalModelList(QWidget):
         super().__init__()
         self._state = state
         self._suggestions: Sequence[Suggestion] = ()
-        self._models = CardList[str, ModelCard](lambda name: ModelCard(theme, state.link, name))
+        self._models = CardList[str, InstalledCard](lambda name: InstalledCard(theme, state.link, name))
         self._files = CardList[tuple[str, str], DownloadCard](
             lambda key: DownloadCard(theme, state.link, *key)
         )
@@ -213,9 +211,9 @@ class AddLocalModelPage(TitledPage):
         self._hub_draft = FormDraft(self._hub, state.form_drafts, "model to download")
         suggesting = RequestStatus(theme)
         self.fill(stack(self._models, suggesting), section("Other models", self._own, self._hub))
-        suggesting.run("Looking at the free memory…", self._load_suggestions())
+        suggesting.run("Looking at the free memory…", self._fetch_and_list_suggestions())
 
-    async def _load_suggestions(self) -> None:
+    async def _fetch_and_list_suggestions(self) -> None:
         self._models.suggest(await self._link.call(SuggestLocalModels()))
 
     async def _pick_and_add_gguf(self) -> None:

@@ -51,10 +51,10 @@ class ModelChoicePage(TitledPage):
         self._filter = named(ListFilterField(self._list), "Model")
         self._empty = WrappedText.over(self._list)
         self._again = button("List again", self._fetch_models)
-        self._use = button("Use this model", self._use_selected, "primary")
+        self._use = button("Use this model", self._use_selected_and_leave, "primary")
         self._lay_out()
         self._filter.textChanged.connect(self._show_matches)
-        self._list.doubleClicked.connect(self._use_selected)
+        self._list.doubleClicked.connect(self._use_selected_and_leave)
         theme.changed.connect(self._show_matches)
         if models is None:
             self._fetch_models()
@@ -112,7 +112,7 @@ class ModelChoicePage(TitledPage):
         self._empty.put("" if rows else nothing)
         self._use.setEnabled(bool(rows))
 
-    def _use_selected(self) -> None:
+    def _use_selected_and_leave(self) -> None:
         async def choose(model: str) -> None:
             await self._on_chosen(model)
             self.left.emit()

@@ -17,13 +17,11 @@ from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.models.local_models import AddLocalModelPage, LocalModelList
 from longwatch.ui.models.model_choice import ModelChoicePage, connection_summary
-from longwatch.ui.models.provider_form import APIS, ProviderForm, key_in_words
+from longwatch.ui.models.provider_form import APIS, ProviderForm, key_source_text
 from longwatch.ui.shell.state import State
 
 
-class ProviderList(QWidget):
-    """A card for each provider that is set up."""
-
+class ConfiguredProviderCards(QWidget):
     def __init__(self, theme: Theme, state: State, page: TitledPage, empty: str = "") -> None:
         """Forms open over `page`."""
         super().__init__()
@@ -114,7 +112,7 @@ class _ProviderCard(Card):
         self._provider = provider
         self.detail.put(provider.base_url or APIS[provider.api])
         unset = provider.api_key_env and source != "environment"
-        self._key.put(key_in_words(provider, source) if source else "", "attention" if unset else "muted")
+        self._key.put(key_source_text(provider, source) if source else "", "attention" if unset else "muted")
 
     async def _test_connection(self) -> None:
         models = await self._link.call(CheckProvider(name=self._name, provider=self._provider))
@@ -128,7 +126,7 @@ class _ProviderCard(Card):
 class ModelsPage(TitledPage):
     def __init__(self, theme: Theme, state: State) -> None:
         super().__init__(theme, "Models", "A chat can use any of these, and change model midway.")
-        providers = ProviderList(
+        providers = ConfiguredProviderCards(
             theme, state, self, "No provider yet. Add one with a key, or a model server's address."
         )
         local = LocalModelList(theme, state, "No local model yet. Download one, or add a GGUF file.")

@@ -33,8 +33,7 @@ _VARIABLE: Final = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _LIKE_A_KEY: Final = re.compile(r"(?=\w*[a-z])(?=\w*\d)\w*[^\W_]{20}")
 
 
-def key_in_words(provider: Provider, source: KeySource) -> str:
-    """Describe where a provider's API key is stored."""
+def key_source_text(provider: Provider, source: KeySource) -> str:
     if source == "environment":
         return f"Key from the variable {provider.api_key_env}"
     where = {"keyring": "Key in the system's keyring", "file": "Key in a private file", "none": "No key"}
@@ -81,8 +80,7 @@ class KeyFields:
         self._variable.setPlaceholderText(variable)
         self._refresh()
 
-    def read(self) -> KeyEntry:
-        """Validate the rows, and return what they hold."""
+    def validate_and_read(self) -> KeyEntry:
         place = self._place.value
         if not self._shown:
             return KeyEntry(None, "keyring", None)
@@ -210,7 +208,7 @@ class ProviderForm(TitledPage):
             variable=next(iter(variables), ""),
         )
 
-    def _build_save_request(self) -> SaveProvider:
+    def _validate_and_build_request(self) -> SaveProvider:
         address = self._address.text().strip()
         # With no address the key goes to the API's vendor. Allow that only if it was saved that way.
         if not address and (self._before.base_url or not self._editing):
@@ -219,7 +217,7 @@ class ProviderForm(TitledPage):
             provider = Provider(api=self._api.value, base_url=address or None)
         except ValidationError:
             refuse(self._address, "Give a whole address that starts with http:// or https://.")
-        key = self._key.read()
+        key = self._key.validate_and_read()
         name = self._editing or new_name(self._name, {*self._state.config.sources, LOCAL})
         context = self._context.text().strip().replace(",", "")
         if context and not (context.isdecimal() and int(context)):
@@ -233,7 +231,7 @@ class ProviderForm(TitledPage):
         self.activity.replace(doing, self._test_and_save(test, save))
 
     async def _test_and_save(self, test: bool, save: bool) -> None:
-        request = self._build_save_request()
+        request = self._validate_and_build_request()
         models = await self._test_connection(request) if test else None
         if save:
             await self._state.link.call(request)
@@ -244,6 +242,7 @@ class ProviderForm(TitledPage):
             self.activity.succeed(connection_summary(models or ()))
 
     async def _test_connection(self, request: SaveProvider) -> Sequence[ModelInfo]:
+        """Return the provider's models. If it cannot be reached, offer "Save anyway" and raise the error."""
         check = CheckProvider(name=request.name, provider=request.provider, key=request.key)
         try:
             return await self._state.link.call(check)

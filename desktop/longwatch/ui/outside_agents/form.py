@@ -80,13 +80,13 @@ class AgentForm(TitledPage):
             self.tasks.start(self._select_installed_preset())
 
     async def _select_installed_preset(self) -> None:
-        found = await installed_presets(self._state)
+        found = await fetch_installed_presets(self._state)
         have = [preset_of(agent) for agent in self._state.config.agents.values()]
         if not self._command.isModified():
             with self.filling_in():
                 self._preset.select(next((each for each in found if each not in have), AGENT_PRESETS[0]))
                 self._fill_from_preset()
-        await self._look_up_program()
+        await self._look_up_program_and_show_hint()
 
     def _on_preset_chosen(self) -> None:
         self._fill_from_preset()
@@ -105,11 +105,11 @@ class AgentForm(TitledPage):
 
     def _start_program_lookup(self) -> None:
         self.tasks.cancel()
-        self.tasks.start(self._look_up_program())
+        self.tasks.start(self._look_up_program_and_show_hint())
 
-    async def _look_up_program(self) -> None:
+    async def _look_up_program_and_show_hint(self) -> None:
         try:
-            agent = self._agent_from_command(self._command.text())
+            agent = self._parse_command_or_raise(self._command.text())
         except UserError:
             self._command_hint.put(_COMMAND_HINT, "muted")
             self._login.setPlaceholderText("None")
@@ -122,7 +122,7 @@ class AgentForm(TitledPage):
         else:
             self._command_hint.put(not_found_message(agent), "attention")
 
-    def _agent_from_command(self, line: str) -> Agent:
+    def _parse_command_or_raise(self, line: str) -> Agent:
         if not (words := read_words(line, self._home())) or not words[0]:
             raise UserError("Give the command that starts the agent, such as opencode acp.")
         if "=" in words[0] and "/" not in words[0].partition("=")[0]:
@@ -142,7 +142,7 @@ class AgentForm(TitledPage):
 
     async def _save(self) -> None:
         """Save the agent, and make it the default model if there is none."""
-        agent = read(self._command, self._agent_from_command)
+        agent = read(self._command, self._parse_command_or_raise)
         name = self._editing or new_name(self._name, self._taken_names())
         login = tuple(read(self._login, lambda line: read_words(line, self._home())))
         # An empty field means the usual folders, unless config.toml says that there are none.
@@ -156,8 +156,7 @@ class AgentForm(TitledPage):
             await self._state.link.call(SetDefaults(model=f"{name}/{DEFAULT}"))
 
 
-async def installed_presets(state: State) -> list[AgentPreset]:
-    """Ask the runtime which of the preset agents have their program installed."""
+async def fetch_installed_presets(state: State) -> list[AgentPreset]:
     programs = tuple(program_of(each.agent) for each in AGENT_PRESETS)
     found = await state.link.call(FindPrograms(programs=programs))
     return [each for each in AGENT_PRESETS if program_of(each.agent) in found]

@@ -89,8 +89,8 @@ class Palette(QFrame):
         self._lay_out()
 
         self._filter.textChanged.connect(lambda: self._fill_list(keep=False))
-        self._filter.returnPressed.connect(self._run_selected)
-        self._rows.itemClicked.connect(self._run_selected)
+        self._filter.returnPressed.connect(self._close_and_run_selected)
+        self._rows.itemClicked.connect(self._close_and_run_selected)
         actions.changed.connect(self._fill_list)
         commands.changed.connect(self._fill_list)
         commands.load()
@@ -106,13 +106,13 @@ class Palette(QFrame):
             super().keyPressEvent(event)
 
     def _action_and_command_entries(self) -> Iterator[PaletteEntry]:
-        for action in self._actions.possible():
+        for action in self._actions.enabled_in_order():
             if action.name != "app.palette":
                 do, keys = self._actions[action.name].trigger, self._actions.keys(action.name)
                 yield PaletteEntry(action.title, do, action.description, keys)
         for command in self._commands.all:
             title = f"/{command.name}"
-            yield PaletteEntry(title, partial(self._frame.composer.editor.add, title), command.summary)
+            yield PaletteEntry(title, partial(self._frame.composer.editor.add_word, title), command.summary)
 
     def _fill_list(self, *, keep: bool = True) -> None:
         """Rebuild the list. With `keep` the selection stays, so an update cannot change what Enter runs."""
@@ -141,7 +141,7 @@ class Palette(QFrame):
     def _select_row(self, row: int) -> None:
         self._rows.setCurrentIndex(self._rows.model().index(row, 0))
 
-    def _run_selected(self) -> None:
+    def _close_and_run_selected(self) -> None:
         if self._shown:
             entry = self._shown[self._rows.currentIndex().row()]
             self.close()

@@ -59,13 +59,13 @@ class RuleForm(TitledPage):
             self._form.show_row(field, field is self._subject.value)
 
     async def _save(self) -> None:
-        rule = self._read_rule()
+        rule = self._read_rule_or_refuse()
         if folder := self._folder.text().strip():
             # A rule's folder is compared as text, so it needs the runtime's own spelling.
             rule = rule.but(folder=(await self._state.link.call(ListFolder(path=folder))).path)
         await self._state.link.call(AddRule(rule=rule))
 
-    def _read_rule(self) -> Rule:
+    def _read_rule_or_refuse(self) -> Rule:
         field = self._subject.value
         text = field.text().strip()
         if not text:
@@ -76,10 +76,10 @@ class RuleForm(TitledPage):
         if field is self._path:
             return rule.but(path=expand(text, self._state.settings.home) if self._state.settings else text)
         if field is self._host:
-            return rule.but(host=self._read_host(text))
+            return rule.but(host=self._read_host_or_refuse(text))
         return rule
 
-    def _read_host(self, text: str) -> str:
+    def _read_host_or_refuse(self, text: str) -> str:
         """Extract the host, also from a URL. With a scheme or a port the rule would match nothing."""
         try:
             host = urlsplit(text if "://" in text else f"//{text}").hostname

@@ -27,8 +27,8 @@ def register(shell: Shell, chat_area: "ChatArea") -> "DialogQueue":
         following = prompts.index(last_reviewed) + 1 if last_reviewed in prompts else 0
         shell.navigator.review_prompt(prompts[following % len(prompts)])
 
-    shell.navigator.open_prompt_dialog.handle(queue.show)
-    shell.navigator.review_prompt.handle(review)
+    shell.navigator.open_prompt_dialog.add_handler(queue.show)
+    shell.navigator.review_prompt.add_handler(review)
     shell.actions.add(
         WindowAction(
             "run.review", 30, "Review what needs you", review_next, ("Ctrl+J",), lambda: state.prompts

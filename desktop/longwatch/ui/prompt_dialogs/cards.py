@@ -25,9 +25,7 @@ _HOST: Final = re.compile(r"[A-Za-z][\w+.-]*://(?:[^/?#]*@)?([^/?#]*)")
 """What stands before an `@` only looks like a host."""
 
 
-class Countdown(QLabel):
-    """The time left until a prompt closes."""
-
+class PromptExpiryCountdown(QLabel):
     def __init__(self, closes_at: float, now: Callable[[], float]) -> None:
         super().__init__()
         self.setProperty("look", "muted")
@@ -78,17 +76,17 @@ class DialogCard(PromptCard):
             tab_button(words, partial(self.context.navigator.open_prompt_dialog, prompt.id), "primary")
         ]
         if prompt.from_plugin:
-            buttons.append(tab_button("Dismiss", partial(self.send, Dismiss(prompt=prompt.id))))
+            buttons.append(tab_button("Dismiss", partial(self.disable_and_send, Dismiss(prompt=prompt.id))))
         line = beside(*buttons, None)
         if prompt.closes_at:
-            line.addWidget(Countdown(prompt.closes_at, self.context.conversation.link.now))
+            line.addWidget(PromptExpiryCountdown(prompt.closes_at, self.context.conversation.link.now))
         padded(self.controls, top=GRID).addLayout(line)
 
 
 class ClosedPluginCard(ClosedCard):
     icon = "puzzle"
 
-    def _question(self, title: str) -> list[QWidget]:
+    def _make_question_widgets(self, title: str) -> list[QWidget]:
         return [TextBox(f"{self.row.prompt.origin}: {title}", "Question", "muted")]
 
 

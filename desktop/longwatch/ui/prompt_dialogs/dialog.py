@@ -24,7 +24,7 @@ from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.text_boxes import TextBox, add_must_read_box
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
 from longwatch.ui.prompt_dialogs.answer_fields import OptionPicker, TextEntry
-from longwatch.ui.prompt_dialogs.cards import AddressBox, Countdown, prompt_heading
+from longwatch.ui.prompt_dialogs.cards import AddressBox, PromptExpiryCountdown, prompt_heading
 from longwatch.ui.shell.frame import is_typing
 from longwatch.ui.shell.state import State
 from longwatch.ui.transcript.prompt_cards import INPUT_DELAY_MS, closed_reason, is_consent
@@ -60,8 +60,8 @@ class PromptDialog(QDialog):
         self.setWindowTitle(wording.one_line(prompt_heading(prompt), 80))
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self._input_delay = QTimer(self, singleShot=True, interval=INPUT_DELAY_MS)
-        self._input_delay.timeout.connect(self._enable_answers)
-        self._form, self._note = self._answer_field(theme), self._denial_field()
+        self._input_delay.timeout.connect(self._enable_and_focus_answers)
+        self._form, self._note = self._make_answer_field(theme), self._denial_field()
         self._activity = RequestStatus(theme)
         self._later = button("Later", self.reject, "quiet")
         self._later.setToolTip(tooltip("Leave it waiting" + ("" if self._is_question else " (Esc)")))
@@ -117,14 +117,14 @@ class PromptDialog(QDialog):
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._can_dismiss:
             event.ignore()
-            self._dismiss()
+            self._send_dismissal()
         else:
             super().closeEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape and self._can_dismiss:
             if not (self._input_delay.isActive() or event.isAutoRepeat()):
-                self._dismiss()
+                self._send_dismissal()
         elif self._input_delay.isActive():
             if self._automatic and is_typing(event):
                 self.interrupted.emit(event)
@@ -157,7 +157,7 @@ class PromptDialog(QDialog):
         wanted = min(self.heightForWidth(self.width()), _TALLEST, beneath.height() - 2 * GUTTER)
         self.resize(self.width(), max(self.height(), wanted))
 
-    def _enable_answers(self) -> None:
+    def _enable_and_focus_answers(self) -> None:
         self._answers.setEnabled(True)
         if self.focusWidget() is not self:
             return
@@ -176,7 +176,7 @@ class PromptDialog(QDialog):
             answer = Answer(prompt=self.prompt.id, value=value, note=note)
             self._activity.run("Sending your answer…", self._send_request(answer))
 
-    def _dismiss(self) -> None:
+    def _send_dismissal(self) -> None:
         if not self._activity.is_busy:
             self._activity.run("Dismissing it…", self._send_request(Dismiss(prompt=self.prompt.id)))
 
@@ -199,6 +199,7 @@ class PromptDialog(QDialog):
             self.accept()
 
     def _end_with_error(self, reason: str) -> None:
+        """Show why the prompt takes no answer now, and replace the answer buttons with Close."""
         self._activity.fail(reason)
         self._ended.emit()
         self._later.setText("Close")
@@ -217,7 +218,7 @@ class PromptDialog(QDialog):
         run = self._state.runs.get(self.prompt.run or "")
         return f"For the run “{wording.one_line(run.title, 200)}”" if run else "Not part of a run"
 
-    def _answer_field(self, theme: Theme) -> FormView | OptionPicker | TextEntry | None:
+    def _make_answer_field(self, theme: Theme) -> FormView | OptionPicker | TextEntry | None:
         match self.prompt.kind:
             case "form":
                 return FormView(theme, self.prompt.fields)
@@ -235,7 +236,7 @@ class PromptDialog(QDialog):
     def _answer_buttons(self) -> list[QPushButton]:
         """The buttons that answer the prompt, with the consenting one last."""
         if isinstance(self._form, OptionPicker | TextEntry):
-            return [button("Cancel", self._dismiss), button("OK", self._submit, "primary")]
+            return [button("Cancel", self._send_dismissal), button("OK", self._submit, "primary")]
         buttons = []
         for option in sorted(self.prompt.options, key=is_consent):
             look: ButtonLook = "primary" if is_consent(option) else "plain"
@@ -265,7 +266,7 @@ class PromptDialog(QDialog):
         head = beside(Glyph(theme, shape, "accent", 6 * GRID), Stretch(words), gap=3 * GRID)
         body = self._body_layout(theme)
         if prompt.closes_at:
-            head.addWidget(countdown := Countdown(prompt.closes_at, self._link.now))
+            head.addWidget(countdown := PromptExpiryCountdown(prompt.closes_at, self._link.now))
             self._ended.connect(countdown.hide)
         head.setContentsMargins(GUTTER, 5 * GRID, GUTTER, 4 * GRID)
         if self._form and prompt.fields:

@@ -70,7 +70,7 @@ class DialogQueue(QObject):
         if name not in self._dialogs:
             kind = next((load() for shows, load in self._kinds if shows(prompt)), PromptDialog)
             dialog = self._dialogs[name] = kind(self._frame.theme, self._state, prompt, self._frame)
-            dialog.finished.connect(self._advance_queue)
+            dialog.finished.connect(self._release_dialog_and_open_next)
             dialog.interrupted.connect(self._close_and_forward_key)
         self._queue = [each for each in self._queue if each != name]
         self._shown = self._dialogs[name]
@@ -148,7 +148,7 @@ class DialogQueue(QObject):
         self._shown.reject()
         QApplication.sendEvent(beneath.focusWidget() or beneath, key)
 
-    def _advance_queue(self, answered: int) -> None:
+    def _release_dialog_and_open_next(self, answered: int) -> None:
         if (dialog := self._shown) and dialog is self.sender():
             self._shown = None
             if answered:

@@ -11,7 +11,7 @@ def register(shell: Shell) -> None:
     def open_new_run(*, workflow: bool = False) -> None:
         from longwatch.ui.run_forms.new_run import new_run
 
-        shell.tasks.start(new_run(theme, state, shell.frame, options.shown(), workflow=workflow))
+        shell.tasks.start(new_run(theme, state, shell.frame, options.in_force(), workflow=workflow))
 
     def open_limits(run: Run | None) -> None:
         from longwatch.ui.run_forms.limits_dialog import edit_limits
@@ -29,4 +29,4 @@ def register(shell: Shell) -> None:
             "run.limits", 90, "Tools and budget…", lambda: open_limits(options.turn), (), has_limits
         ),
     )
-    shell.navigator.edit_limits.handle(lambda run: open_limits(state.runs.get(run)))
+    shell.navigator.edit_limits.add_handler(lambda run: open_limits(state.runs.get(run)))

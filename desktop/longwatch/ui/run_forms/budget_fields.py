@@ -29,8 +29,7 @@ class BudgetFields(Form):
         self._effect = WrappedText(look="muted")
         self.add("Budget", self._cost, within=stack(columns, self._effect))
 
-    def explain_effect(self, *, loop: bool) -> None:
-        """Show the hint that says what happens when a budget is reached."""
+    def show_budget_reached_hint(self, *, loop: bool) -> None:
         self._effect.put(
             "The minutes end a loop. Any other budget suspends it until you raise it."
             if loop
@@ -44,7 +43,7 @@ class BudgetFields(Form):
         for caption, use in zip(self._captions, uses, strict=True):
             caption.put(use)
 
-    def field_for(self, reason: Reason) -> QLineEdit:
+    def field_for_stop_reason(self, reason: Reason) -> QLineEdit:
         return {Reason.TOKEN_CAP: self._tokens, Reason.TIME_CAP: self._minutes}.get(reason, self._cost)
 
     @property

@@ -30,7 +30,7 @@ class _LimitsForm(TitledPage):
         super().__init__(theme, "Raise the budget" if self._raising else "Tools and budget", run.title)
         self._state, self._run, self.subject = state, run, run.id
         self._budget = BudgetFields(_suggested_budget(run) if self._raising else run.budget)
-        self._budget.explain_effect(loop=run.kind == "loop")
+        self._budget.show_budget_reached_hint(loop=run.kind == "loop")
         self._tools = ToolFields(theme, state, self, run.tools)
         self._tools_at_first = self._tools.entries
         overrun = run.overrun(run.updated_at) if self._raising else None
@@ -38,7 +38,7 @@ class _LimitsForm(TitledPage):
         bounds = WrappedText(_WORKERS_BOUNDS if run.assignment else "", "muted")
         self.fill(stack(why, bounds, self._budget, self._tools, gap=4 * GRID))
         self.add_cancel_and_save("Raise and resume" if self._raising else "Save", self._save_and_maybe_resume)
-        self.first_field = self._budget.field_for(run.reason)
+        self.first_field = self._budget.field_for_stop_reason(run.reason)
         state.runs_changed.connect(self._refresh)
         self._refresh()
 
@@ -49,7 +49,7 @@ class _LimitsForm(TitledPage):
     async def _save_and_maybe_resume(self) -> None:
         run, budget, tools = self._run, self._budget.read_budget(), self._tools.entries
         if self._raising and (overrun := run.but(budget=budget).overrun(run.updated_at)):
-            field = self._budget.field_for(overrun.reason)
+            field = self._budget.field_for_stop_reason(overrun.reason)
             refuse(field, f"That is not enough. {overrun.detail} Raise that one, or empty its field.")
         update = UpdateRun(run=run.id, budget=budget)
         # A list that was left alone is not checked again: a server on it may have gone since.

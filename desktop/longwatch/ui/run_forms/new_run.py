@@ -265,7 +265,7 @@ class RunForm(TitledPage):
         self._form.show_row(self._goal, kind is NewRunKind.LOOP)
         self._form.show_row(self._workflow.choice, kind is NewRunKind.WORKFLOW)
         self._timing.setVisible(kind is NewRunKind.SCHEDULE)
-        self._limits.budget.explain_effect(loop=kind is NewRunKind.LOOP)
+        self._limits.budget.show_budget_reached_hint(loop=kind is NewRunKind.LOOP)
         if not self.activity.is_busy:
             self.activity.clear()
 
@@ -278,12 +278,12 @@ class RunForm(TitledPage):
         if not text:
             refuse(self._prompt, "Write a prompt: what should it do?")
         if self._kind.value is NewRunKind.SCHEDULE:
-            await self._link.call(self._build_schedule_request(text))
+            await self._link.call(self._validate_and_build_schedule(text))
         else:
-            await self._link.call(self._build_start_request(text))
+            await self._link.call(self._validate_and_build_start(text))
         self.left.emit()
 
-    def _build_start_request(self, text: str) -> StartRun:
+    def _validate_and_build_start(self, text: str) -> StartRun:
         if parse_command(text):
             refuse(
                 self._prompt,
@@ -305,7 +305,7 @@ class RunForm(TitledPage):
             budget=budget,
         )
 
-    def _build_schedule_request(self, text: str) -> SaveSchedule:
+    def _validate_and_build_schedule(self, text: str) -> SaveSchedule:
         timing = self._timing.read_timing()
         tools, budget = self._limits.read_limits()
         return SaveSchedule(

@@ -80,8 +80,7 @@ class Timetable(NamedTuple):
         return f"{self.minute} {hour} {day} * {weekday}"
 
 
-def read_time(text: str) -> tuple[int, int]:
-    """Parse a typed time of day into its hour and minute."""
+def parse_hour_and_minute(text: str) -> tuple[int, int]:
     if found := re.fullmatch(r"([0-9]{1,2})(?:[:.]?([0-5][0-9]))? ?(?:([ap])m?)?", text.strip().lower()):
         hour, minute, half = int(found[1]), int(found[2] or 0), found[3]
         if half and 1 <= hour <= 12:
@@ -161,7 +160,7 @@ class TimingFields(Form):
             return None
         if table.repeat is Repeat.HOURLY:
             return table._replace(minute=read_minute(self._minute.text()))
-        hour, minute = read_time(self._time.text())
+        hour, minute = parse_hour_and_minute(self._time.text())
         return table._replace(hour=hour, minute=minute)
 
     def _fill_cron_from_preset(self) -> None:
@@ -195,9 +194,9 @@ class TimingFields(Form):
         return PreviewSchedule(cron=self._cron.text(), zone=self._zone.zone or None)
 
     def _start_preview(self) -> None:
-        self._previews.start_replacing("preview", self._fetch_next_firings())
+        self._previews.start_replacing("preview", self._fetch_and_show_next_firings())
 
-    async def _fetch_next_firings(self) -> None:
+    async def _fetch_and_show_next_firings(self) -> None:
         self._read_preset()
         forecast = await self._link.call(self._preview_request())
         self._description.put(forecast.when, "strong")

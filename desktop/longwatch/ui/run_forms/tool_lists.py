@@ -68,7 +68,7 @@ class ToolCheckboxes(QFrame):
         for name, hint in hints.items():
             self._boxes[name].setToolTip(tooltip(hint))
         if EVERY_SERVER in ticked:
-            self._tick_members(EVERY_SERVER)
+            self._copy_tick_to_members(EVERY_SERVER)
         self._update_group_boxes()
 
     @property
@@ -91,7 +91,7 @@ class ToolCheckboxes(QFrame):
             box.setChecked(name in ticked)
             box.setAccessibleName(f"{title}: {text}")
             box.setMinimumWidth(1)
-            box.clicked.connect(lambda _=False, name=name: self._tick_members(name))
+            box.clicked.connect(lambda _=False, name=name: self._copy_tick_to_members(name))
             grid.addWidget(box, *divmod(index, columns))
         for column in range(columns):
             grid.setColumnStretch(column, 1)
@@ -104,7 +104,7 @@ class ToolCheckboxes(QFrame):
             return [each for each in self._boxes if each.startswith(("mcp:", "mcp-read:")) and each != name]
         return self._groups.get(name, ())
 
-    def _tick_members(self, name: str) -> None:
+    def _copy_tick_to_members(self, name: str) -> None:
         for member in self._members_of(name):
             self._boxes[member].setChecked(self._boxes[name].isChecked())
         self._update_group_boxes()

@@ -26,8 +26,8 @@ def register(shell: Shell, outbox: "Outbox") -> "RunsPanel":
     frame, timelines = shell.frame, Timelines(shell.frame, shell.state, shell.tabs, shell.navigator)
 
     def start_filter() -> None:
-        frame.reveal(frame.runs)
-        panel.start_filter()
+        frame.ensure_panel_shown(frame.runs)
+        panel.show_and_focus_filter()
 
     def open_timeline(run: Run) -> None:
         if not (run.terminal or run.workflow):  # A workflow's graph is its timeline.
@@ -45,8 +45,8 @@ def register(shell: Shell, outbox: "Outbox") -> "RunsPanel":
     panel: RunsPanel = RunsPanel(
         shell.theme, shell.state, frame.memory, shell.actions, shell.navigator, shell.show_error
     )
-    panel.left.connect(frame.composer.editor.setFocus)
-    shell.navigator.open_run.handle(open_timeline)
+    panel.escape_pressed.connect(frame.composer.editor.setFocus)
+    shell.navigator.open_run.add_handler(open_timeline)
     shell.add_widget("right", panel)
     return panel
 
@@ -67,7 +67,7 @@ def _add_run_controls(shell: Shell, outbox: "Outbox") -> None:
     async def finish_and_quit() -> None:
         from longwatch.ui.shell.quit_dialog import quit_longwatch
 
-        await outbox.finish_sending()
+        await outbox.wait_for_messages_in_flight()
         await quit_longwatch(shell.frame, shell.state)
 
     def start_quitting() -> None:

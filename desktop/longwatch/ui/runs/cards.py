@@ -264,7 +264,7 @@ class RunCard(QFrame):
             (self._detail, content.detail),
             (self._request, content.request_text),
             (self._notes, content.notes),
-            (self._spent, content.spent or _NOTHING_SPENT * _will_spend(content)),
+            (self._spent, content.spent or _NOTHING_SPENT * _reserves_usage_line(content)),
         ):
             line.setText(text)
             line.setVisible(bool(text))
@@ -300,7 +300,7 @@ class RunCard(QFrame):
         self._on_action(action, self._content)
 
 
-def _will_spend(content: CardContent) -> bool:
+def _reserves_usage_line(content: CardContent) -> bool:
     """Whether to reserve the usage line from the start, so that a run's first step moves no cards below."""
     run = content.run
     return bool(run and run.live and not (run.terminal or run.routine or content.prompt or content.depth))

@@ -57,7 +57,7 @@ class FinishedRuns(PaintedList):
     def count_text(self) -> str:
         return f"{len(self._cards):,}{'+' * self._has_more}"
 
-    def filter(self, query: str) -> None:
+    def set_query(self, query: str) -> None:
         self._query = query
         self._reload(_TYPING_PAUSE_SECONDS)
 

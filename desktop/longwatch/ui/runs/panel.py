@@ -53,8 +53,7 @@ _NOTHING_RUNS: Final = (
 
 
 class RunsPanel(QWidget):
-    left = Signal()
-    """Esc was pressed here."""
+    escape_pressed = Signal()
 
     def __init__(
         self,
@@ -68,7 +67,7 @@ class RunsPanel(QWidget):
         super().__init__()
         self._theme, self._state, self._navigator, self._show_error = theme, state, navigator, show_error
         self._tasks = Tasks(self, show_error)
-        self._totals_refetch = Refetch(self._tasks, self._fetch_totals)
+        self._totals_refetch = Refetch(self._tasks, self._fetch_and_show_totals)
         self._sandbox_work = SandboxWork(state, memory)
         self._finished_count = 0
         self.finished: FinishedRuns | None = None
@@ -92,8 +91,7 @@ class RunsPanel(QWidget):
         for signal in (state.runs_changed, state.prompts_changed, state.finished_changed):
             signal.connect(self._schedule_totals_fetch)
 
-    def start_filter(self) -> None:
-        """Show the filter field and focus it."""
+    def show_and_focus_filter(self) -> None:
         self._filter.show()
         self._filter.setFocus()
         self._filter.selectAll()
@@ -101,7 +99,7 @@ class RunsPanel(QWidget):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """On Esc, close the filter and leave the panel."""
         if event.key() == Qt.Key.Key_Escape:
-            self.left.emit()
+            self.escape_pressed.emit()
             self._filter.clear()
             self._filter.hide()
         else:
@@ -159,7 +157,7 @@ class RunsPanel(QWidget):
         from longwatch.ui.runs.finished_list import FinishedRuns
 
         finished = FinishedRuns(self._theme, self._state, self._perform_action, self._show_error)
-        finished.filter(self._query)
+        finished.set_query(self._query)
         finished.changed.connect(self._schedule_refresh)
         self._below.insertWidget(0, finished, 1)
         set_tab_order([self._fold, self._clear, finished])
@@ -167,7 +165,7 @@ class RunsPanel(QWidget):
 
     def _on_filter_changed(self) -> None:
         if self.finished:
-            self.finished.filter(self._query)
+            self.finished.set_query(self._query)
         if self._query:
             self._fold.setChecked(True)
         self._schedule_refresh()
@@ -176,7 +174,7 @@ class RunsPanel(QWidget):
         if self.isVisible():
             self._totals_refetch.schedule()
 
-    async def _fetch_totals(self) -> None:
+    async def _fetch_and_show_totals(self) -> None:
         health = await self._state.link.call(rpc.GetHealth())
         self._summary.setText(text := totals_text(health, self._state))
         self._summary.setVisible(bool(text))
@@ -231,7 +229,7 @@ class RunsPanel(QWidget):
         title, search = Stretch(label("Runs", "strong")), actions.button("view.filter", "list-filter")
         header = Placeholder("header")
         header.setFixedHeight(HEADER_HEIGHT)
-        header.fill(boxed(beside(title, search, new, gap=GRID, margins=(4 * GRID, 0, 3 * GRID, 0))))
+        header.append_widget(boxed(beside(title, search, new, gap=GRID, margins=(4 * GRID, 0, 3 * GRID, 0))))
         return header
 
     def _lay_out(self, actions: Actions) -> None:

@@ -36,7 +36,7 @@ class SandboxWork:
     def dismiss(self, restart: str) -> None:
         habits, known = self._memory.habits, (each.id for each in self._state.sandboxes.restarts)
         habits.dismissed_restarts = [each for each in known if each in (restart, *habits.dismissed_restarts)]
-        self._memory.changed()
+        self._memory.save_soon()
 
     def _should_list(self, restart: Restart, now: float) -> bool:
         if restart.id in self._memory.habits.dismissed_restarts:

@@ -110,7 +110,7 @@ class Timeline(QFrame):
         self._theme, self._state, self._navigator, self._run = frame.theme, state, navigator, run
         self._steps: tuple[Step, ...] = ()
         self._at_end = True
-        self._refetch = Refetch(Tasks(self, frame.composer.show_error), self._fetch_steps)
+        self._refetch = Refetch(Tasks(self, frame.composer.show_error), self._fetch_and_show_steps)
         self._row_height = QFontMetrics(frame.theme.small).height() + 2 * GRID
         self._fold = fold_button("Timeline", self._draw)
         self._mark, self._totals = Glyph(frame.theme, "bullet", size=MARK_SIZE), Line(look="muted")
@@ -153,7 +153,7 @@ class Timeline(QFrame):
         if self.isVisible():
             self._refetch.schedule()
 
-    async def _fetch_steps(self) -> None:
+    async def _fetch_and_show_steps(self) -> None:
         link, run = self._state.link, self._run.id
         self._steps, self._run = await link.call(GetTimeline(run=run)), await link.call(GetRun(run=run))
         self._draw()

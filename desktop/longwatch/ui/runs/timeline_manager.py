@@ -59,7 +59,7 @@ class Timelines(QObject):
                 from longwatch.ui.runs.timeline import Timeline
 
                 self.strip = Timeline(self._frame, self._state, self._navigator, run, self.toggle)
-                self._frame.timeline.fill(self.strip)
+                self._frame.timeline.append_widget(self.strip)
             self.strip.show_run(self._state.runs.get(run.id, run))
         else:
             self._frame.take_focus_from(self._frame.timeline)

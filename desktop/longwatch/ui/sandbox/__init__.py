@@ -33,7 +33,7 @@ def register(shell: Shell, chat_area: "ChatArea", dialogs: "DialogQueue") -> Non
 
         BuildLog.show_over(shell.frame, shell.state, folder)
 
-    shell.navigator.show_build_log.handle(show_build_log)
+    shell.navigator.show_build_log.add_handler(show_build_log)
     shell.add_settings_page(settings_entry)
     shell.add_settings_action("app.sandbox", 60, "Sandbox", "sandbox", "Engine and grants")
     offer = NetworkOffer(shell.frame, shell.state, shell.options)
@@ -42,7 +42,7 @@ def register(shell: Shell, chat_area: "ChatArea", dialogs: "DialogQueue") -> Non
     )
     shell.add_widget("banner", offer)
     shell.add_widget("status", status)
-    shell.on_folder_change(offer.refresh)
-    shell.on_folder_change(status.refresh)
+    shell.on_folder_or_model_change(offer.refresh)
+    shell.on_folder_or_model_change(status.refresh)
     chat_area.add_prompt_cards(lambda prompt: prompt.wish, RestartCard, ClosedRestartCard)
     dialogs.add_kind(lambda prompt: prompt.wish, _load_dialog)

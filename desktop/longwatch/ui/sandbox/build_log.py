@@ -30,7 +30,7 @@ class BuildLog(QDialog):
         head = stack(Line("Build log", "strong"), place, gap=0)
         self.setLayout(stack(head, self._text, foot, gap=3 * GRID, margins=(5 * GRID,) * 4))
         self.resize(180 * GRID, 115 * GRID)
-        self._fetching = Refetch(Tasks(self, self._status.put), self._fetch_log)
+        self._fetching = Refetch(Tasks(self, self._status.put), self._fetch_and_show_log)
         state.sandboxes_changed.connect(self._refresh)
         self._refresh()
 
@@ -45,7 +45,7 @@ class BuildLog(QDialog):
         self._status.put("Building…" if self._folder in self._state.sandboxes.builds else "")
         self._fetching.schedule()
 
-    async def _fetch_log(self) -> None:
+    async def _fetch_and_show_log(self) -> None:
         log = printable(await self._state.link.call(ReadBuildLog(folder=self._folder))).rstrip()
         if log.startswith(self._shown_log):
             self._text.add(log.removeprefix(self._shown_log))

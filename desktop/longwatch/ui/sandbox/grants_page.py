@@ -24,7 +24,7 @@ from longwatch.ui.kit.path_picker import pick_folder
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.sandbox.build_log import BuildLog
-from longwatch.ui.sandbox.status import active_restarts, engine_status, engine_title
+from longwatch.ui.sandbox.status import active_restarts, engine_card_title, engine_status
 from longwatch.ui.shell.state import State
 
 _CHANGING: Final = "Changing the sandbox…"
@@ -99,7 +99,7 @@ class GrantsPage(TitledPage):
         self._log = button("Build log", lambda: BuildLog.show_over(self.window(), state, folder))
         self._restart = button("Restart container", restarting.restart)
         self._back = button(
-            "Back to bubblewrap", lambda: self.tasks.start(self._return_to_bubblewrap(restarting))
+            "Back to bubblewrap", lambda: self.tasks.start(self._ask_to_return_to_bubblewrap(restarting))
         )
         self._container = boxed(beside(self._restart, self._back, None))
         self._container.setContentsMargins(7 * GRID, 0, 0, 0)
@@ -116,7 +116,7 @@ class GrantsPage(TitledPage):
         mounts = SandboxChanger(state.link, folder, mounting)
         install = button("Add packages", lambda: self.tasks.start(self._add_packages()))
         self._package_field.returnPressed.connect(install.click)
-        mount = button("Add a folder…", lambda: self.tasks.start(self._add_reference_folder(mounts)))
+        mount = button("Add a folder…", lambda: self.tasks.start(self._pick_and_grant_folder(mounts)))
         self.fill(
             self._engine,
             section("Can reach", *map(self._switch_card, _SWITCHES)),
@@ -145,14 +145,14 @@ class GrantsPage(TitledPage):
         self._packages.show_keys(each for each in grants.singly if each.packages)
         everyones = ", ".join(self._state.config.sandbox.packages)
         about = f"config.toml gives every container {everyones}." if everyones else ""
-        self._about_packages.put(self._container_warning if self._needs_container else about)
+        self._about_packages.put(self._container_warning if self._packages_need_container else about)
         self._refresh_engine_card()
 
     def _refresh_engine_card(self) -> None:
         sandboxes, folder = self._state.sandboxes, self._folder
         status, restarts = engine_status(sandboxes, folder), active_restarts(sandboxes, folder)
         doing = restarts and f"{restarts[0].detail.rstrip('.') or 'Waiting'}…"
-        self._engine.title.put(engine_title(sandboxes, status.name))
+        self._engine.title.put(engine_card_title(sandboxes, status.name))
         self._engine.detail.put(doing or self._state.link.with_host_name(status.meaning), status.token)
         self._engine.glyph.change(status.icon, status.token)
         self._last_build_line.setText(printable(sandboxes.builds.get(folder, "")))
@@ -163,7 +163,7 @@ class GrantsPage(TitledPage):
         self._container.setVisible(not (self._restart.isHidden() and self._back.isHidden()))
 
     @property
-    def _needs_container(self) -> bool:
+    def _packages_need_container(self) -> bool:
         return self._state.sandboxes.engine_of(self._folder) == "bubblewrap"
 
     def _switch_card(self, grant: Grants) -> Card:
@@ -183,7 +183,7 @@ class GrantsPage(TitledPage):
         card.add_buttons(button("Withdraw", lambda: changer.withdraw(grant)))
         return card
 
-    async def _add_reference_folder(self, changer: SandboxChanger) -> None:
+    async def _pick_and_grant_folder(self, changer: SandboxChanger) -> None:
         if picked := await pick_folder(self._theme, self._state.link, self.window(), self._folder):
             changer.grant(Grants(mounts=(picked,)))
 
@@ -197,7 +197,7 @@ class GrantsPage(TitledPage):
             return
         if not wanted:
             self._installing.fail("Name the packages to add, with spaces between them.")
-        elif not self._needs_container or await confirm(
+        elif not self._packages_need_container or await confirm(
             self.window(), "Use a container for this folder?", self._container_warning, "Use a container"
         ):
             self._installs.grant(wanted, lambda: self._clear_packages_if_unchanged(typed))
@@ -206,7 +206,7 @@ class GrantsPage(TitledPage):
         if self._package_field.text() == typed:
             self._package_field.clear()
 
-    async def _return_to_bubblewrap(self, changer: SandboxChanger) -> None:
+    async def _ask_to_return_to_bubblewrap(self, changer: SandboxChanger) -> None:
         text = "Its container is removed, and its packages are withdrawn."
         if await confirm(self.window(), "Go back to bubblewrap for this folder?", text, "Use bubblewrap"):
             changer.withdraw(Grants(container=True))

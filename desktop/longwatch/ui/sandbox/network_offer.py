@@ -29,7 +29,7 @@ class NetworkOffer(Banner):
         options.models.changed.connect(self.refresh)
 
     def refresh(self) -> None:
-        sandboxes, folder = self._state.sandboxes, self._options.shown().folder or ""
+        sandboxes, folder = self._state.sandboxes, self._options.in_force().folder or ""
         is_coming = any(each.add.network for each in active_restarts(sandboxes, folder))
         has_its_own = (agent := self._options.agent()) and agent.capabilities.own_shell
         offered = bool(folder) and sandboxes.offers_network(folder) and not (is_coming or has_its_own)

@@ -14,7 +14,7 @@ from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.path_picker import pick_folder
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.sandbox.grants_page import GrantsPage, folder_name
-from longwatch.ui.sandbox.status import ENGINES, engine_status, engine_title
+from longwatch.ui.sandbox.status import ENGINES, engine_card_title, engine_status
 from longwatch.ui.shell.state import State
 
 _EngineSetting: TypeAlias = Engine | Literal["auto"]
@@ -47,7 +47,7 @@ class SandboxPage(TitledPage):
         sandboxes = self._state.sandboxes
         status = engine_status(sandboxes)
         title = f"In use: {status.name}" if status.token == "muted" else status.name
-        self._engine.title.put(engine_title(sandboxes, title))
+        self._engine.title.put(engine_card_title(sandboxes, title))
         self._engine.detail.put(self._state.link.with_host_name(status.meaning), status.token)
         self._engine.glyph.change(status.icon, status.token)
         self._engines.select(self._state.config.sandbox.engine)

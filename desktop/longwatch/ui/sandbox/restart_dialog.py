@@ -6,7 +6,7 @@ from longwatch.core.wording import one_line
 from longwatch.ui.kit.layout import stack
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.prompt_dialogs.dialog import PromptDialog
-from longwatch.ui.sandbox.restart_request import RestartRequestView, denial_field, restart_requester
+from longwatch.ui.sandbox.restart_request import RestartRequestView, make_denial_note_field, restart_requester
 
 
 class RestartDialog(PromptDialog):
@@ -18,7 +18,7 @@ class RestartDialog(PromptDialog):
         return f"The {restart_requester(self.prompt)} asks{where}"
 
     def _denial_field(self) -> QLineEdit:
-        return denial_field(self.prompt)
+        return make_denial_note_field(self.prompt)
 
     def _body_layout(self, theme: Theme) -> QBoxLayout:
         self._request = RestartRequestView(self.prompt)

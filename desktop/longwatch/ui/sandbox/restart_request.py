@@ -32,8 +32,7 @@ def requested_grants_text(wish: Wish) -> str:
     return text or "Nothing is added. The container starts afresh."
 
 
-def denial_field(prompt: Prompt) -> QLineEdit:
-    """Return the text field in which the user may say why they deny a request."""
+def make_denial_note_field(prompt: Prompt) -> QLineEdit:
     asker = "plugin" if prompt.from_plugin else "model"
     field = QLineEdit(
         placeholderText=f"If you deny it, tell the {asker} why (optional)", maxLength=LONGEST_LINE
@@ -83,7 +82,7 @@ class RestartCard(PromptCard):
     def _fill(self, prompt: Prompt) -> None:
         self._caution.put(f"The {restart_requester(prompt)} asks", "muted")
         self._wish = RestartRequestView(prompt, seen_from_below=True)
-        self._note = denial_field(prompt)
+        self._note = make_denial_note_field(prompt)
         self._note.returnPressed.connect(self._deny)
         accept = next(filter(is_consent, prompt.options))
         allow = tab_button(accept.label, partial(self.answer, "yes"), "primary")
@@ -104,7 +103,7 @@ class RestartCard(PromptCard):
 class ClosedRestartCard(ClosedCard):
     icon = "box"
 
-    def _question(self, title: str) -> list[QWidget]:
+    def _make_question_widgets(self, title: str) -> list[QWidget]:
         prompt = self.row.prompt
         assert prompt.wish
         # The agent's reason is on its call.

@@ -55,15 +55,13 @@ def engine_status(sandboxes: SandboxState, folder: str = "") -> EngineStatus:
     )
 
 
-def engine_title(sandboxes: SandboxState, usual: str) -> str:
-    """Return the title of a page's card about the engine."""
+def engine_card_title(sandboxes: SandboxState, usual: str) -> str:
     if sandboxes.lost:
         return "No sandbox works"
     return "There is no sandbox" if sandboxes.engine == "none" else usual
 
 
-def status_for_agent(usual: EngineStatus, agent: AgentInfo) -> EngineStatus:
-    """Describe the sandbox of a chat that an outside agent answers."""
+def outside_agent_status(usual: EngineStatus, agent: AgentInfo) -> EngineStatus:
     if agent.grants is None:
         meaning = "This agent is set to run directly on this computer, with your rights."
         return EngineStatus("not for this agent", meaning, "attention")
@@ -94,7 +92,7 @@ class SandboxStatusButton(QPushButton):
         status, is_busy = engine_status(sandboxes, folder), folder in sandboxes.builds
         network = sandboxes.has_network(folder)
         if status.token == "muted" and sandboxes.engine and (agent := self._options.agent()):
-            status, network = status_for_agent(status, agent), network or agent.capabilities.own_shell
+            status, network = outside_agent_status(status, agent), network or agent.capabilities.own_shell
         parts = [status.name]
         if is_busy or active_restarts(sandboxes, folder):
             parts.append("building…" if is_busy else "restarting…")

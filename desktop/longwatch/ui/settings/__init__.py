@@ -29,7 +29,7 @@ def register(shell: Shell, chat_area: "ChatArea") -> Callable[[str], "SettingsDi
         dialog = SettingsDialog(
             shell.theme, shell.state, shell.frame, shell.settings_pages, page, shell.options.folder
         )
-        dialog.wrote.connect(shell.frame.composer.editor.add)
+        dialog.wrote.connect(shell.frame.composer.editor.add_word)
         shell.tasks.start(run_dialog(dialog))
         return dialog
 
@@ -43,8 +43,8 @@ def register(shell: Shell, chat_area: "ChatArea") -> Callable[[str], "SettingsDi
     shell.actions.add(
         WindowAction("app.settings", 140, "Settings", lambda: open_settings("general"), ("Ctrl+,",))
     )
-    shell.navigator.open_settings.handle(open_settings)
-    shell.navigator.open_model_settings.handle(
+    shell.navigator.open_settings.add_handler(open_settings)
+    shell.navigator.open_model_settings.add_handler(
         lambda: open_settings("agents" if shell.options.agent() else "models")
     )
     return open_settings

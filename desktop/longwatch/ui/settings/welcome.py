@@ -19,9 +19,9 @@ from longwatch.ui.kit.pages import PageStack, TitledPage
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.models.local_models import AddLocalModelPage, LocalModelList
 from longwatch.ui.models.model_choice import ModelChoicePage, Use
-from longwatch.ui.models.page import ProviderList
+from longwatch.ui.models.page import ConfiguredProviderCards
 from longwatch.ui.models.provider_form import ProviderForm
-from longwatch.ui.outside_agents.form import AgentForm, installed_presets
+from longwatch.ui.outside_agents.form import AgentForm, fetch_installed_presets
 from longwatch.ui.outside_agents.page import AgentCards
 from longwatch.ui.settings.dialog import SettingsProblemCard
 from longwatch.ui.shell.navigator import Navigator
@@ -62,7 +62,7 @@ class ModelSetupPage(TitledPage):
         self._found_section = section(state.link.with_host_name("Found on this computer"), self._found)
         self._known = section(
             "Already set up",
-            ProviderList(theme, state, self),
+            ConfiguredProviderCards(theme, state, self),
             AgentCards(theme, state, self),
             LocalModelList(theme, state),
         )
@@ -88,16 +88,16 @@ class ModelSetupPage(TitledPage):
         state.settings_changed.connect(self._refresh)
         state.downloads_changed.connect(self._refresh)
         if back:
-            state.settings_changed.connect(self._leave_if_chosen)
+            state.settings_changed.connect(self._leave_if_default_model_changed)
         self._discover_providers_and_agents()
 
-    def _leave_if_chosen(self) -> None:
+    def _leave_if_default_model_changed(self) -> None:
         if self._state.config.model != self._model_before:
             self.left.emit()
 
     def _discover_providers_and_agents(self) -> None:
         async def look() -> None:
-            agents = ", ".join(each.label for each in await installed_presets(self._state))
+            agents = ", ".join(each.label for each in await fetch_installed_presets(self._state))
             found = self._state.link.with_host_name("Found on this computer")
             self._agent.detail.put(f"{found}: {agents}." if agents else _AGENTS)
             self._discovered = await self._state.link.call(DiscoverProviders())
@@ -130,6 +130,7 @@ class ModelSetupPage(TitledPage):
         return card
 
     async def _save_and_choose_model(self, found: FoundProvider) -> None:
+        """Save the provider and open its model list. If its only model has tools, make that the default."""
         link, name = self._state.link, free_name(found.name, self._state.config.sources)
         await link.call(SaveProvider(name=name, provider=found.provider))
         match await link.call(ListModels(provider=name)):

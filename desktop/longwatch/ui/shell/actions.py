@@ -90,13 +90,11 @@ class Actions(QObject):
             gone.deleteLater()
         self.add(*actions)
 
-    def declared(self) -> list[WindowAction]:
-        """All actions, in the order of the palette."""
+    def all_in_order(self) -> list[WindowAction]:
         return sorted(self._declared.values(), key=lambda each: (list(_GROUPS).index(each.group), each.order))
 
-    def possible(self) -> list[WindowAction]:
-        """The enabled actions, in the order of the palette."""
-        return [each for each in self.declared() if self[each.name].isEnabled()]
+    def enabled_in_order(self) -> list[WindowAction]:
+        return [each for each in self.all_in_order() if self[each.name].isEnabled()]
 
     def keys(self, name: str) -> str:
         """The action's first shortcut, as this system writes it."""
@@ -146,7 +144,7 @@ class Actions(QObject):
         return action
 
     def _fill_submenu(self, group: str) -> None:
-        menu, names = self._menus[group], (each.name for each in self.declared() if each.group == group)
+        menu, names = self._menus[group], (each.name for each in self.all_in_order() if each.group == group)
         members = [self[name] for name in names if not any(name in section for section in _MENU)]
         if members != menu.actions():
             menu.addActions(members)  # One that is there already moves to the end.

@@ -58,8 +58,7 @@ class Placeholder(QFrame):
         self.setObjectName(name)
         self._column = column(self)
 
-    def fill(self, part: QWidget) -> None:
-        """Add a widget below those already here."""
+    def append_widget(self, part: QWidget) -> None:
         self._column.addWidget(part)
 
 
@@ -112,7 +111,7 @@ class Frame(QWidget):
         if not self.restoreGeometry(QByteArray.fromBase64(memory.habits.geometry.encode(errors="replace"))):
             self.resize(_FIRST_SIZE.boundedTo(self.screen().availableSize() * 0.95))
         memory.saving.connect(self._remember_theme_and_geometry)
-        theme.changed.connect(memory.changed)
+        theme.changed.connect(memory.save_soon)
         self.composer.setFocus()
 
     def toggle(self, panel: SidePanel) -> None:
@@ -121,8 +120,7 @@ class Frame(QWidget):
         self._just_toggled = panel
         self._fit_panels()
 
-    def reveal(self, panel: SidePanel) -> None:
-        """Show a side panel if it is hidden."""
+    def ensure_panel_shown(self, panel: SidePanel) -> None:
         if panel.isHidden():
             self.toggle(panel)
 
@@ -131,8 +129,7 @@ class Frame(QWidget):
         if part.isAncestorOf(self.focusWidget()):
             self.composer.setFocus()
 
-    def come_forward(self) -> None:
-        """Show, raise and activate the window."""
+    def show_and_activate(self) -> None:
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
         self.show()
         self.raise_()
@@ -180,14 +177,14 @@ class Frame(QWidget):
             room -= panel.saved.width if shown else 0
         left, right = (0 if panel.isHidden() else panel.saved.width for panel in (self.chats, self.runs))
         self._splitter.setSizes([left, self.width() - left - right - bool(left) - bool(right), right])
-        self.memory.changed()
+        self.memory.save_soon()
         self.arranged.emit()
 
     def _remember_widths(self) -> None:
         for panel in (self.chats, self.runs):
             if panel.isVisible():
                 panel.saved.width = panel.width()
-        self.memory.changed()
+        self.memory.save_soon()
 
     def _remember_theme_and_geometry(self) -> None:
         self.memory.appearance = self.theme.appearance
@@ -223,7 +220,7 @@ class Frame(QWidget):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         """Save tabs and drafts, and set `closed` unless the app stays in the tray."""
-        self.memory.flush()
+        self.memory.save_now_and_wait()
         if not self.stays():
             self.closed.set()
 

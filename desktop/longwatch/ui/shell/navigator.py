@@ -21,8 +21,7 @@ class Destination(Generic[P]):
         for handler in self._handlers:
             handler(*args, **kwargs)
 
-    def handle(self, handler: Callable[P, object]) -> None:
-        """Register a handler to be called on each navigation to this destination."""
+    def add_handler(self, handler: Callable[P, object]) -> None:
         self._handlers.append(handler)
 
 

@@ -140,10 +140,10 @@ class TabOptions(QObject):
 
     def agent(self) -> AgentInfo | None:
         """The outside agent that answers in the current tab, once it is known."""
-        about = None if self.chat_plugin() else self.models.info(self.shown().model)
+        about = None if self.chat_plugin() else self.models.info(self.in_force().model)
         return about.agent if about else None
 
-    def shown(self) -> ChatOptions:
+    def in_force(self) -> ChatOptions:
         """The options in force for the current tab, except its type. No folder means a scratch one."""
         if chat := self.chat:
             folder = None if chat.scratch else chat.own_folder
@@ -198,7 +198,7 @@ class TabOptions(QObject):
             tab.model, tab.effort = role.model or tab.model, role.effort or tab.effort
         tab.mode = choice.mode or tab.mode
         tab.effort = choice.effort or tab.effort
-        self._memory.changed()
+        self._memory.save_soon()
 
     @property
     def needs_setup(self) -> bool:
@@ -206,7 +206,7 @@ class TabOptions(QObject):
         settings = self._state.settings
         if settings is None or settings.problem or self.chat_plugin():
             return False
-        return not (self.shown().model and settings.config.sources)
+        return not (self.in_force().model and settings.config.sources)
 
     def _is_configured(self, model: str) -> bool:
         provider, _, name = model.partition("/")

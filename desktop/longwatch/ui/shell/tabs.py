@@ -17,7 +17,7 @@ class Tabs(QObject):
     def __init__(self, memory: WindowMemory, state: State) -> None:
         super().__init__(state)
         self._memory, self._state = memory, state
-        self.changed.connect(memory.changed)
+        self.changed.connect(memory.save_soon)
         state.chats_changed.connect(self._sync_with_chats)
 
     @property
@@ -39,7 +39,7 @@ class Tabs(QObject):
         self._memory.current = tab
         self.changed.emit()
 
-    def step(self, by: int) -> None:
+    def select_by_offset(self, by: int) -> None:
         """Select the tab `by` places to the right, wrapping around."""
         self.select(self.all[(self.all.index(self.current) + by) % len(self.all)])
 
@@ -47,7 +47,7 @@ class Tabs(QObject):
         self.all.insert(to % len(self.all), self.all.pop(origin))
         self.changed.emit()
 
-    def shift(self, by: int) -> None:
+    def move_current(self, by: int) -> None:
         """Move the current tab `by` places to the right, wrapping around."""
         index = self.all.index(self.current)
         self.move(index, (index + by) % len(self.all))
@@ -70,15 +70,15 @@ class Tabs(QObject):
     def close(self, tab: Tab) -> None:
         """Close a tab and keep it for reopening. Its chat's run, if it has one, goes on."""
         closed = self._memory.closed_tabs
-        if not tab.blank:
+        if not tab.is_blank:
             closed.append(tab)
         for old in [each for each in closed if not (each.draft or each.files)][:-_CLOSED_KEPT]:
             closed.remove(old)
         self._remove(tab)
         self.changed.emit()
 
-    def bind(self, tab: Tab, chat: str) -> None:
-        """Give a new tab the chat that its first message made."""
+    def assign_chat(self, tab: Tab, chat: str) -> None:
+        """Give a new tab the chat that its first message made, and close any other tab of that chat."""
         for twin in [each for each in self.all if each.chat == chat]:
             self._remove(twin)
         tab.chat = chat
@@ -91,11 +91,12 @@ class Tabs(QObject):
             self._memory.closed_tabs.remove(tab)
         if tab not in self.all:
             self.all.append(tab)
-            if self.current.blank:
+            if self.current.is_blank:
                 self.all.remove(self.current)
         self.select(tab)
 
     def _remove(self, tab: Tab) -> None:
+        """Take a tab out, selecting its neighbour if it was current. The last is replaced by a blank one."""
         index = self.all.index(tab)
         del self.all[index]
         if not self.all:
@@ -111,9 +112,9 @@ class Tabs(QObject):
                 tab.title = chat.title
                 continue
             tab.chat, tab.title, tab.position = "", Tab.title, []
-            if tab.blank and tab in self.all:
+            if tab.is_blank and tab in self.all:
                 self._remove(tab)
-            elif tab.blank:
+            elif tab.is_blank:
                 self._memory.closed_tabs.remove(tab)
         if before != [(tab.chat, tab.title) for tab in self.all]:
             self.changed.emit()

@@ -80,9 +80,9 @@ class Shell(QObject):
         self.toasts = Toasts(frame, state, self.tabs, self.navigator)
         self.settings_pages: list[SettingsPage] = []
         self._widgets: defaultdict[Region, list[QWidget]] = defaultdict(list)
-        self.navigator.new_chat.handle(self._new_chat)
-        self.navigator.open_chat.handle(self._open_chat)
-        self.navigator.open_run.handle(lambda run: self._open_chat(run.chat))
+        self.navigator.new_chat.add_handler(self._new_chat)
+        self.navigator.open_chat.add_handler(self._open_chat)
+        self.navigator.open_run.add_handler(lambda run: self._open_chat(run.chat))
         self._add_own_actions()
         self.add_widget("banner", banner := ProblemBanner(frame.theme, state, self.show_error))
         frame.activated.connect(banner.recheck_config)
@@ -101,7 +101,7 @@ class Shell(QObject):
         do = partial(self.navigator.open_settings, page)
         self.actions.add(WindowAction(name, order, title, do, description=description))
 
-    def on_folder_change(self, refresh: Callable[[], object]) -> None:
+    def on_folder_or_model_change(self, refresh: Callable[[], object]) -> None:
         """Call `refresh` whenever the current tab's folder or model may have changed."""
         for changed in (self.tabs.changed, self.options.changed, self.state.chats_changed):
             changed.connect(refresh)
@@ -114,11 +114,11 @@ class Shell(QObject):
         status = StatusBar(frame.theme, state, self.actions["app.host"].trigger, widgets["status"])
         # Tab goes round the parts in the order in which they join the frame.
         for add, parts in (
-            (frame.runs.fill, widgets["right"]),
-            (frame.status.fill, [status]),
-            (frame.chats.fill, widgets["left"]),
-            (frame.header.fill, [self.header]),
-            (frame.banner.fill, widgets["banner"]),
+            (frame.runs.append_widget, widgets["right"]),
+            (frame.status.append_widget, [status]),
+            (frame.chats.append_widget, widgets["left"]),
+            (frame.header.append_widget, [self.header]),
+            (frame.banner.append_widget, widgets["banner"]),
             (frame.pages.addWidget, widgets["centre"]),
         ):
             for part in parts:
@@ -130,13 +130,13 @@ class Shell(QObject):
         self.tabs.changed.emit()
 
     def _add_own_actions(self) -> None:
-        frame, tabs, step, action = self.frame, self.tabs, self.tabs.step, WindowAction
+        frame, tabs, step, action = self.frame, self.tabs, self.tabs.select_by_offset, WindowAction
         self.actions.add(
             action("chat.new", 10, "New chat", lambda: self._new_chat(None), ("Ctrl+N", "Ctrl+T")),
             action("tab.next", 10, "Next tab", lambda: step(1), ("Ctrl+Tab", "Ctrl+PgDown")),
             action("tab.previous", 20, "Previous tab", lambda: step(-1), ("Ctrl+Shift+Tab", "Ctrl+PgUp")),
-            action("tab.right", 30, "Move tab right", lambda: tabs.shift(1), ("Ctrl+Shift+PgDown",)),
-            action("tab.left", 40, "Move tab left", lambda: tabs.shift(-1), ("Ctrl+Shift+PgUp",)),
+            action("tab.right", 30, "Move tab right", lambda: tabs.move_current(1), ("Ctrl+Shift+PgDown",)),
+            action("tab.left", 40, "Move tab left", lambda: tabs.move_current(-1), ("Ctrl+Shift+PgUp",)),
             action("tab.close", 50, "Close tab", lambda: tabs.close(tabs.current), ("Ctrl+W",)),
             action("tab.reopen", 60, "Reopen closed tab", tabs.reopen, ("Ctrl+Shift+T",), tabs.can_reopen),
             action("view.chats", 10, "Show or hide chats", lambda: frame.toggle(frame.chats), ("Ctrl+B",)),

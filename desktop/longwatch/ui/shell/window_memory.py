@@ -62,20 +62,19 @@ class Tab:
     error: str = ""
 
     @property
-    def blank(self) -> bool:
+    def is_blank(self) -> bool:
         """Whether the tab has no chat, draft or file."""
         return not (self.chat or self.draft or self.files or self.outbox)
 
     @property
-    def written(self) -> bool:
-        """Whether the draft holds text or files."""
+    def has_text_or_files(self) -> bool:
         return bool(self.draft.strip() or self.files)
 
     @property
     def all_files(self) -> list[DraftFile]:
         return [*(file for message in self.outbox for file in message.files), *self.files]
 
-    def drop(self, file: DraftFile) -> None:
+    def remove_file(self, file: DraftFile) -> None:
         """Remove a file from the draft, or from an unsent message, which then notes the loss."""
         if file in self.files:
             self.files.remove(file)
@@ -85,9 +84,8 @@ class Tab:
                 message.lost = file.name
 
     def return_outbox_to_draft(self) -> None:
-        """Make the unsent messages part of the draft again."""
         if self.outbox:
-            self.request = "" if self.written or self.outbox[1:] else self.outbox[0].request
+            self.request = "" if self.has_text_or_files or self.outbox[1:] else self.outbox[0].request
         self.draft = "\n\n".join(filter(None, [*(message.text for message in self.outbox), self.draft]))
         self.files, self.outbox = self.all_files, []
 
@@ -146,13 +144,11 @@ class WindowMemory(QObject):
         """Return a blank tab in the remembered folder, without adding it to `tabs`."""
         return Tab(folder=self.habits.folder)
 
-    def changed(self) -> None:
-        """Save soon."""
+    def save_soon(self) -> None:
         if not self._save_timer.isActive():
             self._save_timer.start()
 
-    def flush(self) -> None:
-        """Save now, and wait until the file is written."""
+    def save_now_and_wait(self) -> None:
         self._save()
         self._writer.submit(lambda: None).result()
 

@@ -27,9 +27,9 @@ def register(
             "terminal.sandbox", 30, "New terminal in the sandbox", lambda: terminals.new_shell(sandboxed=True)
         ),
     )
-    shell.navigator.open_run.handle(lambda run: terminals.open(run) if run.terminal else None)
-    shell.navigator.show_terminal.handle(lambda run: terminals.show_run(run, shell.tabs.current.chat))
-    shell.navigator.rerun_terminal.handle(terminals.run_again)
+    shell.navigator.open_run.add_handler(lambda run: terminals.open(run) if run.terminal else None)
+    shell.navigator.show_terminal.add_handler(lambda run: terminals.show_run(run, shell.tabs.current.chat))
+    shell.navigator.rerun_terminal.add_handler(terminals.run_again)
     outbox.terminal_started.connect(terminals.show_run)
     chat_area.add_card(TerminalRow, TerminalCard)
     return terminals

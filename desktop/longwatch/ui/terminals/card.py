@@ -35,6 +35,7 @@ class TerminalRunWatch(QObject):
         self._tasks = Tasks(self, lambda _: None)
 
     def update_from(self, runs: Mapping[str, Run]) -> None:
+        """Take the run's status from `runs`, or fetch it if it is not there and may have changed."""
         if run := runs.get(self._id):
             self._keep_if_newer(run)
         elif not (self.run and self.run.ended) and not self._tasks.is_busy:

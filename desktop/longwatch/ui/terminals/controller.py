@@ -116,7 +116,7 @@ class TerminalController(QObject):
             sent = await self._state.link.call(Send(text=text, chat=tab.chat))
         else:
             sent = await self._state.link.call(Send(text=text, options=self._options.for_first_message(tab)))
-            self._tabs.bind(tab, sent.chat.id)
+            self._tabs.assign_chat(tab, sent.chat.id)
         self.show_run(sent.run)
 
     def show_run(self, run: Run, chat: str | None = None) -> None:
@@ -159,8 +159,8 @@ class TerminalController(QObject):
         pane = TerminalPane(frame, self._state, run, reserved)
         pane.dismissed.connect(self._hide)
         pane.rerun_requested.connect(self.run_again)
-        pane.added.connect(self._attach_output)
-        frame.terminal.fill(pane)
+        pane.attach_output_requested.connect(self._attach_output)
+        frame.terminal.append_widget(pane)
         return pane
 
     def _attach_output(self, text: str) -> None:
@@ -172,7 +172,7 @@ class TerminalController(QObject):
         wanted = parse_terminal_command(composer.editor.text()) if document.characterAt(0) == "!" else None
         if wanted and not self._hint:
             self._hint = ShellCommandHint(self._frame.theme, composer.editor, self._state.link)
-            composer.add_above(self._hint)
+            composer.add_widget_above(self._hint)
         if self._hint:
             self._hint.setVisible(wanted is not None)
             if wanted:

@@ -90,12 +90,12 @@ class Keyboard(QObject):
         screen.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         screen.customContextMenuRequested.connect(self._show_context_menu)
         if QGuiApplication.clipboard().supportsSelection():
-            screen.selected.connect(partial(self._copy, QClipboard.Mode.Selection))
+            screen.mouse_selection_ended.connect(partial(self._copy, QClipboard.Mode.Selection))
             screen.middle_clicked.connect(partial(self._paste, QClipboard.Mode.Selection))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if isinstance(event, QInputMethodEvent):
-            self._screen.show_composing(event.preeditString())
+            self._screen.show_uncommitted_ime_text(event.preeditString())
             self._send_keys(event.commitString())
             return True
         if not isinstance(event, QKeyEvent) or not (act := self._action_for_key(event)):
@@ -141,7 +141,7 @@ class Keyboard(QObject):
     def _copy(self, to: QClipboard.Mode = QClipboard.Mode.Clipboard) -> None:
         async def copy() -> None:
             if selection := self._screen.selection:
-                QGuiApplication.clipboard().setText(await self._feed.read(*selection), to)
+                QGuiApplication.clipboard().setText(await self._feed.fetch_text(*selection), to)
 
         self._tasks.start(copy())
 

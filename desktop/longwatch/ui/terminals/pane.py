@@ -27,8 +27,7 @@ from longwatch.ui.terminals.screen_feed import ScreenFeed
 class TerminalPane(QWidget):
     dismissed = Signal()
     rerun_requested = Signal(object)
-    added = Signal(str)
-    """Carries output to attach to the next message."""
+    attach_output_requested = Signal(str)
 
     def __init__(self, frame: Frame, state: State, run: Run, reserved: Sequence[QKeySequence]) -> None:
         super().__init__()
@@ -80,11 +79,11 @@ class TerminalPane(QWidget):
         self.screen_view.viewport().update()
 
     async def _add_output_to_message(self) -> None:
-        text = await self._feed.read(*self.screen_view.selection or ())
+        text = await self._feed.fetch_text(*self.screen_view.selection or ())
         if not text.strip():
             raise UserError("There is no output to add.")
         command = self.run.terminal and self.run.terminal.command
-        self.added.emit(f"$ {command}\n{text}" if command else text)
+        self.attach_output_requested.emit(f"$ {command}\n{text}" if command else text)
 
     def _lay_out(self, theme: Theme) -> None:
         command = self.run.terminal.title if self.run.terminal else self.run.title

@@ -54,8 +54,7 @@ def _next_column(point: Point) -> Point:
 
 
 class TerminalScreen(QAbstractScrollArea):
-    selected = Signal()
-    """The mouse button was released on a selection."""
+    mouse_selection_ended = Signal()
     middle_clicked = Signal()
 
     def __init__(self, theme: Theme, feed: ScreenFeed) -> None:
@@ -100,8 +99,7 @@ class TerminalScreen(QAbstractScrollArea):
         bar.setSliderPosition(bar.sliderPosition() + rows)
         self._follow_scroll_bar()
 
-    def show_composing(self, text: str) -> None:
-        """Show the text that an input method has not committed yet."""
+    def show_uncommitted_ime_text(self, text: str) -> None:
         self._composing = text
         self.viewport().update()
 
@@ -173,7 +171,7 @@ class TerminalScreen(QAbstractScrollArea):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self._auto_scroll_timer.stop()
         if event.button() == Qt.MouseButton.LeftButton and self.selection:
-            self.selected.emit()
+            self.mouse_selection_ended.emit()
 
     @property
     def _grid_origin(self) -> QPointF:

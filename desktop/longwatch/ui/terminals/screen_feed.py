@@ -52,7 +52,7 @@ class ScreenFeed(QObject):
             self.scroll_to(None)
             self._tasks.start(self._link.call(rpc.TypeInTerminal(run=self._run, keys=keys, pasted=pasted)))
 
-    async def read(self, start: Point | None = None, end: Point | None = None) -> str:
+    async def fetch_text(self, start: Point | None = None, end: Point | None = None) -> str:
         """Fetch the terminal's output between two points as plain text."""
         return (await self._link.call(rpc.ReadTerminal(run=self._run, start=start, end=end))).text
 

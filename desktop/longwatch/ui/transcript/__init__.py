@@ -25,14 +25,14 @@ def register(shell: Shell, browse_for_folder: Callable[[], None], sent: SignalIn
 
     shell.add_widget("centre", empty := EmptyChat(shell.theme, browse_for_folder, suggest))
     area = ChatArea(shell.frame, shell.state, shell.tabs, shell.options, shell.navigator, empty)
-    find, focus = area.on_current(Transcript.start_finding), area.on_current(Transcript.setFocus)
+    find, focus = area.on_current(Transcript.open_find_bar), area.on_current(Transcript.setFocus)
     shell.actions.add(
         WindowAction("chat.find", 30, "Find in this chat", find, ("Ctrl+F",), has_chat),
         WindowAction("view.transcript", 40, "Go to the transcript", focus, ("F6",), has_chat),
     )
-    shell.navigator.show_event.handle(area.on_current(Transcript.show_event))
-    shell.navigator.show_match.handle(area.on_current(Transcript.highlight_in_message))
-    shell.navigator.review_prompt.handle(area.show_prompt)
+    shell.navigator.show_event.add_handler(area.on_current(Transcript.show_event))
+    shell.navigator.show_match.add_handler(area.on_current(Transcript.highlight_in_message))
+    shell.navigator.review_prompt.add_handler(area.show_prompt)
     sent.connect(area.on_current(Transcript.scroll_to_end))
     editor.recall_requested.connect(area.recall_last_message)
     return area

@@ -54,9 +54,7 @@ class RuleView(TextView):
         painter.fillRect(self._line, QColor(self.context.theme.colours.line))
 
 
-class BubbleView(PlainTextView):
-    """A message that the user wrote, in a bubble on the right."""
-
+class UserMessageBubbleView(PlainTextView):
     def lay_out_passages(self, left: int, top: int, width: int) -> int:
         passage, side = self.passages[0], 4 * GRID
         above = 2 * GRID + 1 if self.block.joint is None else 0
@@ -162,7 +160,7 @@ BLOCK_VIEWS: Final[Mapping[str, type[TextView]]] = {
     "paragraph": ProseView,
     "heading": ProseView,
     "rule": RuleView,
-    "plain": BubbleView,
+    "plain": UserMessageBubbleView,
     "words": PlainTextView,
     "code": CodeView,
     "table": TableView,

@@ -180,7 +180,7 @@ class ChatArea(QObject):
                 self._welcome = self.make_welcome()
                 self._frame.pages.addWidget(self._welcome)
             return self._welcome
-        folder, plugin = self._options.shown().folder, self._options.chat_plugin()
+        folder, plugin = self._options.in_force().folder, self._options.chat_plugin()
         self._empty.show_folder_or_plugin(folder and self._state.short_path(folder), plugin)
         return self._empty
 
@@ -218,10 +218,10 @@ class ChatArea(QObject):
         page.deleteLater()
 
     def _save_if_scrolled(self) -> None:
-        if self.transcript and list(self.transcript.position() or ()) != self._tabs.current.position:
-            self._frame.memory.changed()
+        if self.transcript and list(self.transcript.scroll_position() or ()) != self._tabs.current.position:
+            self._frame.memory.save_soon()
 
     def _record_scroll_positions(self) -> None:
         for chat, (tab, transcript) in self._transcripts.items():
             if tab.chat == chat:
-                tab.position = list(transcript.position() or ())
+                tab.position = list(transcript.scroll_position() or ())

@@ -119,20 +119,19 @@ class Conversation(QObject):
         """Send again the message with that number, or the one that led to that reply."""
         self._start_run(partial(self._resend_message, number))
 
-    def start_or_resume(self, request: Request[Any]) -> None:
+    def send_run_request_once(self, request: Request[Any]) -> None:
         self._start_run(partial(self.link.call, request))
 
     async def fork(self, number: int, text: str) -> None:
         sent = await self.link.call(Fork(chat=self.chat, message=number, text=text))
-        self.show_message(number)
+        self.close_editor_for(number)
         self.forked.emit(sent)
 
-    def edit_message(self, number: int) -> None:
-        self.model.edit_message(number)
+    def open_editor_for(self, number: int) -> None:
+        self.model.replace_message_with_editor(number)
         self.changed.emit()
 
-    def show_message(self, number: int) -> None:
-        """Show a message as it was sent, in place of its editor."""
+    def close_editor_for(self, number: int) -> None:
         self.model.show_message(number)
         self.changed.emit()
 

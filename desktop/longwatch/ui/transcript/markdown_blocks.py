@@ -115,7 +115,7 @@ class BlockSplitter:
         if inside and self._fence:
             self._parse_fenced_line(line)
         elif not (inside and self._in_block("paragraph") and self._convert_paragraph(line)):
-            self._parse_content(*self._open_containers(depth, line))
+            self._parse_content(*self._open_quotes_and_items(depth, line))
 
     def _match_containers(self, line: str) -> tuple[int, str]:
         """How many of the open containers the line stays in, and the line without their prefixes."""
@@ -129,8 +129,7 @@ class BlockSplitter:
             line = rest
         return len(self._containers), line
 
-    def _open_containers(self, depth: int, line: str) -> tuple[int, str]:
-        """Open the quotes and items that the line starts."""
+    def _open_quotes_and_items(self, depth: int, line: str) -> tuple[int, str]:
         while depth < _MAX_DEPTH and not _RULE.fullmatch(line):
             if mark := _QUOTE.match(line):
                 container = _Container(Nesting(quote=True, marker=">"))
@@ -200,8 +199,8 @@ class BlockSplitter:
         header = self._lines[-1]
         if "|" not in header or line.startswith("- "):
             return False
-        cells = split_cells(line)
-        if not all(map(_ALIGNMENT.fullmatch, cells)) or len(cells) != len(split_cells(header)):
+        cells = split_table_cells(line)
+        if not all(map(_ALIGNMENT.fullmatch, cells)) or len(cells) != len(split_table_cells(header)):
             return False
         if len(self._lines) > 1:
             self._lines = self._lines[:-1]
@@ -265,8 +264,7 @@ def split_document(text: str) -> list[Block]:
     return [each if _DEFINITION.match(each.source) else each._replace(links=links) for each in blocks]
 
 
-def split_cells(line: str) -> list[str]:
-    """The cells in one line of a table."""
+def split_table_cells(line: str) -> list[str]:
     inner = re.sub(r"^\||(?<!\\)\|$", "", line.strip())
     return [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", inner)]
 

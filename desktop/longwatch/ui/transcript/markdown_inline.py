@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from markdown_it.common.utils import normalizeReference
 
 from longwatch.ui.kit.syntax_highlighting import StyledSpan, text_of
-from longwatch.ui.transcript.markdown_blocks import Block, Links, split_cells
+from longwatch.ui.transcript.markdown_blocks import Block, Links, split_table_cells
 
 _BARE_URL: Final = re.compile(r"""(https?://(?:[^\s<>()]|\([^\s<>()]*\))+(?<![.,;:!?'"\]]))""")
 
@@ -46,7 +46,7 @@ def parse_spans(source: str, links: Links = ()) -> list[StyledSpan]:
 
 def parse_table(block: Block) -> list[list[list[StyledSpan]]]:
     """The cells in this slice of a table, by line. The header is the first slice's first line."""
-    lines = [split_cells(line) for line in block.source.split("\n")]
+    lines = [split_table_cells(line) for line in block.source.split("\n")]
     if block.joint is None:
         del lines[1]
     columns = len(column_alignments(block))
@@ -57,7 +57,7 @@ def parse_table(block: Block) -> list[list[list[StyledSpan]]]:
 
 def column_alignments(block: Block) -> list[str]:
     """Each column's cell in the line under a table's header, such as `--:`."""
-    return split_cells((block.lead or block.source).split("\n")[1])
+    return split_table_cells((block.lead or block.source).split("\n")[1])
 
 
 def shown_text(block: Block) -> str:

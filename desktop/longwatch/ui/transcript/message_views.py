@@ -68,7 +68,7 @@ class ActionsView(RowView[ActionsRow]):
             line.addWidget(self._bar)
         else:
             if conversation.can_fork:
-                edit = partial(conversation.edit_message, number)
+                edit = partial(conversation.open_editor_for, number)
                 self._buttons.append(SmallButton(theme, "pencil", "Edit into a new chat", edit))
             self._buttons.append(SmallButton(theme, "undo-2", UNDO_SINCE, lambda: context.undo_since(number)))
             line.addStretch()
@@ -133,7 +133,7 @@ class EditorView(RowView[EditorRow]):
         self._close_editor()
 
     def _close_editor(self) -> None:
-        self.context.conversation.show_message(self.row.key.event)
+        self.context.conversation.close_editor_for(self.row.key.event)
 
     def _start_fork(self) -> None:
         self._editor.setFocus()

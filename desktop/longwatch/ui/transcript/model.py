@@ -195,9 +195,9 @@ class TranscriptModel:
         goes_on = self.progress.is_still_running(run)
         if changed := self.progress.apply_run(run) and not goes_on:
             self._tail_current = False
-            if self._latest_notice and self.progress.halted:
+            if self._latest_notice and self.progress.has_halted:
                 self._rows.change_fields(self._latest_notice, run=run)
-            if self.progress.unsaved:
+            if self.progress.has_unsaved_suspension:
                 for call in self._running:
                     unknown = ToolResult(call=call, status=CallStatus.UNKNOWN, text="")
                     self._update_call_row(call, result=unknown)
@@ -228,8 +228,7 @@ class TranscriptModel:
         else:
             self._remove_tail_rows()
 
-    def edit_message(self, number: int) -> None:
-        """Replace a message's rows with an editor for it."""
+    def replace_message_with_editor(self, number: int) -> None:
         own = [row for row in self._attached.get(number, []) if row.key.place == number]
         editor = EditorRow(RowKey(number), self.messages[number].text, bool(own))
         self._rows.replace_between(RowKey(number), RowKey(number + 1), [editor, *own])
@@ -318,7 +317,7 @@ class TranscriptModel:
             self._rows.replace_between(self._latest_notice, RowKey(self._latest_notice.event + 1), [])
             self._latest_notice = None
         self._expire_latest_notice()
-        if self.progress.halted:
+        if self.progress.has_halted:
             self.drop_deltas()
             if event.status is not Status.COMPLETED or event.detail or self.progress.summarised_nothing:
                 self._add_latest_notice(entry, event)
@@ -345,6 +344,6 @@ class TranscriptModel:
     def _build_tail_rows(self) -> None:
         number = self.last + 1
         self._streaming.update_rows(number, unfolded=number in self._unfolded)
-        busy = self._streaming.begun or self.prompts or self._latest_notice
+        busy = self._streaming.has_text_or_reasoning or self.prompts or self._latest_notice
         working = self.progress.status_rows(RowKey(number, RowPart.FOOT), busy=bool(busy))
         self._rows.replace_between(RowKey(number, RowPart.FOOT), RowKey(number + 1), working)

@@ -100,7 +100,7 @@ class ClosedCard(RowView[PromptRow]):
         super().__init__(parent, context, row)
         prompt, answered = row.prompt, row.prompt.state == "answered"
         card = self.add_box("answeredCard" if answered else "expiredCard")
-        lines = stack(*self._question(printable(prompt.title).strip()), gap=2)
+        lines = stack(*self._make_question_widgets(printable(prompt.title).strip()), gap=2)
         outcome = self._answer_text() if answered else closed_reason(prompt)
         if answered and prompt.answer:
             lines.addWidget(TextBox(printable(outcome), "Answer", "body"))
@@ -110,8 +110,7 @@ class ClosedCard(RowView[PromptRow]):
         line.setAlignment(sign, Qt.AlignmentFlag.AlignTop)
         padded(card, sides=3 * GRID - 2, top=2 * GRID, bottom=2 * GRID).addLayout(line)
 
-    def _question(self, title: str) -> list[QWidget]:
-        """Make the widgets that say what was asked."""
+    def _make_question_widgets(self, title: str) -> list[QWidget]:
         return [TextBox(title, "Message", "body")]
 
     def _answer_text(self) -> str:
@@ -176,9 +175,9 @@ class PromptCard(RowView[PromptRow]):
         return super().measure(width)
 
     def answer(self, value: JsonValue, note: str = "") -> None:
-        self.send(Answer(prompt=self.row.prompt.id, value=value, note=note))
+        self.disable_and_send(Answer(prompt=self.row.prompt.id, value=value, note=note))
 
-    def send(self, request: Answer | Dismiss) -> None:
+    def disable_and_send(self, request: Answer | Dismiss) -> None:
         self._disable_controls()
         self.context.conversation.tasks.start(self._send(request))
 

@@ -47,11 +47,10 @@ class RowContext(QObject):
         """The number of the event under the pointer."""
 
     def undo_since(self, message: int) -> None:
-        """Open the Changes view, to undo the file changes made since that message."""
+        """Open the dialog that undoes the file changes made since that message."""
         self.navigator.open_changes("undo", Scope(chat=self.conversation.chat, since=message))
 
-    def set_hovered(self, event: int | None) -> None:
-        """Record the number of the event whose rows are under the pointer."""
+    def set_hovered_event(self, event: int | None) -> None:
         if event != self.hovered:
             self.hovered = event
             self.hover_changed.emit()
@@ -84,4 +83,4 @@ class RowView(QWidget, Generic[R]):
         return layout.totalSizeHint().height()
 
     def enterEvent(self, event: QEnterEvent) -> None:
-        self.context.set_hovered(self.row.key.event)
+        self.context.set_hovered_event(self.row.key.event)

@@ -84,7 +84,7 @@ class CallRow(TranscriptRow):
     run: str = field(default="", compare=False)
 
     @property
-    def ran(self) -> ToolCall:
+    def call_as_run(self) -> ToolCall:
         """The call as it was run, with any arguments that a plugin replaced."""
         return self.call if self.changed is None else self.call.but(arguments=self.changed)
 

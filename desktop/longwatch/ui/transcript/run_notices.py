@@ -168,7 +168,7 @@ class NoticeView(RowView[NoticeRow]):
         return self._request_button(words, Retry(chat=run.chat))
 
     def _request_button(self, words: str, request: Request[Any]) -> QAbstractButton:
-        return button(words, lambda: self.context.conversation.start_or_resume(request))
+        return button(words, lambda: self.context.conversation.send_run_request_once(request))
 
     def _seconds_left(self) -> int:
         event = self.row.event

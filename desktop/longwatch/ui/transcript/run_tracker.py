@@ -21,15 +21,15 @@ class RunTracker:
         self._summarised = False
 
     @property
-    def halted(self) -> bool:
+    def has_halted(self) -> bool:
         """Whether the run has ended or is suspended, as far as its events say."""
         return self._status is not None and self._status not in _LIVE
 
     @property
-    def unsaved(self) -> bool:
+    def has_unsaved_suspension(self) -> bool:
         """Whether the run is suspended with no event to say so, because the journal could not be written."""
         held = self.run is not None and not self.run.live and self.run.reason in _JOURNAL_FAILURES
-        return held and not (self.stale or self.halted)
+        return held and not (self.stale or self.has_halted)
 
     @property
     def summarised_nothing(self) -> bool:
@@ -48,7 +48,7 @@ class RunTracker:
 
     def is_still_running(self, run: Run) -> bool:
         """Whether this record only repeats that the tracked run is running."""
-        known = None if self.stale or self.halted else self.run
+        known = None if self.stale or self.has_halted else self.run
         if known is None or (known.id, known.reason) != (run.id, run.reason):
             return False
         return known.status is run.status is Status.RUNNING
@@ -62,9 +62,9 @@ class RunTracker:
     def status_rows(self, key: RowKey, *, busy: bool) -> list[TranscriptRow]:
         """The status row that ends the chat. `busy` means a reply, prompt or notice already shows it."""
         run = self.run
-        if self.run_id is None or self.halted:
+        if self.run_id is None or self.has_halted:
             return []
-        if run and self.unsaved:
+        if run and self.has_unsaved_suspension:
             move = RunMoved(status=run.status, reason=run.reason, detail=run.detail)
             return [NoticeRow(key, move, run.updated_at, run, latest=True)]
         if run and run.reason is Reason.JOURNAL_LOCKED:

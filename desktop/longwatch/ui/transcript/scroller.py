@@ -67,7 +67,7 @@ class Scroller(QWidget):
                 max(round((self._last_frame + _FRAME_SECONDS - time.monotonic()) * 1000), 0)
             )
 
-    def restyle(self) -> None:
+    def rebuild_views(self) -> None:
         """Rebuild the row widgets, except those that hold the user's input."""
         for key in [key for key, view in self._views.items() if not view.holds_input]:
             self._discard_view(key)
@@ -101,11 +101,10 @@ class Scroller(QWidget):
 
     def focusNextPrevChild(self, forward: bool) -> bool:
         moved = super().focusNextPrevChild(forward)
-        self.reveal_focus()
+        self.scroll_to_focus()
         return moved
 
-    def reveal_focus(self) -> None:
-        """Scroll as little as brings the focused widget into sight."""
+    def scroll_to_focus(self) -> None:
         view = next(filter(has_focus_within, self._views.values()), None)
         if view is None:
             return

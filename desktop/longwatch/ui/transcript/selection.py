@@ -20,8 +20,7 @@ class Selection(NamedTuple):
     anchor: Caret
     head: Caret
 
-    def within(self, key: RowKey) -> range:
-        """The selected characters of a row."""
+    def selected_range_in_row(self, key: RowKey) -> range:
         start, end = sorted(self)
         if not start.key <= key <= end.key:
             return range(0)
@@ -32,7 +31,7 @@ class Selection(NamedTuple):
         pieces: list[str] = []
         for row in model.rows[model.rows.find(start.key) : model.rows.find(end.key) + 1]:
             if isinstance(row, TextRow) and row.key <= end.key:
-                chosen = self.within(row.key)
+                chosen = self.selected_range_in_row(row.key)
                 if pieces:
                     pieces.append(_separator_before(row.block))
                 if chosen.start == 0 and chosen.stop > 0 and start.key != end.key:

@@ -103,7 +103,7 @@ class StreamingReply:
         self._thinking = False
 
     @property
-    def begun(self) -> bool:
+    def has_text_or_reasoning(self) -> bool:
         return self._text.begun or self._reasoning.begun
 
     def feed(self, delta: Delta) -> None:

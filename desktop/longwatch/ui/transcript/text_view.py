@@ -95,7 +95,7 @@ class TextView(RowView[TextRow]):
     def paintEvent(self, event: QPaintEvent) -> None:
         colours = self.context.theme.colours
         selection = self.context.selection
-        selected = selection.within(self.row.key) if selection else range(0)
+        selected = selection.selected_range_in_row(self.row.key) if selection else range(0)
         found = self.context.found.get(self.row.key, ())
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)

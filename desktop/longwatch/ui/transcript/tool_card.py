@@ -141,7 +141,7 @@ class ToolCard(RowView[CallRow]):
         card = self.add_box("toolCard")
         self._layout = padded(card)
         self._header = CallLine(context.theme)
-        self._header.clicked.connect(self._toggle)
+        self._header.clicked.connect(self._toggle_details)
         self._layout.addWidget(self._header)
         self._body: QWidget | None = None
         self._shelf: QWidget | None = None
@@ -172,13 +172,13 @@ class ToolCard(RowView[CallRow]):
             self._layout.insertWidget(1, self._body)
             self._body.show()
         if row.result and (row.result.images or row.result.files) and not self._shelf:
-            self._shelf = self._make_shelf(row.result)
+            self._shelf = self._make_file_gallery(row.result)
             self._layout.addWidget(self._shelf)
             self._shelf.show()
         return True
 
     def _headline(self) -> Headline:
-        return headline(self.row.ran)
+        return headline(self.row.call_as_run)
 
     def _make_footer(self) -> QWidget | None:
         """Make what the card shows under its headline without being opened."""
@@ -203,8 +203,8 @@ class ToolCard(RowView[CallRow]):
         if run and run.progress and run.progress.call == self.row.call.id:
             self._header.show_progress(run.progress)
 
-    def _make_shelf(self, result: ToolResult) -> QWidget:
-        """Show the result's images and files, which are in sight without opening the card."""
+    def _make_file_gallery(self, result: ToolResult) -> QWidget:
+        """Make the gallery of the result's images and files, which is seen without opening the card."""
         holder = QWidget()
         theme, conversation = self.context.theme, self.context.conversation
         shelf = FileGallery(theme, conversation.link, conversation.tasks, result.images, result.files)
@@ -212,7 +212,7 @@ class ToolCard(RowView[CallRow]):
         padded(holder, sides=_PAD, top=2, bottom=_PAD).addWidget(shelf)
         return holder
 
-    def _toggle(self) -> None:
+    def _toggle_details(self) -> None:
         self.context.unfolding.emit()
         self.context.unfolded[self.row.key] = not self._unfolded
         self.update_row(self.row)
@@ -231,7 +231,7 @@ class ToolCard(RowView[CallRow]):
         details = QWidget()
         layout = padded(details, sides=_PAD, top=2 * GRID, bottom=GRID, spacing=GRID)
         layout.addWidget(label("Arguments", "section"))
-        layout.addWidget(TextBox(arguments_text(self.row.ran.arguments) or "none", "Arguments"))
+        layout.addWidget(TextBox(arguments_text(self.row.call_as_run.arguments) or "none", "Arguments"))
         if self.row.changed is not None:
             layout.addSpacing(GRID)
             layout.addWidget(label(asked := "What the model asked for", "section"))
@@ -257,5 +257,5 @@ class ToolCard(RowView[CallRow]):
             layout.addWidget(label(_SHORTENED, "muted", wrap=True))
 
     def _open_full_result(self, whole: Blob | bytes) -> None:
-        title = str(headline(self.row.ran))
+        title = str(headline(self.row.call_as_run))
         OutputDialog(self.window(), self.context.conversation.link, whole, title).open()

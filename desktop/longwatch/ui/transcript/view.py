@@ -96,17 +96,17 @@ class Transcript(QWidget):
         self.conversation.changed.connect(self.scroller.refresh)
         self.conversation.retried.connect(self.scroll_to_end)
         self._context.unfolding.connect(self.scroller.stop_following)
-        self._context.focus_given.connect(self.scroller.reveal_focus, Qt.ConnectionType.QueuedConnection)
+        self._context.focus_given.connect(self.scroller.scroll_to_focus, Qt.ConnectionType.QueuedConnection)
         self.scroller.laid_out.connect(self._sync_scroll_bar)
         self._bar.actionTriggered.connect(self._scroll_to_slider)
         self._bar.sliderReleased.connect(self.scroller.refresh)
-        theme.changed.connect(self.scroller.restyle)
+        theme.changed.connect(self.scroller.rebuild_views)
 
         self._restoring_to = position
         if position:
             self.conversation.tasks.start(self._restore_position())
 
-    def position(self) -> Position | None:
+    def scroll_position(self) -> Position | None:
         """The scroll position, or None at the end."""
         if self._restoring_to or self.scroller.following:
             return self._restoring_to
@@ -124,7 +124,7 @@ class Transcript(QWidget):
 
     def show_event(self, number: int) -> None:
         self._restoring_to = None
-        self.conversation.tasks.start(self._show_event(number))
+        self.conversation.tasks.start(self._load_and_scroll_to_event(number))
 
     def highlight_in_message(self, number: int, text: str) -> None:
         self._restoring_to = None
@@ -132,7 +132,7 @@ class Transcript(QWidget):
             self._find_bar.dismiss()
         self._finder.highlight_in_message(number, text)
 
-    def start_finding(self) -> None:
+    def open_find_bar(self) -> None:
         if not self._find_bar:
             self._find_bar = FindBar(self, self._context.theme, self._finder)
             self._find_bar.closed.connect(self._position_children)
@@ -143,7 +143,7 @@ class Transcript(QWidget):
         self._position_children()
 
     def leaveEvent(self, event: QEvent) -> None:
-        self._context.set_hovered(None)
+        self._context.set_hovered_event(None)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         lines = event.angleDelta().y() / 120 * QApplication.wheelScrollLines()
@@ -191,7 +191,7 @@ class Transcript(QWidget):
                 menu.addAction(literal(usage_line(message))).setEnabled(False)
             elif message.author == "user":
                 if self.conversation.can_fork:
-                    menu.addAction("Edit into a new chat", lambda: self.conversation.edit_message(number))
+                    menu.addAction("Edit into a new chat", lambda: self.conversation.open_editor_for(number))
                 menu.addAction(UNDO_SINCE, lambda: self._context.undo_since(number))
         menu.popup(event.globalPos())
 
@@ -226,7 +226,7 @@ class Transcript(QWidget):
             if 0 <= index < len(self._model.rows):
                 self.scroller.scroll_to(self._model.rows[index].key, offset if index or offset else -_LINE)
 
-    async def _show_event(self, number: int) -> None:
+    async def _load_and_scroll_to_event(self, number: int) -> None:
         await self.conversation.load_older_until(lambda: self._model.first <= number)
         self.scroller.scroll_to(self._model.row_key_of(number), -_LINE)
 

@@ -49,20 +49,20 @@ class BackgroundActions:
         if not self._quick:
             self._quick = QuickAsk(frame.theme, frame.memory)
             self._quick.asked.connect(self._send_in_new_chat)
-            self._quick.finished.connect(self._quit_if_hidden)
+            self._quick.finished.connect(self._close_window_if_hidden)
             frame.destroyed.connect(self._quick.deleteLater)
         shown = self._options.with_defaults(frame.memory.new_tab())
         place = self._state.short_path(shown.folder) if shown.folder else ""
         about = " · ".join(filter(None, ("New chat", shown.model, place)))
         self._quick.present(about, about_clipboard=about_clipboard)
 
-    def answer(self, name: str) -> None:
+    def show_prompt(self, name: str) -> None:
         """Bring up a prompt: its dialog alone if it has one, or else its card in the window."""
         prompt = self._state.prompts.get(name)
         if prompt and has_dialog(prompt):
             self._navigator.open_prompt_dialog(name)
         elif prompt:
-            self._frame.come_forward()
+            self._frame.show_and_activate()
             self._navigator.review_prompt(name)
 
     def send(self, request: Request[Any]) -> None:
@@ -98,11 +98,11 @@ class BackgroundActions:
 
     def _show_blank_chat(self) -> None:
         before = self._tabs.current
-        self._frame.come_forward()
+        self._frame.show_and_activate()
         self._navigator.new_chat(None)
-        if before.blank:
+        if before.is_blank:
             self._tabs.close(before)
 
-    def _quit_if_hidden(self) -> None:
+    def _close_window_if_hidden(self) -> None:
         if self._frame.isHidden():
             self._frame.close()

@@ -65,7 +65,7 @@ class TrayMenu(QMenu):
         new = self._actions["chat.new"]
         return [
             [
-                MenuEntry("show", f"Show {self._state.title}", self._frame.come_forward),
+                MenuEntry("show", f"Show {self._state.title}", self._frame.show_and_activate),
                 MenuEntry("chat.new", new.text(), partial(self._raise_window_then, new.trigger)),
                 *map(self._action_entry, ("chat.quick", "chat.copied")),
             ],
@@ -75,7 +75,7 @@ class TrayMenu(QMenu):
                 *self._overflow(runs, "live"),
                 *map(self._action_entry, ("run.suspend_all", "run.resume_all")),
             ],
-            [self._action_entry(each.name) for each in self._actions.possible() if each.tray],
+            [self._action_entry(each.name) for each in self._actions.enabled_in_order() if each.tray],
             [*map(self._action_entry, ("app.reload", "app.restart", "app.quit"))],
         ]
 
@@ -90,7 +90,7 @@ class TrayMenu(QMenu):
         if facts.run and (worker := facts.run.assignment):
             words = f"{worker.name}: {facts.request_text or facts.detail}"
         text = _menu_text(f"Needs you: {words}")
-        return MenuEntry(prompt.id, text, partial(self._background.answer, prompt.id))
+        return MenuEntry(prompt.id, text, partial(self._background.show_prompt, prompt.id))
 
     def _run_entry(self, run: Run) -> MenuEntry:
         send, open_chat = self._background.send, partial(self._navigator.open_chat, run.chat)
@@ -103,11 +103,11 @@ class TrayMenu(QMenu):
 
     def _overflow(self, listed: Sequence[object], what: str) -> list[MenuEntry]:
         frame, more = self._frame, len(listed) - _MOST_LISTED
-        show_runs = partial(self._raise_window_then, partial(frame.reveal, frame.runs))
+        show_runs = partial(self._raise_window_then, partial(frame.ensure_panel_shown, frame.runs))
         return [MenuEntry("rest", f"{more:,} more {what}…", show_runs)] if more > 0 else []
 
     def _raise_window_then(self, do: Callable[[], object]) -> None:
-        self._frame.come_forward()
+        self._frame.show_and_activate()
         do()
 
 

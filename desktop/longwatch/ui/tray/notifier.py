@@ -57,13 +57,13 @@ class DesktopNotifier(QObject):
         self._stuck: set[str] = set()
         self._unended_runs = _unended_run_ids(self._state)
         """Kept so as to announce an end once: an ended run is reported again when its workers spend more."""
-        self._on_balloon_click: Callable[[], object] = frame.come_forward
+        self._on_balloon_click: Callable[[], object] = frame.show_and_activate
         tray.messageClicked.connect(self._balloon_clicked)
         self._state.run_ended.connect(self._announce_ended_run)
         self._state.runs_changed.connect(self._announce_stuck_runs)
         self._state.prompt_opened.connect(self._announce_prompt)
         self._state.prompt_closed.connect(lambda prompt: self._withdraw(prompt.id))
-        self._state.restart_ended.connect(self._restart_ended)
+        self._state.restart_ended.connect(self._announce_failed_restart)
         toasts.added.connect(self._announce_plugin_notice)
         frame.activated.connect(self._withdraw_all)
 
@@ -129,10 +129,10 @@ class DesktopNotifier(QObject):
         if not self._dialogs.is_showing(prompt.id):
             facts = card_content(self._state, prompt, 0)
             title, text = f"Needs you: {facts.title}", f"{facts.detail} {facts.request_text}"
-            self.announce(prompt.id, title, text, partial(self._background.answer, prompt.id))
+            self.announce(prompt.id, title, text, partial(self._background.show_prompt, prompt.id))
 
-    def _restart_ended(self, restart: Restart) -> None:
-        """Announce a failed restart. One that a person asked for is reported where they asked instead."""
+    def _announce_failed_restart(self, restart: Restart) -> None:
+        """Announce a restart that failed, unless a person asked for it: they are told where they asked."""
         if restart.origin and restart.stage == "failed" and not restart.cancelled:
             show_chat = partial(self._show_chat, restart.chat)
             self.announce(restart.id, "The restart failed", restart.detail, show_chat)
@@ -141,7 +141,7 @@ class DesktopNotifier(QObject):
         self.announce(notice.plugin, notice.plugin, notice.text, partial(self._show_chat, notice.chat))
 
     def _show_chat(self, chat: str | None) -> None:
-        self._frame.come_forward()
+        self._frame.show_and_activate()
         if chat:
             self._navigator.open_chat(chat)
 

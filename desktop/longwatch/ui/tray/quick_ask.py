@@ -89,13 +89,13 @@ class QuickAsk(QDialog):
 
     def _save_draft(self) -> None:
         self._memory.habits.quick_draft = self._editor.text()
-        self._memory.changed()
+        self._memory.save_soon()
         self._send.setEnabled(bool(self._editor.text().strip() or self._copied))
 
     def _submit(self) -> None:
         if self._send.isEnabled():
             question = self._editor.text().strip() or "Explain this."
-            self.asked.emit(f"{question}\n\n{_fenced(self._copied)}" if self._copied else question)
+            self.asked.emit(f"{question}\n\n{_as_code_block(self._copied)}" if self._copied else question)
             self._editor.clear()
             self.accept()
 
@@ -113,7 +113,7 @@ class QuickAsk(QDialog):
         set_tab_order([self._editor, self._send, close, drop])
 
 
-def _fenced(text: str) -> str:
-    """As a block that nothing in the text can close."""
+def _as_code_block(text: str) -> str:
+    """Put text in a Markdown code block, whose fence is longer than any backticks in it."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text.rstrip()}\n{fence}"

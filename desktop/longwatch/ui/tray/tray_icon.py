@@ -136,7 +136,7 @@ class TrayIcon(QObject):
         self._refresh()
         self._icon.show()
 
-    def begin(self, wish: LaunchRequest) -> None:
+    def handle_first_launch(self, wish: LaunchRequest) -> None:
         """Handle this launch's request, and any that came from other launches while the window was made."""
         if wish.show == "tray":
             self._tray_check_timer.start()
@@ -158,7 +158,7 @@ class TrayIcon(QObject):
         if wish.show == "quick":
             self._background.quick_ask()
         elif wish.show == "window":
-            self._frame.come_forward()
+            self._frame.show_and_activate()
         if wish.files:
             self._intake.attach([Path(path) for path in wish.files])
 
@@ -169,13 +169,13 @@ class TrayIcon(QObject):
         self._tray_check_timer.start()
         if not self._frame.memory.habits.knows_tray:
             self._frame.memory.habits.knows_tray = True
-            self._frame.memory.changed()
+            self._frame.memory.save_soon()
             QTimer.singleShot(0, self, self._announce_still_in_tray)
         return True
 
     def _announce_still_in_tray(self) -> None:
         text = "Runs go on. Quit is in the icon’s menu."
-        self._notifier.announce("tray", "Longwatch is still in the tray", text, self._frame.come_forward)
+        self._notifier.announce("tray", "Longwatch is still in the tray", text, self._frame.show_and_activate)
 
     def _check_tray_exists(self) -> None:
         """Show the window again if the desktop has had no tray for a while, as the icon cannot be seen."""
@@ -189,12 +189,12 @@ class TrayIcon(QObject):
     def _open_plugin_action_prompt(self, prompt: Prompt) -> None:
         called = prompt.from_plugin and not prompt.chat and prompt.origin in self._state.acting
         if called and not self._frame.isVisible():
-            self._background.answer(prompt.id)
+            self._background.show_prompt(prompt.id)
 
     def _raise_window_on_click(self, reason: QSystemTrayIcon.ActivationReason) -> None:
         # On macOS any click opens the menu.
         if reason == QSystemTrayIcon.ActivationReason.Trigger and sys.platform != "darwin":
-            self._frame.come_forward()
+            self._frame.show_and_activate()
 
     def _refresh_soon(self) -> None:
         if not self._refresh_timer.isActive():

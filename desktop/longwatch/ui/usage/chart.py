@@ -141,11 +141,10 @@ class UsageChart(QWidget):
         return usage.cost or 0 if self._measure == "cost" else usage.tokens
 
     def _format_amount(self, amount: float) -> str:
-        return wording.cost(amount) if self._measure == "cost" else bare_tokens(round(amount))
+        return wording.cost(amount) if self._measure == "cost" else tokens_without_unit(round(amount))
 
 
-def bare_tokens(number: int) -> str:
-    """Format a token count without the word "tokens"."""
+def tokens_without_unit(number: int) -> str:
     return wording.tokens(number).partition(" ")[0]
 
 

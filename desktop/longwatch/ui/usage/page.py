@@ -16,7 +16,7 @@ from longwatch.ui.kit.layout import Stretch, WrappedText, beside, boxed, dispose
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
-from longwatch.ui.usage.chart import UsageChart, bare_tokens, known_cost, spending_text
+from longwatch.ui.usage.chart import UsageChart, known_cost, spending_text, tokens_without_unit
 
 _RANGES: Final = (7, 30, 90, 365)
 _TONES: Final = ("accent", "good", "attention", "bad")
@@ -57,9 +57,9 @@ class UsagePage(TitledPage):
 
     def _refetch_if_visible(self) -> None:
         if self.isVisible():
-            self.activity.replace("Adding up…", self._fetch_spending())
+            self.activity.replace("Adding up…", self._fetch_and_show_spending())
 
-    async def _fetch_spending(self) -> None:
+    async def _fetch_and_show_spending(self) -> None:
         spending = await self._link.call(GetSpending(days=self._range.currentData()))
         first, self._spending = self._spending is None, spending
         if first and spending.spent and not any(each.usage.cost for each in spending.spent):
@@ -96,7 +96,7 @@ class UsagePage(TitledPage):
 def _table_cells(spent: Sequence[Spent]) -> list[str]:
     usage = sum((each.usage for each in spent), Usage())
     tokens = (usage.input_tokens, usage.cache_read_tokens, usage.output_tokens)
-    return [*map(bare_tokens, tokens), known_cost(spent).removeprefix("cost ")]
+    return [*map(tokens_without_unit, tokens), known_cost(spent).removeprefix("cost ")]
 
 
 def _legend_entry(model: str, tone: str) -> QWidget:
