@@ -139,7 +139,7 @@ class Crowd:
             await self._app.wait(run)
 
     async def _all_live(self):
-        runs = [run for run in await self._app.call(ListRuns()) if run.live]
+        runs = [run for run in await self._app.call(ListRuns()) if run.is_live]
         return len(runs) == RUNS and runs
 
     def _respond(self, request):

@@ -117,7 +117,7 @@ async def warm(tmp_path, model, shared_home, shortcut):
     await app.call(Hello())  # One that a command started would not be forked.
     yield app
     for run in await app.call(ListRuns()):
-        if not run.ended:
+        if not run.has_ended:
             await app.call(StopRun(run=run.id))
     app.check_log()
 

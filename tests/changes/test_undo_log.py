@@ -235,7 +235,7 @@ def test_moving_or_deleting_large_files_and_undoing_that_copies_nothing(new_benc
     inode = (bench.folder / "videos/one").stat().st_ino
     monkeypatch.setattr("longwatch.system.files.require_room", lambda *_: pytest.fail("It made a copy."))
     bench.do("mv videos films")
-    assert bench.undo_log.snapshots.size < MIB
+    assert bench.undo_log.snapshots.size_in_bytes < MIB
     bench.do("rm films/two")
     bench.undo()
     assert (bench.folder / "videos/one").stat().st_ino == inode
@@ -401,7 +401,7 @@ def test_a_full_store_keeps_only_the_first_of_a_runs_versions_of_a_large_file(ei
     for _ in range(5):
         either.do("echo row >>database")
     either.undo_log.prune()
-    assert either.undo_log.snapshots.size < 5 * MIB
+    assert either.undo_log.snapshots.size_in_bytes < 5 * MIB
     assert (either.undo().left, (either.folder / "database").read_bytes()) == ((), LARGE)
 
 

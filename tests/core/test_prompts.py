@@ -11,8 +11,8 @@ PROMPT = Prompt(
 
 def test_questions_are_answered_by_id_or_text_as_an_object_or_as_json():
     expected = {"1": "a", "2": ["b", "c"]}
-    assert PROMPT.answered('{"Which?": "a", "2": ["b", "c"]}', "").answer == expected
-    assert PROMPT.answered(expected, "").answer == expected
+    assert PROMPT.with_answer('{"Which?": "a", "2": ["b", "c"]}', "").answer == expected
+    assert PROMPT.with_answer(expected, "").answer == expected
 
 
 @pytest.mark.parametrize(
@@ -20,4 +20,4 @@ def test_questions_are_answered_by_id_or_text_as_an_object_or_as_json():
 )
 def test_an_answer_that_does_not_fit_is_refused(value):
     with pytest.raises(UserError, match="takes"):
-        PROMPT.answered(value, "")
+        PROMPT.with_answer(value, "")

@@ -40,7 +40,7 @@ def read(home, files):
     ],
 )
 def test_a_file_means_the_same_however_it_was_saved(tmp_path, content):
-    role = read(tmp_path, {"roles/My Role.MD": content}).role("my-role")
+    role = read(tmp_path, {"roles/My Role.MD": content}).find_role("my-role")
     assert (role.name, role.description) == ("my-role", "Café rules: be brief #1")
     assert (role.tools, role.text) == (("read", "mcp:git"), "One.\n\n---\nTwo.")
 
@@ -144,5 +144,5 @@ def test_a_place_that_the_hint_does_not_name_stays():
 
 def test_two_tool_lists_leave_the_servers_that_both_have():
     every, some = ToolList(frozenset({"read", "mcp:*"})), ToolList(frozenset({"shell", "mcp:git"}))
-    assert every.within(some).names == some.within(every).names == {"mcp:git"}
-    assert every.within(every) == every
+    assert every.intersection(some).names == some.intersection(every).names == {"mcp:git"}
+    assert every.intersection(every) == every

@@ -57,5 +57,5 @@ class PromptInbox(Protocol):
     async def ask(self, prompt: Prompt) -> Prompt:
         """Open the prompt, unless it is stored already, and return it once it is closed."""
 
-    async def go_on(self, run: str) -> None:
+    async def resume_after_wait(self, run: str) -> None:
         """Return once a run that has waited for a person may work again."""

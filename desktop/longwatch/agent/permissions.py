@@ -225,7 +225,7 @@ class Authoriser:
         try:
             return await tool.preview(arguments, context)
         except UserError:
-            if not access.outside(context.folder):
+            if not access.is_outside(context.folder):
                 raise
             # Even "that text is not in the file" tells of a file that the user has not let the model see.
             return Preview(f"Let {tool.name} try this?", arguments.model_dump_json(indent=2))
@@ -236,7 +236,7 @@ class Authoriser:
         caution = UNSANDBOXED if access.command and not self._sandboxes.confines else ""
         if access.host and not self._sandboxes.has_network(context.folder):
             caution = "this folder has no network grant"
-        if access.outside(context.folder) or access.mentioned_outside(context.folder):
+        if access.is_outside(context.folder) or access.mentioned_outside(context.folder):
             caution = "outside the folder"
         caution = guarded or caution
         if doubtful := self._log.history.may_have_run(call):

@@ -37,7 +37,7 @@ class Requesters:
             requester.close()
             # A run gives up its slot while it asks, and a withdrawn question does not take it back.
             if requester.asked and (task := asyncio.current_task()) and not task.cancelling():
-                await self._inbox.go_on(self._log.run)
+                await self._inbox.resume_after_wait(self._log.run)
 
 
 class _RunRequester(Requester):

@@ -44,7 +44,7 @@ class EffectiveLimits:
         """Return the run's tools. A worker has what all its ancestors have, plus irc and submit_result."""
         run = self._log.current
         granted = map(self._tools_granted_to, [run, *self._store.runs.ancestors(run)])
-        allowed = reduce(ToolList.within, granted)
+        allowed = reduce(ToolList.intersection, granted)
         if run.assignment is None:
             return allowed
         if run.has_reported or run.assignment.must_report:
@@ -71,7 +71,7 @@ class EffectiveLimits:
         own, role = self._expand_list_or_halt(run.tools, "Its tool list"), self._role_of(run.chat)
         if role is None:
             return own
-        return own.within(self._expand_list_or_halt(role.tools, f"The tool list in {role.path}"))
+        return own.intersection(self._expand_list_or_halt(role.tools, f"The tool list in {role.path}"))
 
     def _expand_list_or_halt(self, entries: Sequence[str] | None, which: str) -> ToolList:
         try:
@@ -94,7 +94,11 @@ class EffectiveLimits:
     @property
     def dollars_left(self) -> float | None:
         """The least that is left of the cost budgets that hold for the run, or None if none does."""
-        left = (run.budget.cost - (run.spent.cost or 0) for run in self._paying_runs if run.budget.cost)
+        left = (
+            run.budget.cost - (run.usage_with_workers.cost or 0)
+            for run in self._paying_runs
+            if run.budget.cost
+        )
         return min(left, default=None)
 
     @property
@@ -105,4 +109,4 @@ class EffectiveLimits:
     def _paying_runs(self) -> list[Run]:
         """The runs whose budgets hold for this one, from itself upwards."""
         run = self._log.current
-        return [run, *takewhile(lambda above: not above.ended, self._store.runs.ancestors(run))]
+        return [run, *takewhile(lambda above: not above.has_ended, self._store.runs.ancestors(run))]

@@ -190,7 +190,7 @@ class RunLog:
 
     @property
     def has_undelivered_messages(self) -> bool:
-        return bool(self.current.steering or self.store.letters.waiting_for(self.chat_id))
+        return bool(self.current.steering_messages or self.store.letters.waiting_for(self.chat_id))
 
     def deliver_steering(self) -> None:
         """Add to the history what the user and other agents have sent since the last step."""
@@ -202,7 +202,7 @@ class RunLog:
                     self.record(letter.message)
                 self.store.letters.take(letters, self.run)
                 self.store.runs.lower_access(self.run, (letter.access for letter in letters))
-        self.deliver_queued(self.current.steering)
+        self.deliver_queued(self.current.steering_messages)
 
     def deliver_news(self) -> None:
         """Add to the history Longwatch's own notices for the model, such as that a change was undone."""
@@ -225,7 +225,7 @@ class RunLog:
     def clean_up_for_pause(self) -> None:
         """Save what was streamed, expire fleeting prompts, and journal the calls that were cut off."""
         if deltas := self.store.drafts.so_far(self.chat_id):
-            parts = tuple(delta.part for delta in deltas)
+            parts = tuple(delta.as_part for delta in deltas)
             self.record(Reply(model=self.chat.type or self.model, parts=parts, cut="stopped"))
             self.store.drafts.clear(self.chat_id)
         for prompt in self.store.prompts.open_for(self.run):

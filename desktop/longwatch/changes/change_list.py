@@ -47,11 +47,11 @@ class FileRow(NamedTuple):
 class ChangeList:
     def __init__(self, edits: Sequence[Edit], folder: str, snapshots: Snapshots) -> None:
         self._folder = folder
-        self._unkept = {each.path: why for each in edits if (why := each.unkept)}
+        self._unkept = {each.path: why for each in edits if (why := each.unkept_kind)}
         self._uncopied = (
             [each for each in edits if each.before and each.before.kind in _UNCOPIED] if self._unkept else []
         )
-        self.edits = [each for each in edits if not each.unkept] if self._unkept else edits
+        self.edits = [each for each in edits if not each.unkept_kind] if self._unkept else edits
         """The edits that can be undone."""
         self.contents = ContentStore(snapshots, self.edits)
 
@@ -201,7 +201,7 @@ class ChangeList:
             return chain[0]
         last = chain[-1]._replace(shared=any(each.shared for each in chain))
         try:
-            backwards = (each.backwards for each in reversed(chain))
+            backwards = (each.inverse for each in reversed(chain))
             return last._replace(before=apply_edits(last.after, backwards, self.contents))
         except Conflict:
             return last._replace(before=chain[0].before)

@@ -148,7 +148,7 @@ class ContentStore:
         if not (holds(target := self.folder / node.content, node) or (may_link and link(path, target))):
             with disk.open_content(path) as source:
                 copy_to(source, target, check)
-        self._snapshots.add_file(node)
+        self._snapshots.record_large_file(node)
 
     def has_room_for(self, size: int) -> bool:
         """Whether that much fits in the database, which holds it twice until its log is merged."""

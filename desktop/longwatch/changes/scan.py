@@ -96,7 +96,7 @@ class ListingDifference(NamedTuple):
         before, after = self.old and self.old.node, self.new and self.new.node
         edit = Edit(os.path.normpath(f"{folder}/{self.path}"), before, after)
         changed = before != after
-        if edit.unkept and self.old and self.new:
+        if edit.unkept_kind and self.old and self.new:
             kinds = {self.old.node.kind, self.new.node.kind}
             if kinds in ({Kind.CACHE}, {Kind.LARGE}):
                 changed = self.old.stamp != self.new.stamp

@@ -50,7 +50,7 @@ class ChangeTracker:
 
         Raises Denied if something cannot be saved and the user will not do without.
         """
-        if access.effect is Effect.READ or access.host or access.outside(folder):
+        if access.effect is Effect.READ or access.host or access.is_outside(folder):
             return nullcontext(Recording())
         step, question = self.step_of(run, str(folder)), self._no_copy_prompt(run, call, folder)
         if access.path:

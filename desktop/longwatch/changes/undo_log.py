@@ -88,8 +88,8 @@ class UndoLog:
                     "Choose files, or a later message. keep_mib under [changes] sets how much is kept."
                 )
             edits = [each for each in changes.edits_in(scope) if each.undone != options.undo]
-            ordered = [each.backwards for each in edits[::-1]] if options.undo else edits
-            left_out = [each.backwards for each in changes.excluded_edits(scope)] if options.undo else ()
+            ordered = [each.inverse for each in edits[::-1]] if options.undo else edits
+            left_out = [each.inverse for each in changes.excluded_edits(scope)] if options.undo else ()
             # A log or a build's output that has been written to again does not hold up the rest.
             plan = plan_writes(
                 ordered,
@@ -134,17 +134,19 @@ class UndoLog:
 
     def prune(self, folder_in_use: str = "") -> None:
         """Shrink the store to its size limit, as far as that drops no change of the last few days."""
-        limit, size = self._limit(), self.snapshots.size
+        limit, size = self._limit(), self.snapshots.size_in_bytes
         # Pruning again is no use until more has come.
         if size > limit and size > self._size_when_pruned + limit / 10:
             in_use = [folder_in_use, *(step.folder for step in self.recorder.open)]
             before = time.time() - CHANGES_KEPT_DAYS * 24 * 3600
             with self._deletion_transaction():
                 self.snapshots.drop_superseded()
-                self.snapshots.sweep()
-                while self.snapshots.size > limit * 0.8 and self.snapshots.drop_oldest(before, in_use):
-                    self.snapshots.sweep()
-            self._size_when_pruned = self.snapshots.size
+                self.snapshots.drop_unreferenced_contents()
+                while self.snapshots.size_in_bytes > limit * 0.8 and self.snapshots.drop_oldest(
+                    before, in_use
+                ):
+                    self.snapshots.drop_unreferenced_contents()
+            self._size_when_pruned = self.snapshots.size_in_bytes
         self._size_when_pruned = min(self._size_when_pruned, size)
 
     def forget(self, *, chat: str = "", folders: Sequence[str] = ()) -> None:
@@ -155,7 +157,7 @@ class UndoLog:
                 self.snapshots.forget_chat(chat, in_use)
             for folder in folders:
                 self.snapshots.forget_folder(folder)
-            self.snapshots.sweep()
+            self.snapshots.drop_unreferenced_contents()
         if chat:
             self.snapshots.scrub(chat)
 
@@ -182,12 +184,12 @@ class UndoLog:
                 each
                 for each in others
                 if (each.id > bounds[each.path]) == undo
-                and not (each.unkept or each[:3] in doubtful or repository_of(each.path))
+                and not (each.unkept_kind or each[:3] in doubtful or repository_of(each.path))
             )
             nets += (net for chain in chains(due).values() for net in chain)
         found: dict[str, Sequence[Edit]] = {}
         for net in sorted(nets, key=lambda net: net.id, reverse=undo):
-            found[net.path] = [*found.get(net.path, ()), net.backwards if undo else net]
+            found[net.path] = [*found.get(net.path, ()), net.inverse if undo else net]
         return found
 
     def _store_plan(self, plan: WritePlan, step: SnapshotStep) -> SnapshotStep:

@@ -114,7 +114,7 @@ def _skip_files_without_copy(plan: WritePlan, contents: ContentStore) -> None:
 def _keep_only_copies(plan: WritePlan, unmade: Sequence[Edit]) -> None:
     """Keep a file that was moved from one that is not coming back, or may have been packed from it."""
     wanted = {each.after.content for each in unmade if each.after and each.after.size}
-    lost = tuple(Path(each.path).stem for each in unmade if each.unkept)
+    lost = tuple(Path(each.path).stem for each in unmade if each.unkept_kind)
     for path, edit in [*plan.writes.items()] if wanted or lost else ():
         if edit.before and edit.before.kind is Kind.FILE and not repository_of(path):
             is_large = edit.before.mtime is not None

@@ -245,7 +245,7 @@ class _WorkerMonitor:
 
     def _track_worker_and_print_end(self, run: Run) -> None:
         if run.assignment and (run.parent == self._lead or run.parent in self._workers):
-            if not run.ended:
+            if not run.has_ended:
                 self._workers.add(run.id)
             elif run.id in self._workers:
                 self._workers.remove(run.id)

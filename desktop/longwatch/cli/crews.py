@@ -71,4 +71,4 @@ def _step_status(step: StepState, workers: Sequence[Run]) -> str:
     """Word a step's state. One that counts as working shows its worker's: queued, suspended or asking."""
     chat = next((each.chat for each in workers if each.id == step.run), "")
     worker = latest_runs(workers).get(chat) if step.state == "working" else None
-    return worker_state(worker).words if worker and not worker.ended else step.state
+    return worker_state(worker).words if worker and not worker.has_ended else step.state

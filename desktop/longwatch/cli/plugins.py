@@ -25,7 +25,7 @@ from longwatch.rpc.methods.runtime import Reload
 async def skills(folder: str | None) -> None:
     """List the skills, prompt templates, roles and workflows, and the files that did not load."""
     stock = await call(ListLibrary(folder=folder or current_folder()))
-    show(stock, stock.report())
+    show(stock, stock.as_text_table())
 
 
 @click.command()
@@ -110,7 +110,7 @@ async def _show_plugins() -> None:
     ]
     show_table(found, rows, empty="There are no plugins.")
     for each in () if wants_json() else found:
-        for trouble in filter(None, (each.trouble, *each.faults)):
+        for trouble in filter(None, (each.error_text, *each.faults)):
             remark(f"{each.name}: {trouble}")
 
 

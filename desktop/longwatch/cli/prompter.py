@@ -262,7 +262,7 @@ def describe_prompt(prompt: Prompt, link: Link) -> str:
 
 def _describe_ordinary_prompt(prompt: Prompt, link: Link) -> str:
     diff = _BLANK_DIFF_LINES.sub(lambda run: run[1] + _blank_lines_marker(run), prompt.diff or "")
-    lines = [prompt.shown, diff.removesuffix("\n"), *map(_describe_field, prompt.fields)]
+    lines = [prompt.text_to_show, diff.removesuffix("\n"), *map(_describe_field, prompt.fields)]
     if prompt.kind == "select":
         lines += map(_describe_option, prompt.options)
     lines += [f"Default: {prompt.default}"] if prompt.default else []

@@ -266,13 +266,16 @@ async def _show_details(run: Run) -> None:
         ("Budget", _describe_budget(run.budget)),
         ("Resumes", str(run.resumes)),
         ("Started", format_time(run.started_at)),
-        ("Usage", f"{wording.tokens(run.spent.tokens)}, {wording.cost(run.spent.cost)}"),
+        (
+            "Usage",
+            f"{wording.tokens(run.usage_with_workers.tokens)}, {wording.cost(run.usage_with_workers.cost)}",
+        ),
         *crews.worker_facts(run),
     ]
     if run.terminal:
         where = with_host_name(run.terminal.place, host())
         facts.append(("Command", f"{wording.one_line(run.terminal.title, 400)} ({where})"))
-    if not run.resumable:
+    if not run.is_resumable:
         facts = [fact for fact in facts if fact[0] not in ("Tools", "Budget", "Resumes", "Usage")]
     about = map(reveal_in_prose, (wording.columns(facts), await crews.workflow_steps_table(run)))
     show(run, "\n\n".join(filter(None, [*about, run.result, format_json(run.data)])), data=True)

@@ -142,7 +142,7 @@ async def _request_stop(*, restart: bool) -> bool:
         with contextlib.closing(RpcClient(streams)) as client, contextlib.suppress(Disconnected):
             await _greet(client)
             await client.call(StopRuntime(restart=restart))
-            await client.closed()
+            await client.wait_until_closed()
     return streams is not None
 
 

@@ -104,7 +104,7 @@ async def _follow_restart(request: Request[Restart], folder: str) -> None:
     def print_progress(notice: Notice) -> None:
         if isinstance(notice, SandboxesNotice):
             state = notice.sandboxes
-            ours = (each for each in state.restarts if each.folder == folder and not each.ended)
+            ours = (each for each in state.restarts if each.folder == folder and not each.has_ended)
             news = {"stage": next((each.detail for each in ours), ""), "build": state.builds.get(folder, "")}
             for kind, line in news.items():
                 if line and printed.get(kind) != line:

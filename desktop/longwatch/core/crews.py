@@ -41,7 +41,7 @@ class Crew(Record):
 
     def tokens_of(self, chat: str) -> int:
         """Sum the tokens of all runs in a worker's chat, including those of its own workers."""
-        return sum(run.spent.tokens for run in self.runs if run.chat == chat)
+        return sum(run.usage_with_workers.tokens for run in self.runs if run.chat == chat)
 
 
 def worker_state(run: Run) -> WorkerState:
@@ -69,8 +69,8 @@ def crew_health(lead: Run, runs: Sequence[Run], messages: int, now: float) -> Cr
     states = Counter(map(worker_state, latest_runs(runs).values()))
     return CrewHealth(
         workers={state: states[state] for state in WorkerState if states[state]},
-        tokens=lead.spent.tokens,
-        cost=lead.spent.cost,
+        tokens=lead.usage_with_workers.tokens,
+        cost=lead.usage_with_workers.cost,
         seconds=(lead.ended_at or now) - lead.started_at,
         reminders=sum(run.assignment.reminders for run in runs if run.assignment),
         messages=messages,

@@ -39,10 +39,10 @@ def doctor_report(found: Sequence[Diagnosis]) -> str:
     for each in found:
         rows.append((each.area, each.status, each.text))
         rows += [("", "", more) for more in (each.advice, each.fix and f"Fix: {each.fix}") if more]
-    return f"{wording.columns(rows)}\n{count_problems(found)}"
+    return f"{wording.columns(rows)}\n{problem_counts_text(found)}"
 
 
-def count_problems(found: Sequence[Diagnosis]) -> str:
+def problem_counts_text(found: Sequence[Diagnosis]) -> str:
     """Return a summary such as "1 error, 2 warnings"."""
     statuses = [each.status for each in found]
     errors, warnings = statuses.count("error"), statuses.count("warning")

@@ -80,8 +80,7 @@ class Stock(Record):
     bad_files: tuple[BadFile, ...] = ()
 
     @property
-    def kinds(self) -> dict[str, tuple[Item, ...]]:
-        """The items, by the noun for their kind."""
+    def items_by_kind(self) -> dict[str, tuple[Item, ...]]:
         return {
             "skill": self.skills,
             "template": self.templates,
@@ -90,13 +89,13 @@ class Stock(Record):
         }
 
     @property
-    def counts(self) -> str:
-        return ", ".join(wording.count(len(items), noun) for noun, items in self.kinds.items())
+    def counts_text(self) -> str:
+        return ", ".join(wording.count(len(items), noun) for noun, items in self.items_by_kind.items())
 
-    def role(self, name: str | None) -> Role | None:
+    def find_role(self, name: str | None) -> Role | None:
         return next((role for role in self.roles if role.name == name), None)
 
-    def report(self) -> str:
+    def as_text_table(self) -> str:
         """List all items and bad files as a text table."""
         rows = [
             (
@@ -104,7 +103,7 @@ class Stock(Record):
                 f"/{item.name}" if kind == "template" else item.name,
                 wording.one_line(item.description, 100),
             )
-            for kind, items in self.kinds.items()
+            for kind, items in self.items_by_kind.items()
             for item in items
         ]
         where = f"Your own go in skills/, prompts/, roles/ and workflows/ in {self.folder}."

@@ -208,7 +208,7 @@ class Delta(Record):
     text: str
 
     @property
-    def part(self) -> Text | Reasoning:
+    def as_part(self) -> Text | Reasoning:
         return (Text if self.kind == "text" else Reasoning)(text=self.text)
 
 

@@ -138,15 +138,13 @@ class Access:
         names = (part.lower() for path in inside for part in path.parts)
         return self.effect is Effect.EDIT and ".git" in names
 
-    def outside(self, folder: PurePath) -> bool:
-        """Whether the call's path lies outside the folder."""
+    def is_outside(self, folder: PurePath) -> bool:
         return self.path is not None and not self.path.is_relative_to(folder)
 
     def mentioned_outside(self, folder: PurePath) -> list[PurePath]:
         return [path for path in self.mentioned if not path.is_relative_to(folder)]
 
-    def reaches(self, pattern: str) -> bool:
-        """Whether the call goes to a host that matches a rule's pattern."""
+    def matches_host_pattern(self, pattern: str) -> bool:
         return self.host is not None and covers_host(pattern, self.host, self.port)
 
 
@@ -179,7 +177,7 @@ class Rule(Record):
             (fnmatchcase(access.tool, self.tool) or self._matches_file_effect(access))
             and (self.folder is None or self._matches_folder(self.folder, access, folder))
             and (self.command is None or access.command is not None)
-            and (self.host is None or access.reaches(self.host))
+            and (self.host is None or access.matches_host_pattern(self.host))
             and (self.path is None or self._matches_path(self.path, access, folder))
         )
 
@@ -207,7 +205,7 @@ class Rule(Record):
 def judge(access: Access, mode: Mode, rules: Sequence[Rule], folder: PurePath) -> Verdict:
     """Decide whether a call runs. Deny beats ask, ask beats allow, and a path outside the folder asks."""
     rules = [rule for rule in rules if rule.concerns(access, folder)]
-    outside = access.outside(folder)
+    outside = access.is_outside(folder)
     by_mode = BY_MODE[mode][Effect.ACT if outside or access.changes_git(folder) else access.effect]
     strictest = restriction(access, rules, folder)
     if Verdict.DENY in (by_mode, strictest):

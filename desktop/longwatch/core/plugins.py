@@ -55,7 +55,7 @@ class PluginState(Record):
     """The fields of the plugin's table in config.toml."""
 
     @property
-    def trouble(self) -> str:
+    def error_text(self) -> str:
         """The load error, with a note if the last good version is still in use."""
         kept = self.error and self.status == "loaded"
         return f"{self.error}\nIts last good version is still at work." if kept else self.error or ""

@@ -79,7 +79,7 @@ class Prompt(Record):
     opened_at: float
 
     @property
-    def shown(self) -> str:
+    def text_to_show(self) -> str:
         """The text to show: the address that `yes` opens, or else the detail, as for a sign-in."""
         return self.url if self.url and not self.sign_in else self.detail
 
@@ -122,7 +122,7 @@ class Prompt(Record):
         restart = Restart(id=self.id, folder=self.wish.folder, add=self.wish.add, asked_at=now)
         return restart.but(origin=self.origin, reason=self.detail, chat=self.chat, run=self.run)
 
-    def answered(self, value: JsonValue, note: str) -> "Prompt":
+    def with_answer(self, value: JsonValue, note: str) -> "Prompt":
         """Return the prompt closed with this answer, or raise UserError if it is invalid or late."""
         if self.state != "open":
             raise UserError(f"That answer came too late: prompt {self.id} was already {self.state}.")

@@ -225,22 +225,21 @@ class Run(Record):
     """Rises with every change; a client ignores a lower one than it has."""
 
     @property
-    def ended(self) -> bool:
+    def has_ended(self) -> bool:
         return not NEXT[self.status]
 
     @property
-    def live(self) -> bool:
+    def is_live(self) -> bool:
         """Whether the run has neither ended nor been suspended."""
-        return not self.ended and self.status is not Status.SUSPENDED
+        return not self.has_ended and self.status is not Status.SUSPENDED
 
     @property
-    def background(self) -> bool:
+    def needs_slot(self) -> bool:
         """Whether the run needs one of the slots that limit how many runs work at once."""
         return self.kind in ("task", "loop", "worker")
 
     @property
-    def spent(self) -> Usage:
-        """The run's usage together with that of its workers."""
+    def usage_with_workers(self) -> Usage:
         return self.usage + self.workers_usage
 
     @property
@@ -248,50 +247,51 @@ class Run(Record):
         return self.outcome in ("done", "blocked")
 
     @property
-    def working(self) -> bool:
-        return self.live and self.activity in (Activity.THINKING, Activity.USING_TOOL)
+    def is_working(self) -> bool:
+        return self.is_live and self.activity in (Activity.THINKING, Activity.USING_TOOL)
 
     @property
-    def steering(self) -> list[QueuedMessage]:
+    def steering_messages(self) -> list[QueuedMessage]:
         """The queued messages that reach the model at the run's next step."""
         return [message for message in self.queued if message.delivery is Delivery.STEER]
 
     @property
-    def interrupted_by(self) -> QueuedMessage | None:
+    def interruption(self) -> QueuedMessage | None:
         return next((message for message in self.queued if message.delivery is Delivery.INTERRUPT), None)
 
     @property
     def holds_its_chat(self) -> bool:
         """Whether the chat's new messages go to this run. A chat has at most one such run."""
-        return not self.ended and self.kind not in ("command", "terminal")
+        return not self.has_ended and self.kind not in ("command", "terminal")
 
     @property
     def is_listed(self) -> bool:
         """Whether the run belongs in the list of finished runs. A worker is found under its parent."""
-        return self.ended and self.kind != "worker" and (self.kind != "command" or self.schedule is not None)
+        is_typed_command = self.kind == "command" and self.schedule is None
+        return self.has_ended and self.kind != "worker" and not is_typed_command
 
     @property
-    def resumable(self) -> bool:
+    def is_resumable(self) -> bool:
         return self.routine is None and self.kind != "terminal"
 
     @property
     def can_run_again(self) -> bool:
         """Whether the run is a terminal that has ended, or a plugin's run that ended unfinished."""
         cut_short = self.routine is not None and self.status is not Status.COMPLETED
-        return self.ended and (cut_short or self.terminal is not None)
+        return self.has_ended and (cut_short or self.terminal is not None)
 
     @property
-    def over_budget(self) -> bool:
+    def is_over_budget(self) -> bool:
         return self.overrun(self.updated_at) is not None
 
     def worked(self, now: float) -> float:
         """Return the seconds worked so far. A working run is saved often, so a long gap counts as sleep."""
         gap = now - self.updated_at
-        return self.worked_seconds + (gap if self.working and 0 < gap < _LONGEST_GAP_SECONDS else 0.0)
+        return self.worked_seconds + (gap if self.is_working and 0 < gap < _LONGEST_GAP_SECONDS else 0.0)
 
     def overrun(self, now: float) -> Overrun | None:
         """Return the budget that the run has reached, if any."""
-        budget, usage = self.budget, self.spent
+        budget, usage = self.budget, self.usage_with_workers
         if budget.minutes and self.worked(now) >= budget.minutes * 60:
             limit = wording.duration(budget.minutes * 60)
             return Overrun(Reason.TIME_CAP, f"It reached its budget of {limit}.")

@@ -54,7 +54,7 @@ class Grants(Record):
         return self.but(**{name: _difference(value, vars(other)[name]) for name, value in self})
 
     @property
-    def singly(self) -> list["Grants"]:
+    def single_grants(self) -> list["Grants"]:
         """The grants split up, with one package, folder or permission in each."""
         return [
             Grants().but(**{name: part})
@@ -134,11 +134,11 @@ class Restart(Record):
     ended_at: float | None = None
 
     @property
-    def ended(self) -> bool:
+    def has_ended(self) -> bool:
         return self.stage in ("done", "failed")
 
     @property
-    def cancelled(self) -> bool:
+    def was_cancelled(self) -> bool:
         return self.stage == "failed" and self.detail.endswith(CANCELLED)
 
     @property

@@ -46,13 +46,12 @@ class Word(str):
         return bool(re.search(r"[*?\[]|(^|[=:])~", self.unquoted))
 
     @property
-    def assigns(self) -> bool:
-        """Whether the word assigns a variable, as `NAME=value` does."""
+    def is_assignment(self) -> bool:
         return bool(re.match(r"\w+\+?=", self.unquoted))
 
     def is_equivalent(self, other: Self) -> bool:
         """Whether the shell treats both words alike: `'a'` and `a`, but not `'*'` and `*`."""
-        is_literal = not (self.expands or other.expands) and self.assigns == other.assigns
+        is_literal = not (self.expands or other.expands) and self.is_assignment == other.is_assignment
         return self == other and (is_literal or self.unquoted == other.unquoted)
 
 
@@ -77,7 +76,7 @@ def are_independent(line: str) -> bool:
     earlier = (plain_commands(line) or [])[:-1]
     return not (
         any(piece["separator"] == "|" for piece in _PIECE.finditer(line))
-        or any(words[0].assigns or _CHANGES_SHELL.fullmatch(words[0]) for words in earlier)
+        or any(words[0].is_assignment or _CHANGES_SHELL.fullmatch(words[0]) for words in earlier)
     )
 
 

@@ -70,7 +70,7 @@ class Edit(NamedTuple):
     id: int = 0
 
     @property
-    def unkept(self) -> Kind | None:
+    def unkept_kind(self) -> Kind | None:
         """The kind of node that keeps the edit from being undone, or None if it can be."""
         kinds = (node.kind for node in (self.after, self.before) if node)
         return next((kind for kind in kinds if kind not in KEPT), None)
@@ -81,7 +81,7 @@ class Edit(NamedTuple):
         return (self.before and self.before.kind) != (self.after and self.after.kind)
 
     @property
-    def backwards(self) -> "Edit":
+    def inverse(self) -> "Edit":
         """The edit that undoes this one."""
         return self._replace(before=self.after, after=self.before)
 

@@ -141,8 +141,7 @@ class Sheet(Record):
         text = "\n".join(map(_line_text, _group_wrapped_rows(rows)))
         return text if end else text.rstrip("\n")
 
-    def trimmed(self) -> "Sheet":
-        """Return the output without the empty rows at its end."""
+    def without_trailing_empty_rows(self) -> "Sheet":
         return self.but(rest=tuple(dropwhile(lambda row: not row.spans, self.rest[::-1]))[::-1])
 
     def masked(self, mask: Callable[[str], str]) -> "Sheet":

@@ -51,12 +51,10 @@ class ToolList:
         """Say whether the list has the server, or at least its read-only tools."""
         return self._covers(f"mcp-read:{name}")
 
-    def has_all_of(self, server: str) -> bool:
-        """Whether the list has every tool of an MCP server."""
+    def has_all_tools_of_server(self, server: str) -> bool:
         return self._covers(f"mcp:{server}")
 
-    def within(self, other: "ToolList") -> "ToolList":
-        """Return the intersection of the two lists."""
+    def intersection(self, other: "ToolList") -> "ToolList":
         either = self.names | other.names
         both = {name for name in either if self._covers(name) and other._covers(name)}
         to_read = {name.replace("mcp:", "mcp-read:", 1) for name in either - both}

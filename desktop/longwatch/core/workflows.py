@@ -67,14 +67,14 @@ class Flow(Record):
         return self.but(steps=tuple(steps))
 
     @property
-    def ready(self) -> list[StepState]:
+    def ready_steps(self) -> list[StepState]:
         """The waiting steps that can start now. None starts on work that is about to be sent back."""
-        done, disputed = {step.name for step in self.steps_in("done")}, self._disputed
+        done, disputed = {step.name for step in self.steps_in("done")}, self._disputed_steps
         waiting = (step for step in self.steps_in("waiting") if step.name not in disputed)
         return [step for step in waiting if done.issuperset(step.needs)]
 
     @property
-    def last(self) -> list[StepState]:
+    def final_steps(self) -> list[StepState]:
         """The steps that no other needs."""
         needed = {name for step in self.steps for name in step.needs}
         return [step for step in self.steps if step.name not in needed]
@@ -84,7 +84,7 @@ class Flow(Record):
         return f"{len(self.steps_in('done'))} of {count(len(self.steps), 'step')} done"
 
     @property
-    def news(self) -> str:
+    def handover_text(self) -> str:
         """A summary of the unfinished workflow, for the model that takes over its chat."""
         states = (f"{step.name}: {step.state}. {one_line(step.detail, 1000)}".rstrip() for step in self.steps)
         heading = f"[The workflow {self.name} worked on the earlier request, and did not finish.]"
@@ -104,7 +104,7 @@ class Flow(Record):
 
     def with_disputed_work_reset(self) -> "Flow":
         """Set the disputed steps to be done again, once none of them is working."""
-        flow, objecting, disputed = self, self.steps_in("objecting"), self._disputed
+        flow, objecting, disputed = self, self.steps_in("objecting"), self._disputed_steps
         if any(step.name in disputed for step in self.steps_in("working")):
             return self
         for step in (step for step in self.steps if step.name in disputed and step.run):
@@ -117,7 +117,7 @@ class Flow(Record):
             )
         return flow
 
-    def retried(self, name: str | None) -> "Flow":
+    def with_retry(self, name: str | None) -> "Flow":
         """Return the workflow with that failed step waiting again, or with no name, each failed step."""
         if name and (state := self.step(name).state) != "failed":
             raise UserError(f"The step {name} is {state}. Only one that has failed can be retried.")
@@ -130,7 +130,7 @@ class Flow(Record):
         return self._with_steps_changed(working, state="failed", detail="It was stopped with the workflow.")
 
     @property
-    def _disputed(self) -> set[str]:
+    def _disputed_steps(self) -> set[str]:
         """The steps that a verifying step objects to, and all that depend on them."""
         faulted = (name for step in self.steps_in("objecting") for name in step.verifies)
         return _with_dependents(self.steps, faulted)

@@ -72,8 +72,7 @@ class RpcClient:
             raise ProtocolMismatch(f"The runtime's answer to {request.method} cannot be read.") from error
         return result
 
-    async def closed(self) -> None:
-        """Wait until the connection has ended."""
+    async def wait_until_closed(self) -> None:
         await asyncio.wait([self._reading])
 
     def close(self) -> None:

@@ -229,7 +229,7 @@ class Link:
                     await client.call(Subscribe(chat=chat, after=followed.after))
             self._client = client
             self._set_state(LinkState.CONNECTED)
-            await client.closed()
+            await client.wait_until_closed()
         self._on_disconnect(client)
 
     async def _handshake(self, client: RpcClient) -> None:

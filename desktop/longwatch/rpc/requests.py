@@ -29,7 +29,7 @@ class Request(Record, Generic[R]):
     """True if it has an effect and no receipt, so that a client must not send it again."""
 
     @model_validator(mode="after")
-    def _has_numbers_that_can_be_stored(self) -> Self:
+    def _reject_oversized_numbers(self) -> Self:
         if name := next(_oversized_fields(self), None):
             raise ValueError(f"{name}: the number is too large")
         return self

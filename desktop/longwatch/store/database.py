@@ -114,7 +114,7 @@ class Database:
         """Whether any task is waiting for another program to release the write lock."""
         return self._waiters.locked()
 
-    def when_unlocked(self, effect: Callable[[], object]) -> None:
+    def call_when_unlocked(self, effect: Callable[[], object]) -> None:
         """Call `effect` once no other program holds the write lock."""
 
         async def wait() -> None:

@@ -69,7 +69,7 @@ class DatabaseFile:
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;"
                 "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON"
             )
-            self._migrate(connection)
+            self._back_up_and_migrate(connection)
             if not self._is_disk_full():  # There, the log's space is all that is left to write to.
                 scrub(connection)  # A crash may have cut a deletion short.
         except sqlite3.Error as error:
@@ -170,7 +170,7 @@ class DatabaseFile:
             with contextlib.suppress(FileNotFoundError):
                 Path(f"{self._path}{companion}").rename(f"{aside}{companion}")
 
-    def _migrate(self, connection: sqlite3.Connection) -> None:
+    def _back_up_and_migrate(self, connection: sqlite3.Connection) -> None:
         for version in range(_format_version(connection), len(self._migrations)):
             (copy := self._sibling_path(f"backup-{version}")).touch(0o600)
             with contextlib.closing(sqlite3.connect(copy)) as backup:

@@ -82,8 +82,7 @@ class Journal:
             if isinstance(entry.event, UserMessage):
                 yield from entry.event.attachments
 
-    def is_readable(self, chat: str, run: str) -> bool:
-        """Whether all of the run's events can be read."""
+    def can_read_all_events_of(self, chat: str, run: str) -> bool:
         return all(entry.run == run for entry in self.of_run(chat, run))
 
     def page(self, chat: str, before: int | None, limit: int) -> list[Entry]:

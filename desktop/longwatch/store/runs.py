@@ -120,7 +120,7 @@ class RunTable:
         """
         rows = list(self._database.rows(query))
         statuses = {status: sum(row[1] for row in rows if row[0] == status) for status in Status}
-        for run in (each.id for each in self._unsaved.values() if not each.live):
+        for run in (each.id for each in self._unsaved.values() if not each.is_live):
             for (saved,) in self._database.rows("SELECT status FROM runs WHERE id = ?", run):
                 statuses[saved] -= 1
                 statuses[Status.SUSPENDED] += 1
@@ -135,12 +135,12 @@ class RunTable:
         )
 
     def add(self, run: Run) -> Run:
-        return self._put(run.but(active_at=run.started_at))
+        return self._save_and_announce(run.but(active_at=run.started_at))
 
     def update(self, run: str, **changes: FieldValue[Run]) -> Run:
         with self._database.transaction():
             self._journal_missed_suspension(run)
-            return self._put(self._get_with_worked_time(run).but(**changes))
+            return self._save_and_announce(self._get_with_worked_time(run).but(**changes))
 
     def lower_access(self, run: str, levels: Iterable[Level]) -> None:
         """Lower a run's access to the lowest of these levels, if that is lower than its own."""
@@ -164,7 +164,7 @@ class RunTable:
             if moved.kind != "terminal":  # Its events would be mistaken for those of the chat's turn.
                 event = RunMoved(status=status, reason=reason, detail=detail, changed=moved.changed)
                 self._journal.append(moved.chat, run, event)
-            return self._put(moved)
+            return self._save_and_announce(moved)
 
     def suspend_unsaved(self, run: str, reason: Reason, detail: str, retry: Callable[[], object]) -> None:
         """Show a run as suspended when the journal cannot be written, so that it does not look alive.
@@ -172,18 +172,18 @@ class RunTable:
         If a lock was the cause, the run is put back as it was once that has gone, and `retry` is called.
         """
         before = self._get_with_worked_time(run)
-        if before.live:
+        if before.is_live:
             self._cache_and_announce(before.moved(Status.SUSPENDED, reason, detail, time.time()))
         shown = self.get(run)
 
         def try_again() -> None:
             if self.find(run) == shown:
-                if before.live:
+                if before.is_live:
                     self._unsaved[run] = before.but(version=shown.version + 1)
                 retry()
 
         if reason is Reason.JOURNAL_LOCKED:
-            self._database.when_unlocked(try_again)
+            self._database.call_when_unlocked(try_again)
 
     async def wait_while_locked(self, run: str) -> None:
         """Have a run wait, and show why, while another program has locked the journal.
@@ -225,7 +225,7 @@ class RunTable:
     def _journal_missed_suspension(self, run: str) -> None:
         """Write the suspension that a full disk kept out of the journal."""
         held = self._unsaved.get(run)
-        if held and not held.live and self.get(run) is held and held.kind != "terminal":
+        if held and not held.is_live and self.get(run) is held and held.kind != "terminal":
             suspension = RunMoved(status=held.status, reason=held.reason, detail=held.detail)
             self._journal.append(held.chat, run, suspension)
 
@@ -233,7 +233,7 @@ class RunTable:
         found = self.get(run)
         return found.but(worked_seconds=found.worked(time.time()))
 
-    def _put(self, run: Run) -> Run:
+    def _save_and_announce(self, run: Run) -> Run:
         run = self._database.masked(run).but(version=run.version + 1, updated_at=time.time())
         self._database.write(
             """

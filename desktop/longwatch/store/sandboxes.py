@@ -24,10 +24,12 @@ class SandboxTable:
         return self._database.records(FolderSandbox, "SELECT body FROM sandboxes ORDER BY folder")
 
     def put(self, sandbox: FolderSandbox) -> None:
-        self._write("REPLACE INTO sandboxes VALUES (?, ?)", sandbox.folder, sandbox.model_dump_json())
+        self._write_notifying(
+            "REPLACE INTO sandboxes VALUES (?, ?)", sandbox.folder, sandbox.model_dump_json()
+        )
 
     def delete(self, folder: str) -> None:
-        self._write("DELETE FROM sandboxes WHERE folder = ?", folder)
+        self._write_notifying("DELETE FROM sandboxes WHERE folder = ?", folder)
 
     def get_restart(self, restart: str) -> Restart:
         for found in self._select_restarts("id = ?", restart):
@@ -45,19 +47,19 @@ class SandboxTable:
 
     def put_restart(self, restart: Restart) -> Restart:
         restart = self._database.masked(restart)
-        self._write(
+        self._write_notifying(
             "INSERT INTO restarts (id, folder, ended, body) VALUES (?, ?, ?, ?)"
             " ON CONFLICT (id) DO UPDATE SET ended = excluded.ended, body = excluded.body",
-            *(restart.id, restart.folder, restart.ended, restart.model_dump_json()),
+            *(restart.id, restart.folder, restart.has_ended, restart.model_dump_json()),
         )
         return restart
 
     def forget_restarts_of(self, chat: str) -> None:
         """Delete the ended restarts that a chat asked for, since they quote its reasons."""
         for restart in self._select_restarts("ended AND instr(body, ?)", f'"{chat}"'):
-            self._write("DELETE FROM restarts WHERE id = ?", restart.id)
+            self._write_notifying("DELETE FROM restarts WHERE id = ?", restart.id)
 
-    def _write(self, statement: str, *values: Value) -> None:
+    def _write_notifying(self, statement: str, *values: Value) -> None:
         self._database.write(statement, *values)
         self._database.after_commit(lambda: call_each(self.listeners))
 

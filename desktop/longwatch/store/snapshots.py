@@ -117,8 +117,7 @@ class Snapshots:
             raise self._file.mark_damaged()
         return bytes(found[0]) if found else None
 
-    def add_file(self, node: Node) -> None:
-        """Record a file that was put in the folder of large files."""
+    def record_large_file(self, node: Node) -> None:
         self._execute("INSERT OR IGNORE INTO large_files VALUES (?, ?)", node.content, node.size)
 
     def add_digest(self, node: Node, digest: str) -> None:
@@ -236,7 +235,7 @@ class Snapshots:
         self._execute("DELETE FROM folders WHERE name = ?", folder)
 
     @property
-    def size(self) -> int:
+    def size_in_bytes(self) -> int:
         [(size,)] = self._execute(
             "SELECT (page_count - freelist_count) * page_size + (SELECT total(size) FROM large_files)"
             " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
@@ -272,8 +271,7 @@ class Snapshots:
                 self._execute("DELETE FROM folders WHERE id = ?", key)
         return bool(oldest)
 
-    def sweep(self) -> None:
-        """Drop the contents that nothing refers to."""
+    def drop_unreferenced_contents(self) -> None:
         self._execute(_delete_unused_sql("contents", "hash"))
         self._execute(_delete_unused_sql("large_files", "name"))
         self._execute(_delete_unused_sql("digests", "name"))

@@ -267,7 +267,7 @@ class McpReadResourceTool(_ResourceTool[ResourceArguments]):
 
 def allowed_tools(server: str, tools: Sequence[ServerTool], allowed: ToolList) -> Sequence[ServerTool]:
     """Return those of a server's tools that the tool list admits: all, or the read-only ones."""
-    return tools if allowed.has_all_of(server) else [tool for tool in tools if tool.read_only]
+    return tools if allowed.has_all_tools_of_server(server) else [tool for tool in tools if tool.read_only]
 
 
 def short_description(tool: ToolSpec) -> str:

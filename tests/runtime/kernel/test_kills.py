@@ -161,7 +161,7 @@ class User:
     async def work(self, killing):
         """Keep a turn, a task and a loop going for as long as the killing lasts, then see all to its end."""
         while True:
-            runs = [run for run in await self.call(ListRuns()) if not run.ended]
+            runs = [run for run in await self.call(ListRuns()) if not run.has_ended]
             if killing.done() and (killing.exception() or not runs):
                 return await killing
             for run in runs:

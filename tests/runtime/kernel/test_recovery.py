@@ -84,7 +84,7 @@ async def test_a_crash_keeps_the_streamed_text_and_the_open_prompt(app, model):
 async def test_runs_resume_after_a_restart_but_wait_after_a_stop_or_a_long_absence(app, model):
     async def state():
         found = await app.call(GetRun(run=run.id))
-        return found.live, found.resumes
+        return found.is_live, found.resumes
 
     model.script(*[hang()] * 3)
     run = await app.send("go")

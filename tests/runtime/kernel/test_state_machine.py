@@ -179,7 +179,7 @@ class RunTable(RuleBasedStateMachine):
 
     def some_run(self, index, *, unended=False):
         runs = self.read(rpc.ListRuns())
-        return pick([run for run in runs if not (unended and run.ended)] or runs, index)
+        return pick([run for run in runs if not (unended and run.has_ended)] or runs, index)
 
     def entries(self, chat):
         return self.read(ReadChat(chat=chat, limit=5000)).entries
@@ -244,7 +244,7 @@ class RunTable(RuleBasedStateMachine):
     def resume_all(self, ticks):
         self.ask(rpc.ResumeAll(), ticks)
 
-    @precondition(lambda self: any(run.ended for run in self.runs.values()))
+    @precondition(lambda self: any(run.has_ended for run in self.runs.values()))
     @rule(index=PICK, how=st.sampled_from(["go on", "again", "compact"]), ticks=TICKS)
     def go_over(self, index, how, ticks):
         chat = self.some_run(index).chat
@@ -269,13 +269,13 @@ class RunTable(RuleBasedStateMachine):
         runs = {run.id: run for run in self.read(rpc.ListRuns())}
         for before in self.runs.values():
             assert runs[before.id] == before or (
-                runs[before.id].version > before.version and not before.ended
+                runs[before.id].version > before.version and not before.has_ended
             )
         changed = {run.chat for run in runs.values() if run != self.runs.get(run.id)}
         self.runs = runs
-        unended = [run.chat for run in runs.values() if not run.ended]
+        unended = [run.chat for run in runs.values() if not run.has_ended]
         assert len(unended) == len(set(unended))
-        assert not any(runs[prompt.run].ended for prompt in self.read(ListPrompts()))
+        assert not any(runs[prompt.run].has_ended for prompt in self.read(ListPrompts()))
         assert not any("fault of its own" in run.detail for run in runs.values())
         for chat in changed:
             entries = self.entries(chat)

@@ -124,7 +124,7 @@ async def test_a_message_waits_for_its_files_and_comes_back_whole_if_one_is_lost
     window.attach([write("queued.txt")])
     window.press("Alt+Return")
     await window.sees("with queued.txt", window.frame.composer)
-    (run,) = [each for each in await app.call(ListRuns()) if each.live]
+    (run,) = [each for each in await app.call(ListRuns()) if each.is_live]
     (message,) = await app.events(run, UserMessage)
     assert (message.text, [each.name for each in message.attachments]) == ("first", ["good.txt", "late.txt"])
     model.release()

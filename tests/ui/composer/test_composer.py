@@ -73,7 +73,7 @@ async def test_messages_sent_before_the_window_is_complete_steer_one_turn_until_
     await until(lambda: offered(window))
     window.press("Esc")
     assert not offered(window)
-    assert (await app.call(ListRuns()))[0].live
+    assert (await app.call(ListRuns()))[0].is_live
     window.press("Esc")
     await until(lambda: not buttons(window.frame.composer, "Stop"))
     assert (await app.call(ListRuns()))[0].status == "stopped"

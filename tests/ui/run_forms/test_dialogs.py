@@ -88,7 +88,7 @@ async def test_a_loop_starts_as_it_was_filled_in_and_a_refusal_loses_nothing(ope
     key(dialog, Qt.Key.Key_Return, Qt.KeyboardModifier.ControlModifier)
     await closed
 
-    (run,) = await until(lambda: [run for run in state.runs.values() if not run.ended])
+    (run,) = await until(lambda: [run for run in state.runs.values() if not run.has_ended])
     assert (run.loop.prompt, run.loop.goal, run.loop.iterations) == ("Tidy up\nthe\xa0notes", "It is tidy", 3)
     assert (run.tools, run.budget) == (("careful",), Budget(tokens=200_000))
     chat = await until(lambda: state.chats.get(run.chat))

@@ -71,7 +71,7 @@ class OutsideRecorder:
 
     def _record_draft_as_reply(self, *calls: ToolCall) -> None:
         deltas = self._store.drafts.so_far(self._log.chat_id)
-        words = [delta.part for delta in deltas]
+        words = [delta.as_part for delta in deltas]
         joins = bool(self._log.history.pending_calls)
         reply = Reply(model=self.model, parts=(*words, *calls), usage=self._unrecorded_usage, joins=joins)
         with self._store.transaction():

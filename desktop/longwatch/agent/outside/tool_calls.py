@@ -124,7 +124,7 @@ class OutsideCalls:
         await asyncio.wait([running])
         if call.id in {each.id for each in self._log.history.pending_calls}:
             self._log.abandon_call(call)
-        await self._inbox.go_on(self._log.run)
+        await self._inbox.resume_after_wait(self._log.run)
 
     def _forward_task_error(self, task: asyncio.Task[object]) -> None:
         self._tasks.discard(task)

@@ -152,7 +152,7 @@ class OutsideTurn:
         if pending := self._log.history.pending_calls:
             for call in pending:
                 self._log.abandon_call(call)
-            await self._inbox.go_on(self._log.run)
+            await self._inbox.resume_after_wait(self._log.run)
 
 
 async def _stop_agent_and_calls(driving: asyncio.Task[None], calls: OutsideCalls) -> None:

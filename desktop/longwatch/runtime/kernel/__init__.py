@@ -43,13 +43,13 @@ class Kernel:
         self.tools = Toolbox(self.config.current)
         self.store = Store(paths.data, self.events.publish, keys.mask, self.tools.for_clients)
         self.keyring = KeyringMonitor(keys, self.events.publish)
-        self.router = Router(self.store, self.keyring.loaded)
+        self.router = Router(self.store, self.keyring.wait_until_loaded)
         self.lifecycle = Lifecycle(self.events, self.router.routes)
         self.subscriptions = Subscriptions(self.store, self.config, self.keyring)
         self.slots = Slots(self.config)
         self.inbox = Inbox(self.store, self.slots, keys.conceal)
         self.runs = Supervisor(self.store, self.config)
-        self.commands = CommandTable(self.store, self.lifecycle.loaded)
+        self.commands = CommandTable(self.store, self.lifecycle.wait_until_loaded)
         self.checks: list[Callable[[], Iterable[DoctorCheck]]] = []
         """Each gives some of the doctor's checks."""
         self.reloaders: dict[Scope, Callable[[], Awaitable[str]]] = {}
@@ -62,9 +62,9 @@ class Kernel:
         self.keyring.start()
         await self.children.end_all()
         remove_extra_sockets(self.paths)
-        await self.lifecycle.enter(Phase.STARTING)
+        await self.lifecycle.run_hooks(Phase.STARTING)
         recover(self.store, self.runs)
-        await self.lifecycle.enter(Phase.STARTED)
+        await self.lifecycle.run_hooks(Phase.STARTED)
         tasks = [asyncio.create_task(work()) for work in self.lifecycle.background_tasks]
         stop_listening = await listen(self.paths, partial(serve_client, self.router, self.events))
         reason = await self.lifecycle.wait_for_stop(self._tick, IDLE_EXIT_SECONDS)
@@ -72,11 +72,11 @@ class Kernel:
         for task in tasks:
             task.cancel()
         self._save_heartbeat()
-        await self.lifecycle.enter(Phase.STOPPING)
+        await self.lifecycle.run_hooks(Phase.STOPPING)
         await self.runs.suspend_all(reason)
-        await self.lifecycle.enter(Phase.DISCONNECTING)
+        await self.lifecycle.run_hooks(Phase.DISCONNECTING)
         await self.runs.suspend_all(reason)  # A client that was still connected may have started one.
-        await self.lifecycle.enter(Phase.STOPPED)
+        await self.lifecycle.run_hooks(Phase.STOPPED)
         await self.children.end_own()
         self.keyring.close()
 
@@ -101,4 +101,4 @@ class Kernel:
                 self.store.save_heartbeat()
 
     def _has_working_runs(self) -> bool:
-        return any(run.live and run.holds_its_chat for run in self.store.runs.unended())
+        return any(run.is_live and run.holds_its_chat for run in self.store.runs.unended())

@@ -71,7 +71,7 @@ class CommandTable:
         """Each lists commands that are sent as messages for the turn to resolve: MCP servers' prompts."""
         self._store = store
         self.loaded = loaded
-        self.add(0, Command(name="help", summary="List the commands"), self._help)
+        self.add(0, Command(name="help", summary="List the commands"), self._help_text)
 
     def add(
         self,
@@ -124,7 +124,7 @@ class CommandTable:
         if (typed := parse_command(text)) is None:
             return text
         await self.loaded()
-        entry, argument = self._find(typed[0], access), typed[1]
+        entry, argument = self._require_permitted(typed[0], access), typed[1]
         if has_attachments:
             raise UserError("A command takes no attachments. Remove them, or send them in a message.")
         if entry.expand:
@@ -137,7 +137,7 @@ class CommandTable:
         """Say whether a text is a command, and raise if it could never run. For one that is to run later."""
         if (typed := parse_command(text)) is None:
             return False
-        entry = self._find(typed[0], access)
+        entry = self._require_permitted(typed[0], access)
         if entry.expand:
             checked_text(entry.expand(typed[1]))
         if entry.check:
@@ -150,7 +150,7 @@ class CommandTable:
         entry = self.table.get(name)
         return checked_text(entry.expand(argument)) if entry and entry.expand else text
 
-    def _find(self, name: str, access: Level) -> CommandEntry:
+    def _require_permitted(self, name: str, access: Level) -> CommandEntry:
         name = wording.one_line(name, 60)
         if name not in (table := self.table):
             hint = did_you_mean(f"/{name}", (f"/{known}" for known in table))
@@ -188,6 +188,6 @@ class CommandTable:
         allowed = (each.command for each in self.table.values() if access.covers(each.command.needs))
         return (*allowed, *(command for source in self.hints for command in source()))
 
-    def _help(self, call: CommandCall) -> str:
+    def _help_text(self, call: CommandCall) -> str:
         listed = self._listed_for(call.limits.access)
         return wording.columns([(f"/{each.name} {each.argument}", each.summary) for each in listed])

@@ -88,7 +88,7 @@ class EventBus:
                 line = line or _encoded(notice)
                 client.send_or_drop(line)
         call_each(self.listeners, notice)
-        if isinstance(notice, ChatDeleted) or (isinstance(notice, RunNotice) and notice.run.ended):
+        if isinstance(notice, ChatDeleted) or (isinstance(notice, RunNotice) and notice.run.has_ended):
             self._ending.set()
             self._ending.clear()
 

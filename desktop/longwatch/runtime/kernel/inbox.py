@@ -64,7 +64,7 @@ class Inbox:
                 with contextlib.suppress(CannotSave):
                     prompts.put(left.but(state="expired"))
         if prompt.run:
-            await self.go_on(prompt.run)
+            await self.resume_after_wait(prompt.run)
         return answered
 
     def withdraw(self, prompt: str, why: str = "") -> None:
@@ -79,7 +79,7 @@ class Inbox:
             if prompt.fleeting or prompt.from_plugin:
                 self.withdraw(prompt.id, "Its run was stopped.")
 
-    async def go_on(self, run: str) -> None:
+    async def resume_after_wait(self, run: str) -> None:
         """Return once a run that has waited for a person has a slot again, and show it as working."""
         runs = self._store.runs
         if self._store.prompts.open_for(run) or runs.has_ended(run):
@@ -105,11 +105,11 @@ class Inbox:
             raise UserError(f"An answer may hold up to {MESSAGE_CHARACTERS:,} characters.")
         prompt = self._prompt_if_permitted(access, request.prompt)
         for handler in self._handlers_of(prompt):
-            request = request.but(note=await handler.prepare(prompt.answered(request.value, request.note)))
+            request = request.but(note=await handler.prepare(prompt.with_answer(request.value, request.note)))
         return Commit(partial(self._commit_answer, request, access))
 
     def _commit_answer(self, request: Answer, access: Level) -> Prompt:
-        prompt = self._prompt_if_permitted(access, request.prompt).answered(request.value, request.note)
+        prompt = self._prompt_if_permitted(access, request.prompt).with_answer(request.value, request.note)
         for handler in self._handlers_of(prompt):
             handler.apply(prompt, access)
         return self._close(prompt)

@@ -27,13 +27,13 @@ class KeyringMonitor:
 
         def changed() -> None:
             with contextlib.suppress(RuntimeError):  # The runtime is exiting.
-                loop.call_soon_threadsafe(self._announce_lock_state)
+                loop.call_soon_threadsafe(self._announce_lock_and_reload)
 
         self._keys.keyring.on_change = changed
         if self._holds_keys():
             self._loading = asyncio.create_task(self._load())
 
-    async def loaded(self) -> None:
+    async def wait_until_loaded(self) -> None:
         """Return once the keyring's keys are masked, or it has had a few seconds to give them."""
         if self._loading and not self._loading.done():
             await asyncio.wait([self._loading])
@@ -55,7 +55,7 @@ class KeyringMonitor:
         except UserError:  # The first use of a key will say what is wrong with the key file.
             return False
 
-    def _announce_lock_state(self) -> None:
+    def _announce_lock_and_reload(self) -> None:
         locked = self._keys.keyring.state == "locked" and self._holds_keys()
         if locked == self.locked:
             return

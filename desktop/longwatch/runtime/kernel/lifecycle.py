@@ -58,8 +58,7 @@ class Lifecycle:
         """Have a function or a coroutine function called in that phase."""
         self._hooks[phase].append(hook)
 
-    async def enter(self, phase: Phase) -> None:
-        """Run the phase's hooks."""
+    async def run_hooks(self, phase: Phase) -> None:
         hooks = self._hooks[phase]
         if phase is Phase.DISCONNECTING:
             await asyncio.gather(*map(_run_hook, hooks))
@@ -67,7 +66,7 @@ class Lifecycle:
             for hook in hooks[::-1] if phase is Phase.STOPPED else hooks:
                 await _run_hook(hook)
 
-    async def loaded(self) -> None:
+    async def wait_until_loaded(self) -> None:
         """Return once the tools, commands and checks that plugins add are known."""
         for loader in self.loaders:
             await loader()

@@ -27,7 +27,7 @@ def recover(store: Store, supervisor: Supervisor) -> None:
 
     def recover_run(run: Run) -> None:
         # An intent that cannot be read would pass for a call that never began.
-        if not store.journal.is_readable(run.chat, run.id):
+        if not store.journal.can_read_all_events_of(run.chat, run.id):
             raise UserError("One of its events cannot be read.")
         # The crash may have come between a parent's halt and its workers'.
         parent = next(iter(store.runs.ancestors(run)), None)
@@ -36,10 +36,10 @@ def recover(store: Store, supervisor: Supervisor) -> None:
             return
         is_held = parent and parent.status is Status.SUSPENDED and parent.reason is not Reason.SANDBOX_RESTART
         may_go_on = supervisor.may_resume_unasked(run) and not is_held
-        if run.status is Status.QUEUED and may_go_on and time.time() < deadline and not run.interrupted_by:
+        if run.status is Status.QUEUED and may_go_on and time.time() < deadline and not run.interruption:
             supervisor.start(run)
             return
-        if run.live:
+        if run.is_live:
             run = _suspend_after_crash(store, supervisor, run, deadline)
         if may_go_on and run.status is Status.SUSPENDED and time.time() < (run.resume_by or 0):
             supervisor.resume(run)
@@ -94,7 +94,7 @@ def _give_up(store: Store, run_id: str, cause: str) -> None:
             store.prompts.put(prompt.but(state="cancelled"))
         for message in run.queued:
             store.journal.append(run.chat, run.id, UserMessage(text=message.text))
-        if run.live:
+        if run.is_live:
             store.runs.move(run.id, Status.SUSPENDED, Reason.CRASH)
         detail = f"What is stored of it is damaged. {cause}"
         store.runs.move(run.id, Status.INTERRUPTED, Reason.CANNOT_RESUME, detail, queued=())

@@ -50,17 +50,17 @@ class RunExecutor(ActiveRun):
         self._helpers: list[asyncio.Task[object]] = []
         self._budget_changed = asyncio.Event()
         self._halted = asyncio.Event()
-        if run.background:
-            slots.join(run.id)
+        if run.needs_slot:
+            slots.join_queue(run.id)
         self.task = asyncio.create_task(self._wait_for_slot_and_work(work))
         # A callback, not a `finally`: a task that is cancelled before its first step runs none of its code.
-        self.task.add_done_callback(lambda _: self._report_halt(on_halt))
+        self.task.add_done_callback(lambda _: self._release_and_report_halt(on_halt))
 
     @property
     def is_halting(self) -> bool:
         return self._halt is not None
 
-    async def halted(self) -> None:
+    async def wait_until_halted(self) -> None:
         await self._halted.wait()
 
     def stop(self, halt: Halt) -> None:
@@ -76,7 +76,7 @@ class RunExecutor(ActiveRun):
             grace = None if halt.reason is Reason.SANDBOX_RESTART else _GRACE_SECONDS
             self._helpers.append(asyncio.create_task(self._finish_step_then_cancel(grace)))
 
-    def budget_changed(self) -> None:
+    def on_budget_changed(self) -> None:
         self._budget_changed.set()
 
     def mark_running(self, run_log: RunLog) -> None:
@@ -103,17 +103,17 @@ class RunExecutor(ActiveRun):
         while True:
             run = run_log.current
             left = run.budget.minutes * 60 - run.worked(time.time()) if run.budget.minutes else _TICK_SECONDS
-            if left <= 0 and run.working and (overrun := run.overrun(time.time())):
+            if left <= 0 and run.is_working and (overrun := run.overrun(time.time())):
                 self.wind_down(Halt.over_budget(run, overrun))
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(min(max(left, _SHORTEST_TICK_SECONDS), _TICK_SECONDS)):
                     await self._budget_changed.wait()
             self._budget_changed.clear()
-            if (run := run_log.current).working:
+            if (run := run_log.current).is_working:
                 with contextlib.suppress(CannotSave):  # The run's own next write reports it.
                     self._store.runs.update(run.id, active_at=max(run.active_at, run_log.active_at))
 
-    def _report_halt(self, on_halt: Callable[[Halt], None]) -> None:
+    def _release_and_report_halt(self, on_halt: Callable[[Halt], None]) -> None:
         self._halted.set()
         for helper in self._helpers:
             helper.cancel()

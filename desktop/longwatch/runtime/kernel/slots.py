@@ -11,16 +11,15 @@ from longwatch.runtime.kernel.config import Configuration
 class Slots:
     def __init__(self, config: Configuration) -> None:
         self._config = config
-        config.listeners.append(lambda _: self.admit())
+        config.listeners.append(lambda _: self.fill_free_slots())
         self._holding: set[str] = set()
         self._released: set[str] = set()
         self._waiting_for_agents: Counter[str] = Counter()
         self._queue: OrderedDict[str, asyncio.Event] = OrderedDict()
 
-    def join(self, run: str) -> None:
-        """Take a place at the end of the queue."""
+    def join_queue(self, run: str) -> None:
         self._queue[run] = asyncio.Event()
-        self.admit()
+        self.fill_free_slots()
 
     async def wait_for_slot(self, run: str) -> None:
         """Return once the run is no longer in the queue."""
@@ -52,16 +51,16 @@ class Slots:
             self._released.remove(run)
             self._queue[run] = asyncio.Event()
             self._queue.move_to_end(run, last=False)
-            self.admit()
+            self.fill_free_slots()
         return run in self._queue
 
     def release(self, run: str) -> None:
         self._holding.discard(run)
         self._released.discard(run)
         self._queue.pop(run, None)
-        self.admit()
+        self.fill_free_slots()
 
-    def admit(self) -> None:
+    def fill_free_slots(self) -> None:
         """Give the free slots to the runs at the front of the queue."""
         limit = self._config.current().runs.at_once
         while self._queue and len(self._holding) < limit:

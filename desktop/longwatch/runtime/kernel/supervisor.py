@@ -53,10 +53,10 @@ class ActiveRun(Protocol):
     def wind_down(self, halt: Halt) -> None:
         """Have it stop after its current step."""
 
-    async def halted(self) -> None:
+    async def wait_until_halted(self) -> None:
         """Return once it has stopped, and all that it started is dead."""
 
-    def budget_changed(self) -> None:
+    def on_budget_changed(self) -> None:
         return
 
 
@@ -69,7 +69,7 @@ class RunHandler(Protocol):
     def cannot_resume(self, run: Run) -> Halt | None:
         """Return how a suspended run ends instead, if it cannot go on."""
 
-    def tidy(self, run: Run, halt: Halt) -> None:
+    def clean_up_after_halt(self, run: Run, halt: Halt) -> None:
         """Finish what the run left half written in its chat, in the transaction that saves the halt."""
         return
 
@@ -84,8 +84,7 @@ class Supervisor:
         self._active: dict[str, ActiveRun] = {}
         self._unsaved_halts: dict[str, Halt] = {}
 
-    def handle(self, kind: Kind, handler: RunHandler) -> None:
-        """Register the handler of a kind of run."""
+    def add_handler(self, kind: Kind, handler: RunHandler) -> None:
         self._handlers[kind] = handler
 
     @property
@@ -105,9 +104,9 @@ class Supervisor:
         runs = self._store.runs
         with self._store.transaction():
             if run.status is Status.SUSPENDED:
-                status = Status.QUEUED if run.background else Status.STARTING
+                status = Status.QUEUED if run.needs_slot else Status.STARTING
                 run = runs.move(run.id, status, Reason.RESUMED, resumes=run.resumes + 1, resume_by=None)
-            elif run.status is Status.QUEUED and not run.background:
+            elif run.status is Status.QUEUED and not run.needs_slot:
                 run = runs.move(run.id, Status.STARTING, run.reason)
             self._store.save_heartbeat()
             self._store.after_commit(partial(self._start_handler, run))
@@ -128,21 +127,21 @@ class Supervisor:
 
     def apply_change(self, run: Run) -> None:
         """Act on a run's new budget, or on a message that interrupts it."""
-        if run.interrupted_by:
+        if run.interruption:
             self._stop_or_record_halt(run, INTERRUPTED)
         elif active := self._active.get(run.id):
-            self._store.after_commit(active.budget_changed)
+            self._store.after_commit(active.on_budget_changed)
 
     async def stop(self, run: Run, reason: Reason = Reason.USER, detail: str = "") -> Run:
         """Stop a run, and return once it and its workers have ended and their tools are dead."""
         halt = Halt(Status.STOPPED, reason, detail)
         while active := self._active.get(run.id):
             active.stop(halt)
-            await active.halted()
+            await active.wait_until_halted()
         run = self._store.runs.get(run.id)
         if run.id in self._unsaved_halts:
             self._unsaved_halts[run.id] = halt  # So that it does not resume when the journal is unlocked.
-        if not run.ended:
+        if not run.has_ended:
             run = self.record_halt(run, halt)
         await self._wait_for_workers_to_halt(run)
         return run
@@ -150,7 +149,7 @@ class Supervisor:
     async def suspend(self, run: Run, reason: Reason) -> Run:
         if active := self._active.get(run.id):
             active.wind_down(Halt(Status.SUSPENDED, reason))
-            await active.halted()
+            await active.wait_until_halted()
             await self._wait_for_workers_to_halt(run)
         if (unsaved := self._unsaved_halts.get(run.id)) and unsaved.reason is Reason.JOURNAL_LOCKED:
             self._unsaved_halts[run.id] = Halt(Status.SUSPENDED, reason)
@@ -159,7 +158,7 @@ class Supervisor:
     async def _wait_for_workers_to_halt(self, run: Run) -> None:
         for worker in self._store.runs.descendants(run.id):  # Parents come first, and pass the halt on.
             if (active := self._active.get(worker.id)) and active.is_halting:
-                await active.halted()
+                await active.wait_until_halted()
 
     async def suspend_all(self, reason: Reason) -> None:
         """Suspend every active run. Terminals go last, since a step that is finishing may need one."""
@@ -173,10 +172,10 @@ class Supervisor:
         with self._store.transaction():
             if halt.status is not Status.SUSPENDED:
                 return self._end(run, halt)
-            if run.interrupted_by:
+            if run.interruption:
                 return self._end(run, INTERRUPTED)
             run = self._save_suspension(run, halt)
-            ending = None if run.resumable else self._handlers[run.kind].cannot_resume(run)
+            ending = None if run.is_resumable else self._handlers[run.kind].cannot_resume(run)
             return self._end(run, ending) if ending else run
 
     def _save_suspension(self, run: Run, halt: Halt) -> Run:
@@ -185,7 +184,7 @@ class Supervisor:
             if run.status is Status.QUEUED:
                 return run  # It keeps its place behind those that were working.
             changes = {"resume_by": time.time() + RESUME_WITHIN_SECONDS}
-        self._handlers[run.kind].tidy(run, halt)
+        self._handlers[run.kind].clean_up_after_halt(run, halt)
         detail = halt.detail or _WHY_SUSPENDED[halt.reason]
         if halt.reason in _HELD:
             self._store.after_commit(partial(self._suspend_crew, run))
@@ -202,9 +201,9 @@ class Supervisor:
 
     def _end(self, run: Run, halt: Halt) -> Run:
         """End a run and its workers. Its queued messages start the next turn, or only join the chat."""
-        goes_on = halt.status is Status.COMPLETED or run.interrupted_by is not None
+        goes_on = halt.status is Status.COMPLETED or run.interruption is not None
         if halt.reason is not Reason.FINISHED:
-            self._handlers[run.kind].tidy(run, halt)
+            self._handlers[run.kind].clean_up_after_halt(run, halt)
         for waiting in () if goes_on else run.queued:
             self._store.journal.append(run.chat, run.id, waiting.message)
         outcome = (run.outcome or "done") if halt.reason in (Reason.FINISHED, Reason.GOAL_MET) else None
@@ -216,7 +215,7 @@ class Supervisor:
         for worker in self._store.runs.unended_workers_of(run.id):
             self._stop_or_record_halt(worker, ORPHANED)
         if goes_on and run.queued:
-            self._follow_up(run, sorted(run.queued, key=_urgency))
+            self._start_follow_up(run, sorted(run.queued, key=_urgency))
         return self._store.runs.get(run.id)
 
     def _stop_or_record_halt(self, run: Run, halt: Halt) -> None:
@@ -225,7 +224,7 @@ class Supervisor:
         else:
             self.record_halt(run, halt)
 
-    def _follow_up(self, last: Run, messages: list[QueuedMessage]) -> None:
+    def _start_follow_up(self, last: Run, messages: list[QueuedMessage]) -> None:
         """Start the next turn with the first message, and queue the others in it."""
         first, *rest = messages
         run = Run(

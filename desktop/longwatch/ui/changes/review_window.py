@@ -255,7 +255,7 @@ class ChangesView(QDialog):
     def _update_live_state(self) -> None:
         """Show whether the run is still at work, and list the changes again once it has stopped."""
         turn = self._state.turn_of(self._initial_scope.chat)
-        live = bool(turn and turn.live and self._scope.run in (None, turn.id))
+        live = bool(turn and turn.is_live and self._scope.run in (None, turn.id))
         if self._was_live and not live:  # The runtime sends no notice for `Unkept` changes.
             self._listing.schedule()
         self._was_live = live

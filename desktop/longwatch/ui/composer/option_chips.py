@@ -265,7 +265,7 @@ class OptionChips(QWidget):
             self._model.show_value(name or "Choose a model", model)
 
     def _show_role(self, name: str | None) -> None:
-        role = self._state.library.role(name)
+        role = self._state.library.find_role(name)
         about = "This role's file is gone" if name else "A prompt, a model and tools for this chat"
         self._role.show_value(name or "No role", role.description if role else about)
         # The built-in roles are written for workers, so they alone do not earn the chip its room.

@@ -175,7 +175,7 @@ class Outbox(QObject):
 
 def _placeholder_for(run: Run, *, steering: bool) -> str:
     if run.status is Status.SUSPENDED:
-        return "Raise this run’s budget to go on" if run.over_budget else "Resume this run with a message"
+        return "Raise this run’s budget to go on" if run.is_over_budget else "Resume this run with a message"
     if not steering:
         return "Queue a message for when this is done"
     if run.assignment:

@@ -21,7 +21,7 @@ def worker_status(worker: Run) -> str:
         return "Waiting for a free slot"
     if mark is NEEDS_YOU:
         return mark.meaning
-    if worker.live:
+    if worker.is_live:
         return wording.one_line(worker.detail, 200) or mark.meaning
     cause = short_gist(worker.result or "") if worker.status is Status.COMPLETED else worker.detail
     return f"{mark.meaning}: {wording.one_line(cause, _GIST_CHARACTERS)}" if cause.strip() else mark.meaning

@@ -150,12 +150,12 @@ class CrewStrip(QFrame):
         self._health.setVisible(unfolded)
         self._draw_graph(lead.workflow, shown=unfolded and self._tab is StripTab.STEPS)
         self._draw_list(shown=unfolded and self._tab is not StripTab.STEPS)
-        if unfolded and not lead.ended and not self.isHidden():
+        if unfolded and not lead.has_ended and not self.isHidden():
             self._tick.start()
 
     def _draw_graph(self, flow: Flow | None, *, shown: bool) -> None:
         # Once the workflow has ended, the transcript explains its failed steps instead.
-        failed = flow.steps_in("failed") if flow and shown and not self.crew.lead.ended else []
+        failed = flow.steps_in("failed") if flow and shown and not self.crew.lead.has_ended else []
         causes = [f"{step.name} failed: {wording.gist(step.detail, 300)}" for step in failed]
         self._failures.setText(" ".join(causes))
         self._failures.setToolTip(tooltip("\n".join(causes)))

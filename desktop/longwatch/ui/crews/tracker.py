@@ -36,7 +36,7 @@ class CrewTracker(QObject):
         self._window_runs = runs
         if self.crew:
             # A run that we hold as unended is missing only if it ended while we were disconnected.
-            if any(not run.ended and run.id not in runs for run in (self.crew.lead, *self.crew.runs)):
+            if any(not run.has_ended and run.id not in runs for run in (self.crew.lead, *self.crew.runs)):
                 self.refetch.schedule()
             self._merge_updates(self.crew)
 

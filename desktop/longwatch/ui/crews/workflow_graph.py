@@ -75,9 +75,9 @@ def summarise_steps(crew: Crew, flow: Flow) -> list[StepSummary]:
 
 
 def _summarise_step(lead: Run, flow: Flow, step: StepState, worker: Run | None) -> StepSummary:
-    mark = _NOT_REACHED if step.state == "waiting" and lead.ended else _MARKS[step.state]
+    mark = _NOT_REACHED if step.state == "waiting" and lead.has_ended else _MARKS[step.state]
     status = mark.meaning
-    if worker and step.state == "working" and not worker.ended:
+    if worker and step.state == "working" and not worker.has_ended:
         mark, status = mark_of(worker), worker_status(worker)
     elif worker and step.state == "failed" and worker.status is Status.STOPPED:
         mark = mark_of(worker)

@@ -24,7 +24,7 @@ class PluginFailureBanner(Banner):
         state.plugins_changed.connect(self._refresh)
 
     def _failures(self) -> list[tuple[str, str]]:
-        return [(each.name, each.trouble) for each in self._state.plugins if each.trouble]
+        return [(each.name, each.error_text) for each in self._state.plugins if each.error_text]
 
     def _summary(self) -> str:
         """Say which plugins failed. A duplicate is named by its file, since the plugin of that name works.
@@ -32,7 +32,7 @@ class PluginFailureBanner(Banner):
         The path is the runtime's, and a Windows path splits at either slash.
         """
         plugins = self._state.plugins
-        failed = [each for each in plugins if each.trouble]
+        failed = [each for each in plugins if each.error_text]
         names = [each.name for each in failed if not each.is_shadowed(plugins)]
         message = f"The plugin{'s' * (len(names) > 1)} {one_line(', '.join(names), 200)} did not load."
         duplicates = (

@@ -58,8 +58,8 @@ class PluginSettingsForm(PluginFormPage):
         # A default that was left alone is not written, so that a new version of the plugin can change it.
         settings = {name: value for name, value in values.items() if value != self._unset.get(name)}
         plugin = await self._link.call(ConfigurePlugin(name=self._name, settings=settings))
-        if plugin.trouble:
-            raise UserError(f"Saved, but the plugin did not load. {plugin.trouble}")
+        if plugin.error_text:
+            raise UserError(f"Saved, but the plugin did not load. {plugin.error_text}")
 
 
 def _with_saved_value(field: FormField, saved: JsonObject) -> FormField:

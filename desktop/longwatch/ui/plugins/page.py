@@ -59,9 +59,9 @@ class PluginCard(Card):
         self.detail.put(one_line(plugin.description, 400))
         self._additions.put(_describe_additions(plugin))
         self._origin.put(self._state.short_path(plugin.path))
-        self._error.put(plugin.trouble)
+        self._error.put(plugin.error_text)
         self._faults.put("\n".join(plugin.faults))
-        if plugin.trouble and not self.activity.is_busy:
+        if plugin.error_text and not self.activity.is_busy:
             self.activity.clear()
         self._settings.setAccessibleName(f"Settings of {name}")
         self._reload_button.setAccessibleName(f"Reload {name}")

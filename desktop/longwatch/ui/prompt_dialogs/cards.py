@@ -70,7 +70,7 @@ class DialogCard(PromptCard):
     def _fill(self, prompt: Prompt) -> None:
         self.content.addWidget(TextBox(printable(prompt.title).strip(), "Message", "body"))
         if prompt.url:
-            add_must_read_box(self.content, AddressBox(self.context.theme, prompt.shown))
+            add_must_read_box(self.content, AddressBox(self.context.theme, prompt.text_to_show))
         words = "Fill in…" if prompt.fields else "Answer…"
         buttons = [
             tab_button(words, partial(self.context.navigator.open_prompt_dialog, prompt.id), "primary")

@@ -252,7 +252,7 @@ class PromptDialog(QDialog):
             sign = Glyph(theme, "triangle-alert", "attention")
             body.addLayout(beside(sign, WrappedText(prompt.caution, "attention")))
         if prompt.url:
-            add_must_read_box(body, AddressBox(theme, prompt.shown))
+            add_must_read_box(body, AddressBox(theme, prompt.text_to_show))
         elif prompt.detail and prompt.from_plugin:
             body.addWidget(WrappedText(printable(prompt.detail).strip(), "muted", selectable=True))
         elif prompt.detail:

@@ -16,7 +16,7 @@ def register(shell: Shell) -> None:
     def open_limits(run: Run | None) -> None:
         from longwatch.ui.run_forms.limits_dialog import edit_limits
 
-        if run and not run.ended:
+        if run and not run.has_ended:
             shell.tasks.start(edit_limits(theme, state, shell.frame, run))
 
     def has_limits() -> bool:

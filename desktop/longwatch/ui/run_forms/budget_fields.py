@@ -37,9 +37,13 @@ class BudgetFields(Form):
         )
 
     def show_usage(self, run: Run, now: float) -> None:
-        spent = run.spent
+        spent = run.usage_with_workers
         cost = "Cost so far unknown" if spent.cost is None else f"Cost {wording.cost(spent.cost)} so far"
-        uses = (cost, f"Used {wording.tokens(spent.tokens)}", f"Worked {wording.duration(run.worked(now))}")
+        uses = (
+            cost,
+            f"Used {wording.tokens(spent.tokens)}",
+            f"Worked {wording.duration(run.worked(now))}",
+        )
         for caption, use in zip(self._captions, uses, strict=True):
             caption.put(use)
 

@@ -26,7 +26,7 @@ async def edit_limits(theme: Theme, state: State, parent: QWidget, run: Run) -> 
 
 class _LimitsForm(TitledPage):
     def __init__(self, theme: Theme, state: State, run: Run) -> None:
-        self._raising = run.status is Status.SUSPENDED and run.over_budget
+        self._raising = run.status is Status.SUSPENDED and run.is_over_budget
         super().__init__(theme, "Raise the budget" if self._raising else "Tools and budget", run.title)
         self._state, self._run, self.subject = state, run, run.id
         self._budget = BudgetFields(_suggested_budget(run) if self._raising else run.budget)
@@ -62,7 +62,7 @@ class _LimitsForm(TitledPage):
 
 def _suggested_budget(run: Run) -> Budget:
     """Suggest twice the amount used for each budget that was reached. An unknown cost gets no budget."""
-    budget, usage = run.budget, run.spent
+    budget, usage = run.budget, run.usage_with_workers
     tokens = _twice_usage_if_reached(budget.tokens, usage.tokens)
     return Budget(
         cost=None if usage.cost is None else _twice_usage_if_reached(budget.cost, usage.cost),

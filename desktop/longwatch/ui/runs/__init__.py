@@ -56,10 +56,10 @@ def _add_run_controls(shell: Shell, outbox: "Outbox") -> None:
     options, control = shell.options, outbox.control_current_run
 
     def is_live() -> bool:
-        return bool((turn := options.turn) and turn.live)
+        return bool((turn := options.turn) and turn.is_live)
 
     def can_suspend() -> bool:
-        return bool((turn := options.turn) and turn.live and not turn.routine)
+        return bool((turn := options.turn) and turn.is_live and not turn.routine)
 
     def can_resume() -> bool:
         return bool((turn := options.turn) and turn.status is Status.SUSPENDED)

@@ -82,7 +82,7 @@ class CardContent:
 
     @property
     def live(self) -> bool:
-        return self.run is not None and self.run.live
+        return self.run is not None and self.run.is_live
 
     @property
     def accessible_text(self) -> str:
@@ -102,13 +102,13 @@ class NestedRun(NamedTuple):
 
 def group_by_section(state: State, query: str) -> dict[PanelSection, list[NestedRun | Prompt]]:
     """Sort runs oldest first, queued ones last and workers under parents. Prompts replace a waiting run."""
-    runs = [run for run in state.runs.values() if not run.ended and run.kind != "command"]
+    runs = [run for run in state.runs.values() if not run.has_ended and run.kind != "command"]
     runs.sort(key=lambda run: (run.status is Status.QUEUED, run.started_at))
     shown = [run for run in runs if matches_filter(run, query, _run_title(state, run))]
     prompts = [prompt for prompt in state.prompts.values() if _prompt_matches_filter(state, prompt, query)]
     waiting = {prompt.run for prompt in prompts}
-    live = runs_with_depth(run for run in shown if run.live and run.id not in waiting)
-    suspended = runs_with_depth(run for run in shown if not run.live)
+    live = runs_with_depth(run for run in shown if run.is_live and run.id not in waiting)
+    suspended = runs_with_depth(run for run in shown if not run.is_live)
     return {
         PanelSection.NEEDS_YOU: [*prompts],
         PanelSection.LIVE: [*starmap(NestedRun, live)],
@@ -133,12 +133,12 @@ def card_content(state: State, subject: Run | NestedRun | Prompt, now: float) ->
     if subject.terminal:
         return _terminal_content(state, subject, now)
     run, mark, silence = subject, mark_of(subject), now - subject.active_at
-    silent = run.working and silence > SILENT_SECONDS
+    silent = run.is_working and silence > SILENT_SECONDS
     return CardContent(
         run=run,
         mark=SILENT if silent else mark,
         title=wording.one_line(_run_title(state, run), 200),
-        time=format_elapsed((now if run.live else run.ended_at or run.updated_at) - run.started_at),
+        time=format_elapsed((now if run.is_live else run.ended_at or run.updated_at) - run.started_at),
         detail=wording.one_line(_status_line(run, mark), 400),
         notes=" · ".join(_run_kind_and_count_labels(state, run)),
         spent=" · ".join(_usage_parts(run, now)),
@@ -177,7 +177,7 @@ def _prompt_matches_filter(state: State, prompt: Prompt, query: str) -> bool:
 
 def _prompt_content(state: State, prompt: Prompt, now: float) -> CardContent:
     run = state.runs.get(prompt.run or "")
-    run = None if run and run.ended else run  # A plugin's request for a restart outlives its run.
+    run = None if run and run.has_ended else run  # A plugin's request for a restart outlives its run.
     asker = f"{prompt.origin}: " if run and prompt.quotes_origin else ""
     title = prompt.origin
     if prompt.about_worktree:
@@ -186,7 +186,7 @@ def _prompt_content(state: State, prompt: Prompt, now: float) -> CardContent:
     return replace(
         card_content(state, run, now) if run else CardContent(None, NEEDS_YOU, title, ""),
         mark=NEEDS_YOU,
-        time="Suspended" if run and not run.live else format_elapsed(now - prompt.opened_at),
+        time="Suspended" if run and not run.is_live else format_elapsed(now - prompt.opened_at),
         detail=wording.one_line(asker + prompt.title, 120),
         percent=None,
         actions=(CardAction.REVIEW, CardAction.STOP) if run else (CardAction.REVIEW,),
@@ -220,17 +220,17 @@ def _prompt_request_text(prompt: Prompt) -> str:
 
 def _run_title(state: State, run: Run) -> str:
     chat = state.chats.get(run.chat)
-    return chat.title if chat and not run.ended else run.title
+    return chat.title if chat and not run.has_ended else run.title
 
 
 def _status_line(run: Run, mark: Mark) -> str:
     if run.status is Status.QUEUED:
         return "Waiting for a free slot"
-    if run.status is Status.SUSPENDED and run.reason in BUDGET_REASONS and not run.over_budget:
+    if run.status is Status.SUSPENDED and run.reason in BUDGET_REASONS and not run.is_over_budget:
         return "Its budget was raised."
     if mark is PAUSED:
         return f"{mark.meaning}. {run.detail}"
-    if run.ended and run.detail and (run.status is not Status.COMPLETED or run.reason in BUDGET_REASONS):
+    if run.has_ended and run.detail and (run.status is not Status.COMPLETED or run.reason in BUDGET_REASONS):
         return f"{mark.meaning}: {run.detail}"
     if run.progress and not run.progress.call:
         return run.progress.words
@@ -256,7 +256,7 @@ def _run_kind_and_count_labels(state: State, run: Run) -> Iterator[str]:
 
 
 def _usage_parts(run: Run, now: float) -> Iterator[str]:
-    usage, budget = run.spent, run.budget
+    usage, budget = run.usage_with_workers, run.budget
     if budget.tokens:
         yield f"{wording.tokens(usage.tokens).split()[0]} of {wording.tokens(budget.tokens)}"
     elif usage.tokens:
@@ -273,7 +273,7 @@ def _progress_percent(run: Run, now: float) -> int | None:
     """Return a plugin's reported progress, or else the largest used share of any limit."""
     if run.progress and not run.progress.call:
         return run.progress.percent
-    usage, budget = run.spent, run.budget
+    usage, budget = run.usage_with_workers, run.budget
     limits = [
         (usage.cost or 0, budget.cost),
         (usage.tokens, budget.tokens),
@@ -285,12 +285,12 @@ def _progress_percent(run: Run, now: float) -> int | None:
 
 
 def _available_actions(run: Run) -> tuple[CardAction, ...]:
-    if run.ended:
+    if run.has_ended:
         return (CardAction.AGAIN,) * run.can_run_again + (CardAction.CHANGES,) * bool(run.changed)
-    if not run.resumable:
+    if not run.is_resumable:
         return (CardAction.STOP,)
-    resume = CardAction.RAISE if run.over_budget else CardAction.RESUME
-    return (CardAction.SUSPEND if run.live else resume, CardAction.STOP)
+    resume = CardAction.RAISE if run.is_over_budget else CardAction.RESUME
+    return (CardAction.SUSPEND if run.is_live else resume, CardAction.STOP)
 
 
 def _prompt_warning(prompt: Prompt) -> str:

@@ -85,7 +85,7 @@ class CardSections(QScrollArea):
             order += [self._resume_all] if group is PanelSection.SUSPENDED else []
             order += section.show_items(items[group], now)
         suspended = (each for each in items[PanelSection.SUSPENDED] if isinstance(each, NestedRun))
-        self._resume_all.setVisible(any(not (each.depth or each.run.over_budget) for each in suspended))
+        self._resume_all.setVisible(any(not (each.depth or each.run.is_over_budget) for each in suspended))
         if order != self._order:
             self._order = order
             set_tab_order([self, *(stop for part in order for stop in tab_stops(part))])
@@ -303,4 +303,4 @@ class RunCard(QFrame):
 def _reserves_usage_line(content: CardContent) -> bool:
     """Whether to reserve the usage line from the start, so that a run's first step moves no cards below."""
     run = content.run
-    return bool(run and run.live and not (run.terminal or run.routine or content.prompt or content.depth))
+    return bool(run and run.is_live and not (run.terminal or run.routine or content.prompt or content.depth))

@@ -134,7 +134,7 @@ class RunsPanel(QWidget):
         self._empty.setText("No live or suspended run matches." if self._query else _NOTHING_RUNS)
         self._empty.setVisible(self._sections.isHidden() and state.settings is not None)
         self._update_finished_section()
-        ages = any(run.live for run in state.runs.values())
+        ages = any(run.is_live for run in state.runs.values())
         ages |= any(not each.run for each in state.prompts.values())
         if (ages or work) and state.link.state is LinkState.CONNECTED:
             self._refresh_timer.start(_TICK_MS)

@@ -41,7 +41,7 @@ class SandboxWork:
     def _should_list(self, restart: Restart, now: float) -> bool:
         if restart.id in self._memory.habits.dismissed_restarts:
             return False
-        if restart.stage == "done" or restart.cancelled:
+        if restart.stage == "done" or restart.was_cancelled:
             is_recent = now - (restart.ended_at or now) < _DONE_SECONDS
             return is_recent and self._seen_ending.get(restart.folder) == restart.id
         return True
@@ -79,11 +79,11 @@ def sandbox_card_content(state: State, work: Restart | ImageBuild, now: float) -
     asker = {"": "", "request_restart": " · asked by the agent"}.get(
         work.origin, f" · asked by {work.origin}"
     )
-    is_failure = work.stage == "failed" and not work.cancelled
+    is_failure = work.stage == "failed" and not work.was_cancelled
     changes = [*(f"+ {line}" for line in work.add.lines), *(f"− {line}" for line in work.remove.lines)]
     return CardContent(
         run=None,
-        mark=_CANCELLED if work.cancelled else _ENDS.get(work.stage, _UNDER_WAY),
+        mark=_CANCELLED if work.was_cancelled else _ENDS.get(work.stage, _UNDER_WAY),
         title=title,
         time=format_elapsed((work.ended_at or now) - work.asked_at),
         detail=wording.one_line(_status_line(work), 400),
@@ -91,7 +91,7 @@ def sandbox_card_content(state: State, work: Restart | ImageBuild, now: float) -
         request_text=newest if work.stage == "building" else "",
         notes=place + asker,
         spent="" if work.stage == "done" else wording.one_line(" · ".join(changes), 200),
-        percent=None if work.ended else 100 * _STEPS.index(work.stage) // (len(_STEPS) - 1),
+        percent=None if work.has_ended else 100 * _STEPS.index(work.stage) // (len(_STEPS) - 1),
         actions=tuple(_restart_actions(work, is_building=bool(newest))),
         work=work,
     )
@@ -103,7 +103,7 @@ def _in_folder_label(state: State, folder: str) -> str:
 
 
 def _status_line(restart: Restart) -> str:
-    if restart.cancelled:
+    if restart.was_cancelled:
         return "Cancelled. The sandbox is as it was."
     return restart.detail.partition(" The log ends:")[0] or "Waiting to begin"
 
@@ -121,5 +121,5 @@ def _restart_actions(restart: Restart, *, is_building: bool) -> Iterator[CardAct
         yield CardAction.LOG
     if restart.can_cancel:
         yield CardAction.CANCEL
-    if restart.ended:
+    if restart.has_ended:
         yield CardAction.DISMISS

@@ -165,7 +165,7 @@ class Timeline(QFrame):
         self._totals.setToolTip(tooltip(content.accessible_text))
         self._mark.change(content.mark.icon, content.mark.token)
         rows = [TimelineRow(self._theme, step) for step in self._steps]
-        if run.live:
+        if run.is_live:
             doing = Step(kind="model", label=content.warning or content.detail, number=0, at=0, seconds=None)
             rows.append(TimelineRow(self._theme, doing, content.mark))
         self._fold.setIcon(icon(self._theme, "chevron-down" if self._fold.isChecked() else "chevron-right"))

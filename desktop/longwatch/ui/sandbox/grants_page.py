@@ -141,8 +141,8 @@ class GrantsPage(TitledPage):
         grants = sandboxes.of(folder).grants
         for grant, switch in self._switches.items():
             switch.setChecked(not grant - (grants | Grants(network=sandboxes.network)))
-        self._mounts.show_keys(each for each in grants.singly if each.mounts)
-        self._packages.show_keys(each for each in grants.singly if each.packages)
+        self._mounts.show_keys(each for each in grants.single_grants if each.mounts)
+        self._packages.show_keys(each for each in grants.single_grants if each.packages)
         everyones = ", ".join(self._state.config.sandbox.packages)
         about = f"config.toml gives every container {everyones}." if everyones else ""
         self._about_packages.put(self._container_warning if self._packages_need_container else about)

@@ -72,7 +72,7 @@ def outside_agent_status(usual: EngineStatus, agent: AgentInfo) -> EngineStatus:
 
 
 def active_restarts(sandboxes: SandboxState, folder: str) -> list[Restart]:
-    return [each for each in sandboxes.restarts if each.folder == folder and not each.ended]
+    return [each for each in sandboxes.restarts if each.folder == folder and not each.has_ended]
 
 
 class SandboxStatusButton(QPushButton):

@@ -38,7 +38,7 @@ async def quit_longwatch(frame: Frame, state: State) -> None:
 
 
 def _describe_quit_effects(state: State) -> str:
-    kinds = [run.kind for run in state.runs.values() if run.live]
+    kinds = [run.kind for run in state.runs.values() if run.is_live]
     live = sum(kind not in ("command", "plugin", "terminal") for kind in kinds)
     schedules = sum(schedule.enabled for schedule in state.schedules)
     effects = []

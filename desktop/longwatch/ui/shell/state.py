@@ -113,7 +113,7 @@ class State(QObject):
 
     def live_runs(self) -> list[Run]:
         """The live runs, oldest first, but no slash command, terminal, or worker whose parent is live."""
-        live = {run.id: run for run in self.runs.values() if run.live and run.holds_its_chat}
+        live = {run.id: run for run in self.runs.values() if run.is_live and run.holds_its_chat}
         return sorted(
             (run for run in live.values() if run.parent not in live), key=lambda run: run.started_at
         )
@@ -218,8 +218,8 @@ class State(QObject):
         self.runs[run.id] = run
         if not known:
             self.run_began.emit(run)
-        if run.ended:
-            alike = (each for each in self.runs.values() if each.ended and each.kind == run.kind)
+        if run.has_ended:
+            alike = (each for each in self.runs.values() if each.has_ended and each.kind == run.kind)
             ended = sorted(alike, key=lambda each: each.ended_at or each.started_at)
             for old in ended[:-_ENDED_RUNS_KEPT]:
                 del self.runs[old.id]
@@ -237,10 +237,10 @@ class State(QObject):
                 self.prompt_opened.emit(prompt)
 
     def _update_sandboxes(self, sandboxes: SandboxState) -> None:
-        awaited = {restart.id for restart in self.sandboxes.restarts if not restart.ended}
+        awaited = {restart.id for restart in self.sandboxes.restarts if not restart.has_ended}
         self.sandboxes = sandboxes
         for restart in sandboxes.restarts:
-            if restart.ended and restart.id in awaited:
+            if restart.has_ended and restart.id in awaited:
                 self.restart_ended.emit(restart)
         self.sandboxes_changed.emit()
 

@@ -194,7 +194,7 @@ class TabOptions(QObject):
             habits.default_model = self._state.config.model or ""
         if choice.role is not None:
             tab.role = choice.role
-        if role := self._state.library.role(choice.role):
+        if role := self._state.library.find_role(choice.role):
             tab.model, tab.effort = role.model or tab.model, role.effort or tab.effort
         tab.mode = choice.mode or tab.mode
         tab.effort = choice.effort or tab.effort

@@ -38,7 +38,7 @@ class TerminalRunWatch(QObject):
         """Take the run's status from `runs`, or fetch it if it is not there and may have changed."""
         if run := runs.get(self._id):
             self._keep_if_newer(run)
-        elif not (self.run and self.run.ended) and not self._tasks.is_busy:
+        elif not (self.run and self.run.has_ended) and not self._tasks.is_busy:
             self._tasks.start(self._fetch_run())
 
     async def _fetch_run(self) -> None:

@@ -95,7 +95,7 @@ class TerminalController(QObject):
     def toggle(self) -> None:
         """Focus the chat's terminal, or hide it if it has the focus. A chat that has none gets a shell."""
         chat = self._tabs.current.chat
-        live = (run for run in reversed(self._state.runs.values()) if run.terminal and run.live)
+        live = (run for run in reversed(self._state.runs.values()) if run.terminal and run.is_live)
         if self._has_focus:
             self._hide()
         elif run := self._chosen.get(chat) or next((run for run in live if run.chat == chat), None):
@@ -147,7 +147,7 @@ class TerminalController(QObject):
         self._frame.terminal.setVisible(run is not None)
         if self.pane and self.pane.run.id in self._left_with_focus:
             self._left_with_focus.remove(self.pane.run.id)
-            if self.pane.run.live:
+            if self.pane.run.is_live:
                 self.pane.setFocus()
 
     def _make_pane(self, run: Run) -> "TerminalPane":

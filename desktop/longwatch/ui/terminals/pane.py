@@ -60,8 +60,8 @@ class TerminalPane(QWidget):
 
     def _update_run_and_release_focus_if_ended(self) -> None:
         assert self._watch.run
-        was_live, self.run = not self.run.ended, self._watch.run
-        if was_live and self.run.ended and has_focus_within(self) and not self._keyboard.in_mid_line:
+        was_live, self.run = not self.run.has_ended, self._watch.run
+        if was_live and self.run.has_ended and has_focus_within(self) and not self._keyboard.in_mid_line:
             self._editor.setFocus()
         self._update_header()
 
@@ -71,8 +71,8 @@ class TerminalPane(QWidget):
         self._status.setText(f"{sign.meaning} · {describe_place(run, self._state.link)}")
         self._detail.setText(run.detail)
         self._detail.setVisible(bool(run.detail) and run.detail.rstrip(".") != sign.meaning)
-        self._stop.setVisible(not run.ended)
-        self._again.setVisible(run.ended)
+        self._stop.setVisible(not run.has_ended)
+        self._again.setVisible(run.has_ended)
 
     def _show_focus(self) -> None:
         restyle(self._head, "focused" if self.screen_view.hasFocus() else "plain")

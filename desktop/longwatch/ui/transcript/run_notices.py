@@ -136,7 +136,7 @@ class NoticeView(RowView[NoticeRow]):
         if run.routine:
             return [self._request_button("Run again", RunAgain(run=run.id))] if run.can_run_again else []
         match event.status:
-            case Status.SUSPENDED if run.over_budget:
+            case Status.SUSPENDED if run.is_over_budget:
                 return [button("Raise budget…", lambda: self.context.navigator.edit_limits(run.id))]
             case Status.SUSPENDED:
                 return [self._request_button("Resume", ResumeRun(run=run.id))]

@@ -28,7 +28,7 @@ class RunTracker:
     @property
     def has_unsaved_suspension(self) -> bool:
         """Whether the run is suspended with no event to say so, because the journal could not be written."""
-        held = self.run is not None and not self.run.live and self.run.reason in _JOURNAL_FAILURES
+        held = self.run is not None and not self.run.is_live and self.run.reason in _JOURNAL_FAILURES
         return held and not (self.stale or self.has_halted)
 
     @property

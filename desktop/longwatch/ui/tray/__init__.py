@@ -23,7 +23,7 @@ def register(shell: Shell) -> "BackgroundActions":
         return any(not run.routine for run in state.live_runs())
 
     def can_resume_any() -> bool:
-        return any(run.status is Status.SUSPENDED and not run.over_budget for run in state.runs.values())
+        return any(run.status is Status.SUSPENDED and not run.is_over_budget for run in state.runs.values())
 
     shell.actions.add(
         WindowAction("chat.quick", 120, "Quick ask", background.quick_ask),

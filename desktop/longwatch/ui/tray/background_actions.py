@@ -81,13 +81,13 @@ class BackgroundActions:
     async def _restart_container(self) -> None:
         """Restart the current chat's container, or the latest chat's if the tab has no folder yet."""
         restart = await self._state.link.call(RestartSandbox(folder=self._options.folder or None))
-        if restart.ended:
+        if restart.has_ended:
             self._toasts.notify(restart.detail)
             return
         place = self._state.short_path(restart.folder)
         self._toasts.notify(f"Restarting the container of {place}…")
         restart = await self._state.link.call(WaitForRestart(restart=restart.id))
-        if not restart.cancelled:
+        if not restart.was_cancelled:
             self._toasts.notify(restart.detail, "success" if restart.stage == "done" else "error")
 
     def _send_in_new_chat(self, text: str) -> None:

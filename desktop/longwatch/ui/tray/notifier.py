@@ -133,7 +133,7 @@ class DesktopNotifier(QObject):
 
     def _announce_failed_restart(self, restart: Restart) -> None:
         """Announce a restart that failed, unless a person asked for it: they are told where they asked."""
-        if restart.origin and restart.stage == "failed" and not restart.cancelled:
+        if restart.origin and restart.stage == "failed" and not restart.was_cancelled:
             show_chat = partial(self._show_chat, restart.chat)
             self.announce(restart.id, "The restart failed", restart.detail, show_chat)
 
@@ -147,4 +147,4 @@ class DesktopNotifier(QObject):
 
 
 def _unended_run_ids(state: State) -> set[str]:
-    return {run.id for run in state.runs.values() if not run.ended}
+    return {run.id for run in state.runs.values() if not run.has_ended}

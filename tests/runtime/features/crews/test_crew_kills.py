@@ -53,9 +53,9 @@ async def test_no_kill_loses_or_doubles_a_step_a_worker_or_a_change(app, model, 
     write(app.paths.workflows, {"pair.yaml": WORKFLOW})
     options = ChatOptions(folder=str(app.folder), mode="all")
     run = (await app.call(StartRun(text="Go", workflow="pair", options=options))).run
-    while not run.ended:
+    while not run.has_ended:
         asked = len(model.requests) + dice.randint(1, 3)
-        while not (run := await app.call(GetRun(run=run.id))).ended and len(model.requests) < asked:
+        while not (run := await app.call(GetRun(run=run.id))).has_ended and len(model.requests) < asked:
             for each in (await app.call(GetCrew(run=run.id))).runs:
                 if each.status == "suspended":
                     assert (each.reason, each.crashes) == ("crash", 3)

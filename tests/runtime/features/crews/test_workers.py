@@ -330,7 +330,7 @@ async def test_a_crew_shares_one_budget(warm, cast):
         await warm.call(ResumeRun(run=worker.id))
     await warm.call(UpdateRun(run=lead.id, budget=Budget(tokens=9 * CALL)))
     await warm.call(ResumeRun(run=lead.id))
-    assert (await warm.wait(lead)).spent.tokens == 6 * CALL
+    assert (await warm.wait(lead)).usage_with_workers.tokens == 6 * CALL
 
     cast.script("Timed", spawn("explorer", "Hang"))
     cast.script("Hang", hang())

@@ -170,7 +170,7 @@ async def test_a_file_that_breaks_is_named_and_keeps_its_last_good_version(warm,
         "reviewer.md: A role has no key tool. Did you mean tools? Its last good version stays."
     )
     stock = await warm.call(ListLibrary())
-    assert (stock.role("reviewer").tools, stock.counts) == (
+    assert (stock.find_role("reviewer").tools, stock.counts_text) == (
         ("read", "grep"),
         "0 skills, 1 template, 11 roles, 4 workflows",
     )

@@ -55,7 +55,7 @@ async def test_a_chat_type_takes_steering_and_attachments_only_if_it_says_so(
     await warm.answer("yes")
 
     async def is_quiet():
-        return all(each.ended for each in await warm.call(ListRuns(limit=5)))
+        return all(each.has_ended for each in await warm.call(ListRuns(limit=5)))
 
     await until(is_quiet)
     await warm.ask("@tea:tea://menu", chat=run.chat)

@@ -175,9 +175,9 @@ async def test_a_sandboxed_shell_has_a_real_terminal_and_ends_with_its_sandbox(a
             assert len(box.containers()) == 1
         else:
             await box.change(network=True)
-            assert (await app.call(runs.GetRun(run=trapping.id))).live
+            assert (await app.call(runs.GetRun(run=trapping.id))).is_live
             await box.change(remove=await box.grants())
         for each in (terminal, trapping):
             run = await app.wait(each.run)
             assert (run.status, run.reason) == ("interrupted", "sandbox_restart")
-        assert (await app.call(runs.GetRun(run=on_host.id))).live
+        assert (await app.call(runs.GetRun(run=on_host.id))).is_live

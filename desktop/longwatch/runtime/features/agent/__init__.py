@@ -90,18 +90,18 @@ def setup(
         )
 
     async def loaded() -> None:
-        await kernel.lifecycle.loaded()
-        await kernel.keyring.loaded()
+        await kernel.lifecycle.wait_until_loaded()
+        await kernel.keyring.wait_until_loaded()
 
     turns = TurnRunner(
         build, store, kernel.slots, inbox, config, kernel.paths, models, sandboxes, worktrees, loaded
     )
     kernel.events.listeners.append(hooks.on_notice)
-    kernel.runs.handle("turn", TurnHandler(turns, run_turn))
-    kernel.runs.handle("task", TurnHandler(turns, run_turn))
-    kernel.runs.handle("worker", TurnHandler(turns, _run_to_answer))
-    kernel.runs.handle("loop", _LoopHandler(turns, _run_loop))
-    kernel.runs.handle("compaction", TurnHandler(turns, _compact))
+    kernel.runs.add_handler("turn", TurnHandler(turns, run_turn))
+    kernel.runs.add_handler("task", TurnHandler(turns, run_turn))
+    kernel.runs.add_handler("worker", TurnHandler(turns, _run_to_answer))
+    kernel.runs.add_handler("loop", _LoopHandler(turns, _run_loop))
+    kernel.runs.add_handler("compaction", TurnHandler(turns, _compact))
     return turns
 
 

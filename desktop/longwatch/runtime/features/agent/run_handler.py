@@ -76,7 +76,7 @@ class TurnRunner:
         await self._worktrees.enter(log.chat_id)
         await self._wait_until_loaded()
 
-    def tidy(self, run: Run, halt: Halt) -> None:
+    def clean_up_after_halt(self, run: Run, halt: Halt) -> None:
         log = RunLog(self._store, run)
         if halt.status is Status.SUSPENDED:
             log.clean_up_for_pause()
@@ -101,8 +101,8 @@ class TurnHandler(RunHandler):
             return Halt(Status.INTERRUPTED, Reason.CANNOT_RESUME, str(error))
         return None
 
-    def tidy(self, run: Run, halt: Halt) -> None:
-        self._turns.tidy(run, halt)
+    def clean_up_after_halt(self, run: Run, halt: Halt) -> None:
+        self._turns.clean_up_after_halt(run, halt)
 
     async def _prepare_and_work(self, turn: Turn, executor: RunExecutor) -> Halt:
         executor.finish_step = partial(self._finish_step, turn, executor)

@@ -46,7 +46,7 @@ class ChangeMethods:
     async def _undo_or_redo(self, scope: Scope, options: RewriteOptions) -> Rewrite:
         verb: Literal["undo", "redo"] = "undo" if options.undo else "redo"
         chat = self._chat_of(scope)
-        if (run := self._store.runs.unended_in(chat.id)) and run.live and scope.run in (None, run.id):
+        if (run := self._store.runs.unended_in(chat.id)) and run.is_live and scope.run in (None, run.id):
             raise UserError(f"Run {run.id} is still at work. Stop or suspend it, then {verb}.")
         if not options.trial:
             self._changes.note_other_writer(chat.folder, but_there=True)

@@ -15,6 +15,6 @@ def setup(kernel: Kernel, backend: Backend, library: Library, plugins: PluginHos
     chats = ChatService(store, config, kernel.runs, kernel.tools, backend, library, plugins, files, scratch)
     kernel.router.add(chats, ChatSearch(store))
     ChatCommands(chats, library).add_to(kernel.commands)
-    kernel.events.listeners.append(files.on_notice)
-    kernel.lifecycle.background_tasks.append(files.run)
+    kernel.events.listeners.append(files.retry_removals_on_run_end)
+    kernel.lifecycle.background_tasks.append(files.finish_removals_forever)
     return chats

@@ -24,42 +24,43 @@ class ChatCommands:
 
     def add_to(self, commands: CommandTable) -> None:
         for name, argument, choices, summary, handler in (
-            ("model", "PROVIDER/NAME", (), "Show or change the model", self._model),
-            ("mode", "MODE", tuple(Mode), "Show or change the permissions", self._mode),
-            ("effort", "LEVEL", tuple(Effort), "Show or change the effort", self._effort),
-            ("role", "NAME", (), "Show or change the role", self._role),
-            ("folder", "PATH", (), "Show or change the folder", self._folder),
-            ("title", "TEXT", (), "Rename this chat", self._title),
-            ("usage", "", (), "Show this chat's tokens and cost", self._usage),
+            ("model", "PROVIDER/NAME", (), "Show or change the model", self._show_or_set_model),
+            ("mode", "MODE", tuple(Mode), "Show or change the permissions", self._show_or_set_mode),
+            ("effort", "LEVEL", tuple(Effort), "Show or change the effort", self._show_or_set_effort),
+            ("role", "NAME", (), "Show or change the role", self._show_or_set_role),
+            ("folder", "PATH", (), "Show or change the folder", self._show_or_set_folder),
+            ("title", "TEXT", (), "Rename this chat", self._show_or_set_title),
+            ("usage", "", (), "Show this chat's tokens and cost", self._show_usage),
         ):
             commands.add(70, Command(name=name, argument=argument, choices=choices, summary=summary), handler)
 
-    def _model(self, call: CommandCall) -> str:
-        return f"Model: {self._update(call, ChatOptions(model=call.argument or None)).model or 'none'}"
+    def _show_or_set_model(self, call: CommandCall) -> str:
+        return f"Model: {self._update_chat(call, ChatOptions(model=call.argument or None)).model or 'none'}"
 
-    def _mode(self, call: CommandCall) -> str:
-        return f"Permissions: {self._update(call, ChatOptions(mode=_parse_choice(Mode, call.argument))).mode}"
+    def _show_or_set_mode(self, call: CommandCall) -> str:
+        chat = self._update_chat(call, ChatOptions(mode=_parse_choice(Mode, call.argument)))
+        return f"Permissions: {chat.mode}"
 
-    def _effort(self, call: CommandCall) -> str:
-        chat = self._update(call, ChatOptions(effort=_parse_choice(Effort, call.argument)))
+    def _show_or_set_effort(self, call: CommandCall) -> str:
+        chat = self._update_chat(call, ChatOptions(effort=_parse_choice(Effort, call.argument)))
         return f"Reasoning effort: {chat.effort}"
 
-    def _role(self, call: CommandCall) -> str:
-        chat = self._update(call, ChatOptions(role=call.argument or None))
+    def _show_or_set_role(self, call: CommandCall) -> str:
+        chat = self._update_chat(call, ChatOptions(role=call.argument or None))
         if call.argument:
             return f"Role: {chat.role or NO_ROLE}\nModel: {chat.model or 'none'}"
         names = ", ".join(role.name for role in self._library.stock.roles)
         return f"Role: {chat.role or NO_ROLE}" + (f"\nThere are: {names}, {NO_ROLE}" if names else "")
 
-    def _folder(self, call: CommandCall) -> str:
+    def _show_or_set_folder(self, call: CommandCall) -> str:
         path = call.argument.strip("'\"") or None
-        return f"Folder: {self._update(call, ChatOptions(folder=path)).folder}"
+        return f"Folder: {self._update_chat(call, ChatOptions(folder=path)).folder}"
 
-    def _title(self, call: CommandCall) -> str:
+    def _show_or_set_title(self, call: CommandCall) -> str:
         renaming = UpdateChat(chat=call.chat.id, title=call.argument or None)
         return f"Title: {self._chats.update(renaming, call.limits.access).title}"
 
-    def _usage(self, call: CommandCall) -> str:
+    def _show_usage(self, call: CommandCall) -> str:
         chat, usage = call.chat, call.chat.usage
         window = f" of {wording.tokens(chat.context_window)}" if chat.context_window else ""
         sent = f"{wording.tokens(usage.input_tokens)}, {wording.tokens(usage.cache_read_tokens)} cached"
@@ -71,7 +72,7 @@ class ChatCommands:
         ]
         return wording.columns(rows)
 
-    def _update(self, call: CommandCall, options: ChatOptions) -> Chat:
+    def _update_chat(self, call: CommandCall, options: ChatOptions) -> Chat:
         return self._chats.update(UpdateChat(chat=call.chat.id, options=options), call.limits.access)
 
 

@@ -73,12 +73,11 @@ class DeletedChatFiles:
             if is_scratch and not any(each.is_relative_to(folder) for each in self._folders_in_use()):
                 await asyncio.to_thread(_remove_scratch, folder)
 
-    def on_notice(self, notice: Notice) -> None:
-        """Retry the removals that had to wait, when a run ends."""
-        if self._is_pending and isinstance(notice, RunNotice) and notice.run.ended:
+    def retry_removals_on_run_end(self, notice: Notice) -> None:
+        if self._is_pending and isinstance(notice, RunNotice) and notice.run.has_ended:
             self._run_ended.set()
 
-    async def run(self) -> None:
+    async def finish_removals_forever(self) -> None:
         """Finish the removals that had to wait, also those of the last runtime."""
         await self._remove_set_aside()
         while True:

@@ -234,7 +234,7 @@ class ChatService:
     def _check_folder_can_change(self, chat: Chat) -> None:
         if self._store.runs.unended_in(chat.id):
             raise UserError("The folder cannot change during a turn. Stop it, or wait until it ends.")
-        if any(run.live for run in self._store.runs.terminals_in(chat.id)):
+        if any(run.is_live for run in self._store.runs.terminals_in(chat.id)):
             raise UserError("The folder cannot change while a terminal runs in it. Stop that first.")
         if chat.worktree:
             raise UserError(_SETTLE_FIRST)

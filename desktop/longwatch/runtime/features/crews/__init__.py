@@ -25,5 +25,5 @@ def setup(kernel: Kernel, backend: Backend, library: Library) -> CrewService:
         tools.IrcTool(CrewMessaging(store, crews)),
     )
     kernel.runs.on_end.append(partial(report_end, store))
-    kernel.events.listeners.append(wait.on_notice)
+    kernel.events.listeners.append(wait.update_waiters)
     return crews

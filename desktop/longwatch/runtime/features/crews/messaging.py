@@ -21,7 +21,7 @@ class CrewMessaging:
         self._store = store
         self._crews = crews
 
-    def roster(self, asker: Run) -> str:
+    def roster_text(self, asker: Run) -> str:
         rows = [
             (chat.name_in_crew, run.id, worker_state(run).words, run.title)
             for chat in self._recipients_for(asker)
@@ -49,7 +49,7 @@ class CrewMessaging:
             return not any(map(runs.unended_in, asked - waiting_for_it))
 
         def is_steered() -> bool:
-            return bool(runs.get(sender.id).steering)
+            return bool(runs.get(sender.id).steering_messages)
 
         left = sent[0].at + wait - time.time()
         wait_until = self._crews.worker_wait.until
@@ -88,7 +88,7 @@ class CrewMessaging:
             if not chats:
                 raise UserError("Nobody else in your crew is at work.")
         else:
-            chats = [self._crews.chat_named(others, to)]
+            chats = [self._crews.chat_by_name_or_run(others, to)]
             to = chats[0].name_in_crew
         name = self._store.chats.get(sender.chat).name_in_crew
         for chat in chats:

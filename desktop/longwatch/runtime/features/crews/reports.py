@@ -19,7 +19,8 @@ _LAST_WORDS_CHARACTERS: Final = 2000
 
 def report_of(store: Store, run: Run) -> str:
     standing = f"Worker {agent_name(run)} (id {run.id}) is {worker_state(run).words}."
-    return f"{_report_sender(run).preface if run.ended else standing}\n\n{_report_text(store, run)}".rstrip()
+    heading = _report_sender(run).preface if run.has_ended else standing
+    return f"{heading}\n\n{_report_text(store, run)}".rstrip()
 
 
 def _report_sender(run: Run) -> Sender:
@@ -33,7 +34,7 @@ def _report_text(store: Store, run: Run) -> str:
         return findings_of(run)
     replies = (entry.event for entry in store.journal.of_run(run.chat, run.id))
     said = [reply.text for reply in replies if isinstance(reply, Reply) and reply.text]
-    parts = [run.detail, "What it did until then is not undone." * run.ended]
+    parts = [run.detail, "What it did until then is not undone." * run.has_ended]
     parts += [f"It last said: {said[-1][:_LAST_WORDS_CHARACTERS]}"] if said else []
     return "\n\n".join(filter(None, parts))
 

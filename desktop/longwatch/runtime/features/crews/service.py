@@ -96,7 +96,7 @@ class CrewService:
         """Start a new run of a worker that has ended, to read the messages that wait for it."""
         return self._supervisor.create(self._new_worker_run(parent, chat, about, None), None)
 
-    async def ended(self, parent: Run, worker: Run, seconds: float | None = None) -> Run:
+    async def wait_for_end(self, parent: Run, worker: Run, seconds: float | None = None) -> Run:
         """Wait until the worker has ended or that time has passed, and return its latest run."""
         runs = self._store.runs
         await self.worker_wait.until(parent.id, lambda: not runs.unended_in(worker.chat), seconds)
@@ -104,7 +104,7 @@ class CrewService:
             return latest
         raise UserError(f"The worker {agent_name(worker)} was deleted. What it did until then is not undone.")
 
-    def claim(self, parent: Run, worker: Run) -> None:
+    def take_report(self, parent: Run, worker: Run) -> None:
         """Remove a worker's report from its parent's mail, since the call that waited has it."""
         letters = self._store.letters
         waiting = letters.waiting_for(parent.chat)
@@ -113,11 +113,11 @@ class CrewService:
     def find(self, parent: Run, wanted: str) -> Run:
         """Return the latest run of one of the parent's workers, by its name or a run's id."""
         chats = self._store.chats.workers_of(parent.chat)
-        if latest := self._store.runs.last_work_in(self.chat_named(chats, wanted).id):
+        if latest := self._store.runs.last_work_in(self.chat_by_name_or_run(chats, wanted).id):
             return latest
         raise UserError(f"The worker {wanted} has not begun.")
 
-    def chat_named(self, chats: tuple[Chat, ...], wanted: str) -> Chat:
+    def chat_by_name_or_run(self, chats: tuple[Chat, ...], wanted: str) -> Chat:
         named = {chat.name_in_crew: chat for chat in chats}
         run = self._store.runs.find(wanted)
         by_id = (chat for chat in chats if run and chat.id == run.chat)
@@ -127,14 +127,14 @@ class CrewService:
         shown = wording.one_line(wanted, 80)
         raise UserError(f"There is no worker {shown} for you.{did_you_mean(shown, named)} {known}")
 
-    def report(self, worker: Run) -> str:
+    def report_text(self, worker: Run) -> str:
         return report_of(self._store, worker)
 
     @endpoint(Transaction.NONE)
     def get(self, request: GetCrew) -> Crew:
         return crew_of(self._store, self._store.runs.get(request.run))
 
-    async def cancel(self, worker: Run) -> Run:
+    async def stop_as_parent(self, worker: Run) -> Run:
         return await self._supervisor.stop(worker, Reason.PARENT, "Its parent cancelled it.")
 
     def _new_worker_run(self, parent: Run, chat: Chat, about: str, spec: WorkerSpec | None) -> Run:

@@ -35,9 +35,9 @@ class _CrewTool(Tool[A]):
         self._crews = crews
 
     def _report_of(self, worker: Run) -> Output:
-        failed = worker.ended and worker.status is not Status.COMPLETED
+        failed = worker.has_ended and worker.status is not Status.COMPLETED
         status, summary = (CallStatus.ERROR if failed else CallStatus.OK), worker.outcome or worker.status
-        return Output(self._crews.report(worker), status, summary, worker=worker.chat)
+        return Output(self._crews.report_text(worker), status, summary, worker=worker.chat)
 
 
 class SpawnArguments(Arguments):
@@ -90,7 +90,7 @@ class SpawnAgentTool(_CrewTool[SpawnArguments]):
                 "ends, also if you have answered by then, so there is no need to poll."
             )
             return Output(text, summary="in the background", worker=worker.chat)
-        self._crews.claim(context.run, worker := await self._crews.ended(context.run, worker))
+        self._crews.take_report(context.run, worker := await self._crews.wait_for_end(context.run, worker))
         return self._report_of(worker)
 
 
@@ -116,7 +116,7 @@ class AgentOutputTool(_CrewTool[OutputArguments]):
     async def run(self, arguments: OutputArguments, context: ToolContext) -> Output:
         worker = self._crews.find(context.run, arguments.id)
         if arguments.wait:
-            worker = await self._crews.ended(context.run, worker, arguments.wait)
+            worker = await self._crews.wait_for_end(context.run, worker, arguments.wait)
         return self._report_of(worker)
 
 
@@ -132,8 +132,8 @@ class CancelAgentTool(_CrewTool[WorkerArguments]):
         return run.has_workers
 
     async def run(self, arguments: WorkerArguments, context: ToolContext) -> Output:
-        worker = await self._crews.cancel(self._crews.find(context.run, arguments.id))
-        return Output(self._crews.report(worker), summary=worker.status, worker=worker.chat)
+        worker = await self._crews.stop_as_parent(self._crews.find(context.run, arguments.id))
+        return Output(self._crews.report_text(worker), summary=worker.status, worker=worker.chat)
 
 
 class IrcArguments(Arguments):
@@ -173,7 +173,7 @@ class IrcTool(Tool[IrcArguments]):
 
     async def run(self, arguments: IrcArguments, context: ToolContext) -> Output:
         if arguments.op == "list":
-            return Output(self._mail.roster(context.run))
+            return Output(self._mail.roster_text(context.run))
         if not arguments.message.strip():
             raise UserError("The message is empty.")
         return Output(

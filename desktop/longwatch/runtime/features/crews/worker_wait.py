@@ -37,14 +37,15 @@ class WorkerWait:
             async with asyncio.timeout(seconds):
                 while not is_over():
                     await self._bell.wait()
-        await self._inbox.go_on(run)
+        await self._inbox.resume_after_wait(run)
 
-    def on_notice(self, notice: Notice) -> None:
+    def update_waiters(self, notice: Notice) -> None:
         match notice:
             case RunNotice(run=run):
                 for waiting in filter(self._slots.is_waiting_for_agents, filter(None, (run.id, run.parent))):
                     self._update_status_soon(waiting)
-                if run.ended or ((run.queued or run.workflow) and self._slots.is_waiting_for_agents(run.id)):
+                may_go_on = (run.queued or run.workflow) and self._slots.is_waiting_for_agents(run.id)
+                if run.has_ended or may_go_on:
                     self._wake_waiters()
             case LetterNotice() | ChatDeleted():
                 self._wake_waiters()
@@ -68,7 +69,7 @@ class WorkerWait:
             if not self._slots.is_waiting_for_agents(run_id) or self._store.prompts.open_for(run_id):
                 return
             run, workers = runs.get(run_id), runs.unended_workers_of(run_id)
-            activity = Activity.USING_TOOL if any(each.working for each in workers) else Activity.IDLE
+            activity = Activity.USING_TOOL if any(each.is_working for each in workers) else Activity.IDLE
             detail, active_at = _describe_wait(workers), max(each.active_at for each in (run, *workers))
             is_news = (activity, detail) != (run.activity, run.detail)
             if run.status is Status.RUNNING and (is_news or active_at > run.active_at + _LIFE_SECONDS):

@@ -10,6 +10,7 @@ from longwatch.runtime.kernel import Kernel
 def setup(kernel: Kernel) -> None:
     config, keys, paths, lifecycle = kernel.config, kernel.keys, kernel.paths, kernel.lifecycle
     kernel.checks.append(RuntimeChecks(config, kernel.store, keys, paths, lifecycle.alerts).checks)
-    kernel.router.add(doctor := Doctor(kernel.checks, config, lifecycle.loaded, keys.mask, paths.log_file))
+    doctor = Doctor(kernel.checks, config, lifecycle.wait_until_loaded, keys.mask, paths.log_file)
+    kernel.router.add(doctor)
     command = Command(name="doctor", summary="Check the set-up", needs=Diagnose.needs)
-    kernel.commands.add_report(110, command, doctor.command)
+    kernel.commands.add_report(110, command, doctor.run_slash_command)

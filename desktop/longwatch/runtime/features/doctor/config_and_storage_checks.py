@@ -40,7 +40,7 @@ class RuntimeChecks:
     _alerts: Callable[[], tuple[str, ...]]
 
     def checks(self) -> Iterator[DoctorCheck]:
-        yield DoctorCheck("config", "config.toml", self._check_file)
+        yield DoctorCheck("config", "config.toml", self._check_config_file)
         paths, has_secrets = self._paths, bool(literal_secrets(self._config.current()))
         for subject, path, is_secret in (
             ("the config folder", paths.config, False),
@@ -56,7 +56,7 @@ class RuntimeChecks:
         yield DoctorCheck("database", "free space", lambda: asyncio.to_thread(self._check_free_space))
         yield DoctorCheck("database", "damaged files", self._check_damaged_files)
 
-    async def _check_file(self) -> CheckResult:
+    async def _check_config_file(self) -> CheckResult:
         settings = self._config.settings()
         if settings.problem:
             return CheckResult("error", settings.problem, "Until then no turn starts, and nothing is saved.")

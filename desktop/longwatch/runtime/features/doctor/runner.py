@@ -31,7 +31,7 @@ class Doctor:
 
     @endpoint(Transaction.NONE)
     async def diagnose(self, request: Diagnose) -> tuple[Diagnosis, ...]:
-        checks = await self._all_checks()
+        checks = await self._reload_and_list_checks()
         findings = await asyncio.gather(*map(self._run_check, checks))
         return tuple(
             Diagnosis(
@@ -49,7 +49,7 @@ class Doctor:
     @endpoint(Transaction.INTENT_FIRST)
     async def fix(self, request: Fix) -> str:
         """Run a check again and apply its fix, since what the user saw may be out of date."""
-        check = next((check for check in await self._all_checks() if check.id == request.id), None)
+        check = next((each for each in await self._reload_and_list_checks() if each.id == request.id), None)
         if check is None:
             raise UserError(f"There is no check {wording.one_line(request.id, 100)}. Run the doctor again.")
         finding = await self._run_check(check)
@@ -65,12 +65,12 @@ class Doctor:
         except UserError as error:
             raise UserError(self._masked_line(str(error))) from None
 
-    async def command(self, argument: str) -> str:
+    async def run_slash_command(self, argument: str) -> str:
         if argument:
             raise UserError("/doctor takes no argument. For fixes, open Doctor in Settings.")
         return doctor_report(await self.diagnose(Diagnose()))
 
-    async def _all_checks(self) -> list[DoctorCheck]:
+    async def _reload_and_list_checks(self) -> list[DoctorCheck]:
         self._config.read_again()
         self._config.settings()
         await self._loaded()

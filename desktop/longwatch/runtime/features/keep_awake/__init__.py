@@ -23,9 +23,11 @@ class KeepAwake:
         self._holding: asyncio.Task[None] | None = None
         self._warned = False
 
-    def on_notice(self, notice: Notice) -> None:
+    def hold_or_allow_sleep(self, notice: Notice) -> None:
         match notice:
-            case RunNotice(run=run) if run.live and not run.terminal and run.activity is not Activity.WAITING:
+            case RunNotice(run=run) if (
+                run.is_live and not run.terminal and run.activity is not Activity.WAITING
+            ):
                 self._working.add(run.id)
             case RunNotice(run=run):
                 self._working.discard(run.id)
@@ -51,4 +53,4 @@ class KeepAwake:
 
 
 def setup(kernel: Kernel) -> None:
-    kernel.events.listeners.append(KeepAwake(kernel.children, kernel.events.publish).on_notice)
+    kernel.events.listeners.append(KeepAwake(kernel.children, kernel.events.publish).hold_or_allow_sleep)

@@ -42,11 +42,11 @@ class LibraryMethods:
         stock = await self._library.reload()
         if stock.bad_files:
             raise UserError(" ".join(map(str, stock.bad_files)))
-        return stock.counts
+        return stock.counts_text
 
     def command(self, call: CommandCall) -> str:
         """Handle /skills: list what the library holds for the chat's folder."""
-        return self._library.stock_for(Path(call.chat.folder)).report()
+        return self._library.stock_for(Path(call.chat.folder)).as_text_table()
 
     def template_commands(self) -> Iterator[CommandEntry]:
         for template in self._library.stock.templates:
@@ -62,7 +62,7 @@ class LibraryMethods:
             yield DoctorCheck("skills", f"the role {role.name}", partial(self._check_role, role))
 
     async def _report_counts(self) -> CheckResult:
-        return CheckResult("ok", f"Loaded: {self._library.stock.counts}.")
+        return CheckResult("ok", f"Loaded: {self._library.stock.counts_text}.")
 
     async def _report_bad_file(self, bad: BadFile) -> CheckResult:
         reload = Remedy("Reload", partial(self._reload_and_verify_file, bad.path))

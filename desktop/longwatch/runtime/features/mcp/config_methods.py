@@ -57,8 +57,7 @@ class McpConfigMethods:
             self._restart_servers_using({request.name})
 
     @endpoint(Transaction.NONE)
-    async def preview(self, request: PreviewImport) -> tuple[Source, ...]:
-        """Return the servers that an import would find, and save nothing."""
+    async def preview_import(self, request: PreviewImport) -> tuple[Source, ...]:
         plan = await asyncio.to_thread(_plan_import, request.where, self._config.current().mcp)
         return plan.sources
 

@@ -60,7 +60,7 @@ class MessageMethods:
             if is_loop:
                 raise UserError("A run is either a workflow or a loop.")
             await self._commands.loaded()
-            await self._workflows.reload()
+            await self._workflows.reload_library()
         parsed = await self._parse(request, access, is_prose=is_loop or request.workflow is not None)
         limits = RunLimits(access, request.tools, request.budget)
         if isinstance(parsed, PreparedCommand):
@@ -88,7 +88,7 @@ class MessageMethods:
         chat = self._chat_with_defaults(request.chat)
         last = self._store.runs.last_work_in(chat.id)
         if request.message is not None:
-            message = self._find_user_message(chat, request.message)
+            message = self._require_user_message(chat, request.message)
             spec = RunSpec.of_message("turn", message.but(retry_of=request.message))
         elif last and last.workflow:
             return self._workflows.retry_step(RetryStep(run=last.id), access)
@@ -105,7 +105,7 @@ class MessageMethods:
         source = self._chat_with_defaults(request.chat)
         if source.worker:
             raise UserError("A worker's chat cannot be forked. Send it a follow-up instead.")
-        edited = self._find_user_message(source, request.message).but(text=request.text, author="user")
+        edited = self._require_user_message(source, request.message).but(text=request.text, author="user")
         if request.attachments is not None:
             kept = self._chats.attachments_for(source, request.attachments, edited.attachments)
             edited = edited.but(attachments=kept)
@@ -176,7 +176,7 @@ class MessageMethods:
         """Run a terminal's command again. One of the agent's never gets the user's environment."""
         assert run.terminal
         terminal, chat = run.terminal, self._store.chats.get(run.chat)
-        if not run.ended:
+        if not run.has_ended:
             raise UserError(f"Run {run.id} has not ended. Stop it first.")
         if terminal.folder != chat.folder:
             raise UserError(f"It ran in {terminal.folder}, and the chat has another folder now.")
@@ -217,7 +217,7 @@ class MessageMethods:
         self._config.checked()
         return self._chats.with_options(self._store.chats.get(chat), ChatOptions())
 
-    def _find_user_message(self, chat: Chat, number: int) -> UserMessage:
+    def _require_user_message(self, chat: Chat, number: int) -> UserMessage:
         for entry in self._store.journal.after(chat.id, number - 1, limit=1):
             if entry.number == number and isinstance(entry.event, UserMessage):
                 return entry.event

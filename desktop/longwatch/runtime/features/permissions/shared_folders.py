@@ -25,7 +25,7 @@ class SharedFolders:
         self._config = config
 
     @endpoint(Transaction.ATOMIC)
-    def share(self, request: ShareFolder) -> Settings:
+    def share_or_unshare_folder(self, request: ShareFolder) -> Settings:
         """Add a folder to those that members may work in, or remove it."""
         folder = existing_folder(request.folder) if request.shared else absolute_path(request.folder)
         listed = self._config.checked().shared_folders

@@ -67,7 +67,7 @@ def setup(
             scheduler.wake()
 
     host.listeners.append(schedule_jobs)
-    kernel.runs.handle("plugin", PluginRunHandler(turns, host, kernel.store))
+    kernel.runs.add_handler("plugin", PluginRunHandler(turns, host, kernel.store))
     kernel.commands.sources.append(PluginCommands(host, kernel.store, chats, runs.launcher).entries)
 
 

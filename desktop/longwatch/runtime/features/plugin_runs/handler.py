@@ -42,7 +42,7 @@ class PluginRunHandler(TurnHandler):
         """Let a plugin that is working finish, since its work has no steps."""
         if not (run := turn.log.current).routine:
             await super()._finish_step(turn, executor)
-        elif run.working:
+        elif run.is_working:
             await asyncio.wait([executor.task])
 
     async def _run(self, turn: Turn) -> Halt:
@@ -57,7 +57,7 @@ class PluginRunHandler(TurnHandler):
 
     async def _call_plugin(self, routine: Routine, turn: Turn) -> None:
         """Call the plugin's function. Afterwards the run has its result, or has become a turn."""
-        index, run = await self._host.ready(), turn.log.current
+        index, run = await self._host.wait_until_ready(), turn.log.current
         turn.log.set_activity(Activity.USING_TOOL, "Answering" if routine.kind == "chat" else run.title)
         async with turn.requesters.open(run.title) as requester:
             # Whoever may start the run may answer its questions.

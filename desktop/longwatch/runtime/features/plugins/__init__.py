@@ -39,7 +39,7 @@ def setup(kernel: Kernel, sandboxes: Sandboxes, restarts: RestartRequests, crews
     kernel.subscriptions.snapshot_parts.append(
         lambda _: {"plugins": host.index.states, "segments": segments.all}
     )
-    kernel.lifecycle.loaders.append(host.ready)
+    kernel.lifecycle.loaders.append(host.wait_until_ready)
     kernel.lifecycle.on(Phase.STARTING, host.start)
     kernel.lifecycle.on(Phase.DISCONNECTING, host.close)
     return host

@@ -44,7 +44,7 @@ class PluginChecks:
         reload = Remedy("Reload", partial(self._reload, state.name))
         error = state.prefix_with_name(state.error or "")
         if state.status == "failed":
-            slot = self._host.slot(state.name)
+            slot = self._host.get_slot(state.name)
             if slot.source.shown != state.path:  # A fix would hit the other plugin with this name.
                 return CheckResult("error", f"{state.path} did not load. {state.error}")
             if slot.is_broken_guard:  # Doing without a guard is for the user alone to decide.
@@ -62,19 +62,19 @@ class PluginChecks:
 
     async def _reload(self, name: str) -> str:
         await self._host.reload_one(name)
-        if error := self._host.state(name).error:
+        if error := self._host.get_state(name).error:
             raise UserError(f"{name} still does not load. {error}")
         return f"{name} was loaded again."
 
     async def _reload_or_switch_off(self, name: str) -> str:
-        slot = self._host.slot(name)
+        slot = self._host.get_slot(name)
         await self._host.reload_one(name)
         if not slot.error:
             return f"{slot.name} was loaded again."
         if slot.is_broken_guard:
             raise UserError(f"{slot.name} still does not load. {slot.error}")
         self._config.change((("plugins", slot.name, "enabled"), False))
-        await self._host.ready()
+        await self._host.wait_until_ready()
         return f"{slot.name} still does not load, so it was switched off."
 
 

@@ -63,12 +63,12 @@ class CommandParameter:
         return self.kind is bool and not self.many
 
     @property
-    def in_turn(self) -> bool:
+    def is_positional(self) -> bool:
         return self.parameter.positional and not self.is_switch
 
     @property
     def name(self) -> str:
-        return self.parameter.name.upper() if self.in_turn else self.flag
+        return self.parameter.name.upper() if self.is_positional else self.flag
 
     @property
     def usage(self) -> str:
@@ -76,11 +76,10 @@ class CommandParameter:
         if self.is_switch:
             text = f"--no-{self.flag[2:]}" if self.parameter.default is True else self.flag
         else:
-            text = (value if self.in_turn else f"{self.flag} {value}") + "…" * self.many
+            text = (value if self.is_positional else f"{self.flag} {value}") + "…" * self.many
         return text if self.parameter.required else f"[{text}]"
 
-    def read(self, word: str) -> Any:
-        """Convert a typed word to this parameter's type."""
+    def parse(self, word: str) -> Any:
         try:
             if self.choices:
                 return {str(choice): choice for choice in self.choices}[word]
@@ -98,7 +97,7 @@ class CommandParameter:
 @dataclass
 class _Reading:
     named: list[tuple[CommandParameter, str]] = field(default_factory=list)
-    in_turn: list[str] = field(default_factory=list)
+    positional: list[str] = field(default_factory=list)
     awaited: CommandParameter | None = None
     """The flag that still lacks its value."""
     flags_ended: bool = False
@@ -109,7 +108,7 @@ class ArgumentParser:
         self._command = command
         self._slots = slots
         self._flags = {slot.flag: slot for slot in slots}
-        self.usage = " ".join(slot.usage for slot in sorted(slots, key=lambda slot: not slot.in_turn))
+        self.usage = " ".join(slot.usage for slot in sorted(slots, key=lambda slot: not slot.is_positional))
 
     def parse(self, text: str) -> dict[str, Any]:
         try:
@@ -121,7 +120,7 @@ class ArgumentParser:
                 name = slot.parameter.name
                 if name in values and not slot.many:
                     raise _Mistake(f"{slot.name} was given twice.")
-                values[name] = [*values.get(name, ()), slot.read(word)] if slot.many else slot.read(word)
+                values[name] = [*values.get(name, ()), slot.parse(word)] if slot.many else slot.parse(word)
             required = (slot for slot in self._slots if slot.parameter.required)
             if missing := [slot.name for slot in required if slot.parameter.name not in values]:
                 raise _Mistake(f"{' and '.join(missing)} must be given.")
@@ -145,14 +144,16 @@ class ArgumentParser:
         except _Mistake:
             return 0, [], self.usage
         flag, equals, value = typed.partition("=")
-        unfilled = self._positional_parameters(reading)[len(reading.in_turn) :]
+        unfilled = self._positional_parameters(reading)[len(reading.positional) :]
         slot = reading.awaited or next(iter(unfilled), None)
         if equals and flag in self._flags and not reading.awaited:
             slot, typed = self._flags[flag], value
         choices = slot.choices if slot else ()
         options = [Option(value=f"{shlex.quote(str(each))} ", label=str(each)) for each in choices]
         if not (reading.awaited or reading.flags_ended or equals) and typed.startswith("-"):
-            free = (each for each in self._slots if not each.in_turn and (each.many or each not in placed))
+            free = (
+                each for each in self._slots if not each.is_positional and (each.many or each not in placed)
+            )
             for each in free:
                 spelled = each.usage.strip("[]").split()[0]
                 options.append(Option(value=f"{spelled} ", label=spelled, description=each.parameter.help))
@@ -169,7 +170,7 @@ class ArgumentParser:
             elif reading.awaited:
                 break
             elif reading.flags_ended or not word.startswith("--"):
-                reading.in_turn.append(word)
+                reading.positional.append(word)
             elif word == "--":
                 reading.flags_ended = True
             else:
@@ -194,17 +195,17 @@ class ArgumentParser:
         """Return the parameter for each word with no flag. A list takes all that are left."""
         named, slots = [slot for slot, _ in reading.named], []
         for slot in self._slots:
-            if slot.in_turn and (slot.many or slot not in named):
-                slots += [slot] * (len(reading.in_turn) + 1 if slot.many else 1)
+            if slot.is_positional and (slot.many or slot not in named):
+                slots += [slot] * (len(reading.positional) + 1 if slot.many else 1)
         return slots
 
     def _pair_with_parameters(self, reading: _Reading) -> Iterator[tuple[CommandParameter, str]]:
         slots = self._positional_parameters(reading)
-        if extra := reading.in_turn[len(slots) :]:
+        if extra := reading.positional[len(slots) :]:
             raise _Mistake(
                 f"{wording.one_line(extra[0], 60)!r} is one word too many. Put quotes round text with spaces."
             )
-        yield from zip(slots, reading.in_turn, strict=False)
+        yield from zip(slots, reading.positional, strict=False)
         yield from reading.named
 
 

@@ -142,7 +142,7 @@ class PluginContext:
             worker = crews.spawn(parent, WorkerSpec(str(role), str(task), None, schema, share_context))
             if not background:
                 with invocation.timeouts.paused():
-                    crews.claim(parent, worker := await crews.ended(parent, worker))
+                    crews.take_report(parent, worker := await crews.wait_for_end(parent, worker))
             report = Report(worker.id, worker.status.value, worker.detail)
             if worker.outcome not in ("done", "blocked"):
                 return report

@@ -68,7 +68,7 @@ class PluginDialogs:
         progress = Progress(
             done=done, total=total or None, message=wording.one_line(_checked_text(message), 200)
         )
-        self._invocation.call_in_runtime(lambda: self._invocation.report(progress))
+        self._invocation.call_in_runtime(lambda: self._invocation.report_progress(progress))
 
     def notify(self, text: str, level: Tone = "info") -> None:
         if level not in get_args(Tone):

@@ -111,7 +111,7 @@ class PluginHooks:
             return checked_instructions(await maybe_await(function(context)) or "")
 
         texts, call_context = [], CallContext(chat, run, requester)
-        for by, hooked in (await self._host.ready()).hooks["prompt"]:
+        for by, hooked in (await self._host.wait_until_ready()).hooks["prompt"]:
             with contextlib.suppress(UserError):  # It is reported, and the turn goes on without.
                 work = partial(build, hooked.function)
                 texts.append(await by.call("to build the prompt", work, call_context, HOOK_SECONDS))
@@ -121,7 +121,7 @@ class PluginHooks:
         """Run the turn_start hooks, after the chat_start hooks on a chat's first turn."""
         events: list[Event] = ["chat_start", "turn_start"] if is_first else ["turn_start"]
         for event in events:
-            for by, hooked in (await self._host.ready()).hooks[event]:
+            for by, hooked in (await self._host.wait_until_ready()).hooks[event]:
                 with contextlib.suppress(UserError):
                     work = partial(call_with_context, hooked.function)
                     await by.call(f"on {event}", work, CallContext(chat, run, requester), HOOK_SECONDS)
@@ -142,13 +142,13 @@ class PluginHooks:
                 pass
 
     async def _guards_or_deny(self, proposal: ProposedCall) -> list[Offered[HookDeclaration]]:
-        index = await self._host.ready()
+        index = await self._host.wait_until_ready()
         for slot in index.broken_guards:
             raise Denied(f"This call was blocked, since a guard could not be loaded. {slot.error}")
         return [each for each in index.hooks["before_tool"] if each.it.tool in (None, proposal.access.tool)]
 
     def _reset_idle_timer(self, run: Run) -> None:
-        (self._working.add if run.working else self._working.discard)(run.id)
+        (self._working.add if run.is_working else self._working.discard)(run.id)
         if self._idle_timer:
             self._idle_timer.cancel()
         if not self._working:

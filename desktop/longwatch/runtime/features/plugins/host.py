@@ -35,7 +35,7 @@ class PluginHost:
         self._loading: set[asyncio.Task[None]] = set()
         self._ready = asyncio.Event()
 
-    async def ready(self) -> PluginIndex:
+    async def wait_until_ready(self) -> PluginIndex:
         """Return once each has loaded or failed, so that no call slips past a guard that is on its way."""
         while not self._ready.is_set():
             await self._ready.wait()
@@ -71,17 +71,17 @@ class PluginHost:
         await asyncio.gather(*map(self._load, self._slots))
 
     async def reload_one(self, name: str) -> None:
-        await self._load(self.slot(name))
+        await self._load(self.get_slot(name))
 
-    def slot(self, name: str) -> PluginSlot:
+    def get_slot(self, name: str) -> PluginSlot:
         for slot in self._slots:
             if slot.name == name:
                 return slot
         hint = did_you_mean(name, (each.name for each in self._slots))
         raise UserError(f"There is no plugin {name}.{hint}")
 
-    def state(self, name: str) -> PluginState:
-        return self.index.states[self._slots.index(self.slot(name))]
+    def get_state(self, name: str) -> PluginState:
+        return self.index.states[self._slots.index(self.get_slot(name))]
 
     async def close(self) -> None:
         tasks = [task for task in self._loading if task.cancel()]

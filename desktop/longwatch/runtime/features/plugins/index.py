@@ -31,8 +31,7 @@ class NameTable(dict[str, Offered[T]]):
             )
         return self[name]
 
-    def of(self, loaded: RunningPlugin) -> dict[str, T]:
-        """Return the entries that this plugin offers."""
+    def offered_by(self, loaded: RunningPlugin) -> dict[str, T]:
         return {name: each.it for name, each in self.items() if each.by is loaded}
 
 
@@ -80,10 +79,10 @@ class PluginIndex:
             self.hooks[hooked.hook].append(Offered(loaded, hooked))
         return slot.state.but(
             faults=(*clashes, *slot.state.faults),
-            commands=tuple(self.commands.of(loaded)),
-            tools=tuple(self.tools.of(loaded)),
-            jobs=tuple(self.jobs.of(loaded)),
+            commands=tuple(self.commands.offered_by(loaded)),
+            tools=tuple(self.tools.offered_by(loaded)),
+            jobs=tuple(self.jobs.offered_by(loaded)),
             hooks=tuple(dict.fromkeys(each.hook for each in declared.hooks)),
-            actions=tuple(each.shown for each in self.actions.of(loaded).values()),
-            chat_types=tuple(each.shown for each in self.chat_types.of(loaded).values()),
+            actions=tuple(each.shown for each in self.actions.offered_by(loaded).values()),
+            chat_types=tuple(each.shown for each in self.chat_types.offered_by(loaded).values()),
         )

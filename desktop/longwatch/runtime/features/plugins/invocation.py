@@ -117,7 +117,7 @@ class Invocation:
         self.is_asking = prompt.state != "answered"
         return prompt
 
-    def report(self, progress: Progress) -> None:
+    def report_progress(self, progress: Progress) -> None:
         """Show progress through the requester, or else as a status segment."""
         if self._closed:
             return

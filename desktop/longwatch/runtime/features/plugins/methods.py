@@ -28,44 +28,44 @@ class PluginMethods:
     @endpoint(Transaction.NONE)
     async def list(self, request: rpc.ListPlugins) -> tuple[PluginState, ...]:
         self._config.settings()
-        return (await self._host.ready()).states
+        return (await self._host.wait_until_ready()).states
 
     @endpoint(Transaction.INTENT_FIRST)
     async def configure(self, request: rpc.ConfigurePlugin) -> PluginState:
-        await self._host.ready()
-        slot = self._host.slot(request.name)
+        await self._host.wait_until_ready()
+        slot = self._host.get_slot(request.name)
         old = self._config.checked().plugins.get(slot.name, {})
         table = {"enabled": old.get("enabled") if request.enabled is None else request.enabled}
         if request.settings is not None:
             if slot.loaded:
-                await slot.loaded.checked(request.settings)
+                await slot.loaded.validate_settings(request.settings)
             table = dict.fromkeys(old) | request.settings | table
         self._config.change(*((("plugins", slot.name, key), value) for key, value in table.items()))
-        await self._host.ready()
-        return self._host.state(slot.name)
+        await self._host.wait_until_ready()
+        return self._host.get_state(slot.name)
 
     @endpoint(Transaction.INTENT_FIRST)
     async def reload(self, request: rpc.ReloadPlugin) -> PluginState:
-        await self._host.ready()
-        slot = self._host.slot(request.name)
+        await self._host.wait_until_ready()
+        slot = self._host.get_slot(request.name)
         await self._host.reload_one(slot.name)
-        return self._host.state(slot.name)
+        return self._host.get_state(slot.name)
 
     async def reload_all(self) -> str:
-        await self._host.ready()
+        await self._host.wait_until_ready()
         await self._host.reload()
         states = self._host.index.states
-        if errors := [each.prefix_with_name(each.trouble) for each in states if each.error]:
+        if errors := [each.prefix_with_name(each.error_text) for each in states if each.error]:
             raise UserError(" ".join(errors))
         return f"{sum(each.status == 'loaded' for each in states)} loaded"
 
     @endpoint(Transaction.NONE)
     async def actions(self, request: rpc.ListActions) -> tuple[PluginAction, ...]:
-        return tuple(each.it.shown for each in (await self._host.ready()).actions.values())
+        return tuple(each.it.shown for each in (await self._host.wait_until_ready()).actions.values())
 
     @endpoint(Transaction.INTENT_FIRST)
     async def call(self, request: rpc.CallAction, access: Level) -> rpc.ActionResult:
-        by, action = (await self._host.ready()).actions.find(request.action)
+        by, action = (await self._host.wait_until_ready()).actions.find(request.action)
         access.require(action.shown.needs, request.action)
 
         async def run(context: Context) -> PluginOutcome:

@@ -77,10 +77,10 @@ class PluginSlot:
                             f"The name {self.name} is taken by {whom}. "
                             "Give this one another in its Plugin(…), or remove it."
                         )
-                    candidate.config = await candidate.checked(table)
+                    candidate.config = await candidate.validate_settings(table)
                     self.unload()
                     self.loaded = candidate
-                    candidate.start()
+                    candidate.spawn_declared_tasks()
                 else:
                     self.unload()
             except UserError as error:

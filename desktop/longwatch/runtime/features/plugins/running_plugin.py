@@ -50,14 +50,13 @@ class RunningPlugin:
         )
         self.name = self.contents.plugin.name
 
-    async def checked(self, table: JsonObject) -> object:
+    async def validate_settings(self, table: JsonObject) -> object:
         """Validate the plugin's settings, and return them as its config object."""
         return await self.call(
             "to read its settings", lambda _: maybe_await(self.contents.config(table)), seconds=LOAD_SECONDS
         )
 
-    def start(self) -> None:
-        """Spawn the background tasks that the plugin declares."""
+    def spawn_declared_tasks(self) -> None:
         for task in self.contents.declared.tasks:
             self.spawn(task)
 

@@ -25,7 +25,7 @@ class ReloadMethods:
         scopes = [request.scope] if request.scope else get_args(Scope)
         return tuple([await self._reload_scope(scope) for scope in scopes])
 
-    async def command(self, argument: str) -> str:
+    async def run_slash_command(self, argument: str) -> str:
         for scope in (None, *get_args(Scope)):
             if argument.lower() == (scope or ""):
                 return reload_report(await self.reload(Reload(scope=scope)))
@@ -49,4 +49,4 @@ def setup(kernel: Kernel) -> None:
         summary="Read the set-up again",
         needs=Level.TRUSTED,
     )
-    kernel.commands.add_report(100, command, methods.command)
+    kernel.commands.add_report(100, command, methods.run_slash_command)

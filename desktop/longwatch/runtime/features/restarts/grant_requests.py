@@ -55,7 +55,7 @@ def check_grant_limits(grants: Grants) -> None:
 def runs_in(store: Store, folder: str) -> list[Run]:
     """Return the agent's unended runs in a folder, except those that wait for a restart."""
     asking = {restart.run for restart in store.sandboxes.unended_restarts()}
-    agents = (run for run in store.runs.unended() if run.resumable and run.id not in asking)
+    agents = (run for run in store.runs.unended() if run.is_resumable and run.id not in asking)
     return [run for run in agents if store.chats.get(run.chat).folder == folder]
 
 
@@ -133,7 +133,7 @@ class RestartRequests(PromptHandler):
             self._store.sandboxes.put_restart(restart)
 
     async def wait_until_ended(self, restart: str) -> Restart:
-        while not (found := self._store.sandboxes.get_restart(restart)).ended:
+        while not (found := self._store.sandboxes.get_restart(restart)).has_ended:
             await self._changed.wait()
         return found
 

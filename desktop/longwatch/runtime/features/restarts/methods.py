@@ -36,7 +36,7 @@ class SandboxMethods:
         latest = (chat.folder for chat in self._store.chats.all())
         folder = str(existing_folder(request.folder)) if request.folder else next(latest, None)
         await self._sandboxes.choose()
-        return Commit(partial(self._queue_restart, folder, None))
+        return Commit(partial(self._restart_if_needed, folder, None))
 
     @endpoint(Transaction.PREPARED)
     async def change(self, request: rpc.ChangeGrants) -> Commit[Restart]:
@@ -55,7 +55,7 @@ class SandboxMethods:
         packages = sandbox.grants.packages if remove.container else remove.packages
         remove = remove.but(mounts=withdrawn, packages=packages)
         asked = Restart(id=new_id(), folder=str(folder), add=add, remove=remove, asked_at=time.time())
-        return Commit(partial(self._queue_grant_change, asked))
+        return Commit(partial(self._queue_or_apply_change, asked))
 
     @endpoint(Transaction.NONE)
     async def wait(self, request: rpc.WaitForRestart) -> Restart:
@@ -66,16 +66,15 @@ class SandboxMethods:
         return self._runner.cancel(self._records.get_restart(request.restart))
 
     @endpoint(Transaction.NONE)
-    def log(self, request: rpc.ReadBuildLog) -> str:
-        """Return the build log of a folder's container."""
+    def read_build_log(self, request: rpc.ReadBuildLog) -> str:
         return self._sandboxes.builds.read(absolute_path(request.folder))
 
     async def prepare_command(self, argument: str) -> CommandHandler:
         """Choose the sandbox engine, then return the handler of `/restart`."""
         await self._sandboxes.choose()
-        return lambda call: self._queue_restart(call.chat.folder, call.chat.id).detail
+        return lambda call: self._restart_if_needed(call.chat.folder, call.chat.id).detail
 
-    def _queue_restart(self, folder: str | None, chat: str | None) -> Restart:
+    def _restart_if_needed(self, folder: str | None, chat: str | None) -> Restart:
         state = self._sandboxes.state
         restart = Restart(id=new_id(), folder=folder or "", chat=chat, asked_at=time.time())
         engine = self._sandboxes.engines[state.engine] if state.engine else None
@@ -89,7 +88,7 @@ class SandboxMethods:
             return self._record_as_done(restart, detail)
         return self._records.put_restart(restart.but(detail="The container is restarting."))
 
-    def _queue_grant_change(self, asked: Restart) -> Restart:
+    def _queue_or_apply_change(self, asked: Restart) -> Restart:
         before = self._records.of(asked.folder)
         after = before.after([asked])
         is_queued = any(each.folder == asked.folder for each in self._records.unended_restarts())

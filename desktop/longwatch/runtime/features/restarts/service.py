@@ -78,9 +78,9 @@ class RunPauses:
         self._holding.discard(folder)
         for run in runs_in(self._store, folder):
             if run.reason is Reason.SANDBOX_RESTART:
-                self.resume(run)
+                self.resume_if_possible(run)
 
-    def resume(self, run: Run) -> None:
+    def resume_if_possible(self, run: Run) -> None:
         if run.status is Status.SUSPENDED and self._config.settings().problem is None:
             self._supervisor.resume(run)
 
@@ -114,7 +114,7 @@ class RestartRunner:
             if run.reason is Reason.SANDBOX_RESTART:
                 with contextlib.suppress(UserError):
                     if self._store.chats.get(run.chat).folder not in self._workers:
-                        self._pauses.resume(run)
+                        self._pauses.resume_if_possible(run)
 
     def cancel(self, restart: Restart) -> Restart:
         """Cancel a restart. Others in the same attempt are tried again."""
@@ -230,14 +230,14 @@ class RestartRunner:
                         note = Note(text=text, level="error" if is_bad else "info")
                         self._store.journal.append(chat, restart.run, note)
                 if asker and asker.resume_by:  # Even if that deadline has passed.
-                    self._pauses.resume(asker)
+                    self._pauses.resume_if_possible(asker)
 
     def _set_stage(
         self, batch: Sequence[Restart], stage: RestartStage, detail: str, **changes: FieldValue[Restart]
     ) -> None:
         with self._store.transaction():
             for restart in batch:
-                if not self._records.get_restart(restart.id).ended:
+                if not self._records.get_restart(restart.id).has_ended:
                     self._records.put_restart(restart.but(stage=stage, detail=detail, **changes))
 
 

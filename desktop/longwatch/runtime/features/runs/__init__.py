@@ -15,7 +15,7 @@ def setup(kernel: Kernel, backend: Backend, chats: ChatService) -> RunMethods:
     runs = RunMethods(store, kernel.runs, kernel.config, kernel.events, kernel.inbox, chats, launcher)
     kernel.router.add(runs)
     RunCommands(store, runs).add_to(kernel.commands)
-    kernel.events.listeners.append(watch.on_notice)
-    kernel.lifecycle.background_tasks.append(watch.run)
-    kernel.lifecycle.reasons_to_stay.append(lambda: bool(watch.waiting))
+    kernel.events.listeners.append(watch.wake_if_folder_lost)
+    kernel.lifecycle.background_tasks.append(watch.resume_runs_forever)
+    kernel.lifecycle.reasons_to_stay.append(lambda: bool(watch.waiting_runs))
     return runs

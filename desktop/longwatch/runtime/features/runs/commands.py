@@ -33,25 +33,25 @@ class RunCommands:
             name="tools", argument="LIST", summary="Show or change the run's tools", needs=Level.TRUSTED
         )
         compact = Command(name="compact", summary="Summarise the history for the model")
-        commands.add(10, task, self._task, _parse_task)
-        commands.add(20, loop, self._loop, parse_loop)
-        commands.add(40, tools, self._tools)
-        commands.add(50, compact, self._compact)
+        commands.add(10, task, self._start_task, _parse_task)
+        commands.add(20, loop, self._start_loop, parse_loop)
+        commands.add(40, tools, self._show_or_set_tools)
+        commands.add(50, compact, self._start_compaction)
 
-    def _task(self, call: CommandCall) -> str | Sent:
+    def _start_task(self, call: CommandCall) -> str | Sent:
         return self._runs.start_in_own_chat(call, RunSpec.background(_parse_task(call.argument)))
 
-    def _loop(self, call: CommandCall) -> str | Sent:
+    def _start_loop(self, call: CommandCall) -> str | Sent:
         return self._runs.start_in_own_chat(call, RunSpec.background(*parse_loop(call.argument)))
 
-    def _tools(self, call: CommandCall) -> str:
+    def _show_or_set_tools(self, call: CommandCall) -> str:
         run = self._store.runs.unended_in(call.chat.id)
         if run is None:
             raise UserError("A tool list belongs to a run, and this chat has none that is live or suspended.")
         run = self._runs.update(UpdateRun(run=run.id, tools=tool_lists.split(call.argument) or None))
         return f"Tools: {tool_lists.in_words(run.tools)}"
 
-    def _compact(self, call: CommandCall) -> Sent:
+    def _start_compaction(self, call: CommandCall) -> Sent:
         if not call.chat.titled or call.chat.type:
             raise UserError("There is nothing to summarise yet.")
         spec = RunSpec("compaction", f"Summarise {call.chat.title}")

@@ -113,7 +113,7 @@ class Launcher:
             raise UserError("This chat has a run that has not ended. Wait for it, or stop it first.")
         last = self._store.runs.last_work_in(chat.id)
         if last and last.workflow and last.result is None and not spec.workflow:
-            chat = chat.with_news(last.workflow.news)
+            chat = chat.with_news(last.workflow.handover_text)
         title, now = wording.one_line(self._store.masked(spec.title), RUN_TITLE_CHARACTERS), time.time()
         if spec.message and not chat.titled:
             chat = chat.but(title=title, titled=True)
@@ -143,7 +143,7 @@ class Launcher:
         if not (last and last.assignment and last.parent):
             return run
         parent = self._store.runs.get(last.parent)
-        if parent.ended and run.budget == Budget():
+        if parent.has_ended and run.budget == Budget():
             run = run.but(budget=self._store.runs.lead_of(parent).budget)
         if run.kind not in ("turn", "task"):
             return run.but(parent=parent.id)

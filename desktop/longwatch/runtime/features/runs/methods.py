@@ -66,7 +66,7 @@ class RunMethods:
 
     @endpoint(Transaction.NONE)
     async def wait(self, request: rpc.WaitForRun) -> Run:
-        while not (run := self._runs.get(request.run)).ended:
+        while not (run := self._runs.get(request.run)).has_ended:
             await self._events.wait_for_any_end()
         return run
 
@@ -76,7 +76,7 @@ class RunMethods:
 
     @endpoint(Transaction.INTENT_FIRST)
     async def suspend(self, request: rpc.SuspendRun) -> Run:
-        return await self._supervisor.suspend(self._controllable_run(request.run), Reason.USER)
+        return await self._supervisor.suspend(self._require_controllable(request.run), Reason.USER)
 
     @endpoint(Transaction.ATOMIC)
     def resume(self, request: rpc.ResumeRun) -> Run:
@@ -113,30 +113,30 @@ class RunMethods:
     def _can_resume(self, run_id: str) -> bool:
         run = self._runs.get(run_id)
         return run.status is Status.SUSPENDED and not (
-            run.over_budget or run.terminal or self._ancestor_over_budget(run)
+            run.is_over_budget or run.terminal or self._ancestor_over_budget(run)
         )
 
     def _ancestor_over_budget(self, run: Run) -> Run | None:
-        payers = (above for above in self._runs.ancestors(run) if above.over_budget and not above.ended)
+        payers = (each for each in self._runs.ancestors(run) if each.is_over_budget and not each.has_ended)
         return next(payers, None)
 
     @endpoint(Transaction.ATOMIC)
     def update(self, request: rpc.UpdateRun) -> Run:
-        run = self._controllable_run(request.run)
+        run = self._require_controllable(request.run)
         if request.tools is not None:
-            run = self._update_run(run, tools=self.launcher.checked_tools(request.tools))
+            run = self._apply_changes(run, tools=self.launcher.checked_tools(request.tools))
         if request.budget is not None:
             self.launcher.check_budget(self._store.chats.get(run.chat), request.budget)
-            run = self._update_run(run, budget=request.budget)
+            run = self._apply_changes(run, budget=request.budget)
         return run
 
     @endpoint(Transaction.ATOMIC)
     def steer(self, request: rpc.SteerRun, access: Level) -> Run:
         """Queue a message for a run. For a worker that has ended, start a follow-up turn."""
         run = self._runs.get(request.run)
-        if run.assignment and run.ended and (run := self._runs.unended_in(run.chat) or run).ended:
+        if run.assignment and run.has_ended and (run := self._runs.unended_in(run.chat) or run).has_ended:
             return self._follow_up_worker(run, request, access)
-        run = self._controllable_run(run.id)
+        run = self._require_controllable(run.id)
         if len(run.queued) >= _MOST_QUEUED:
             raise UserError(f"{_MOST_QUEUED} messages are waiting already, which is the limit.")
         store, text = self._store, checked_text(request.text, request.attachments)
@@ -147,7 +147,7 @@ class RunMethods:
         for prompt in store.prompts.open_for(run.id) if delivery is Delivery.STEER else ():
             if prompt.is_from_stuck_worker and access.covers(prompt.needs):
                 self._inbox.withdraw(prompt.id, "You answered with a message.")
-        return self._update_run(run, queued=(*run.queued, message), access=run.access.at_most(access))
+        return self._apply_changes(run, queued=(*run.queued, message), access=run.access.at_most(access))
 
     def _follow_up_worker(self, last: Run, request: rpc.SteerRun, access: Level) -> Run:
         chat = self._store.chats.get(last.chat)
@@ -157,16 +157,16 @@ class RunMethods:
 
     @endpoint(Transaction.ATOMIC)
     def edit_queued(self, request: rpc.EditQueued, access: Level) -> Run:
-        run, old = self._queued_message(request.chat, request.message)
+        run, old = self._require_queued_message(request.chat, request.message)
         text = old.text if request.text is None else checked_text(request.text, old.attachments)
         new = old.but(text=text, delivery=self._chats.delivery_to(run, request.delivery or old.delivery))
         queued = tuple(new if each is old else each for each in run.queued)
-        return self._update_run(run, queued=queued, access=run.access.at_most(access))
+        return self._apply_changes(run, queued=queued, access=run.access.at_most(access))
 
     @endpoint(Transaction.ATOMIC)
     def cancel_queued(self, request: rpc.CancelQueued) -> Run:
-        run, message = self._queued_message(request.chat, request.message)
-        return self._update_run(run, queued=tuple(each for each in run.queued if each is not message))
+        run, message = self._require_queued_message(request.chat, request.message)
+        return self._apply_changes(run, queued=tuple(each for each in run.queued if each is not message))
 
     def start_in_own_chat(self, call: CommandCall, spec: RunSpec) -> str | Sent:
         """Start a command's run in a new chat, or in this one if nothing has been said here yet."""
@@ -175,20 +175,20 @@ class RunMethods:
         run = self.launcher.launch(self._chats.blank_like(call.chat), spec, call.limits).run
         return f"Started the {run.kind} {run.id}, in a chat of its own."
 
-    def _update_run(self, run: Run, **changes: FieldValue[Run]) -> Run:
+    def _apply_changes(self, run: Run, **changes: FieldValue[Run]) -> Run:
         self._supervisor.apply_change(self._runs.update(run.id, **changes))
         return self._runs.get(run.id)
 
-    def _queued_message(self, chat: str, message: str) -> tuple[Run, QueuedMessage]:
+    def _require_queued_message(self, chat: str, message: str) -> tuple[Run, QueuedMessage]:
         if run := self._runs.unended_in(chat):
             for queued in run.queued:
                 if queued.id == message:
                     return run, queued
         raise UserError("That message is no longer waiting: it has been sent or cancelled.")
 
-    def _controllable_run(self, run_id: str) -> Run:
+    def _require_controllable(self, run_id: str) -> Run:
         run = self._runs.get(run_id)
-        if run.ended:
+        if run.has_ended:
             raise UserError(f"Run {run.id} has already ended: it is {run.status}.")
         if run.kind == "terminal":
             raise UserError(f"Run {run.id} is a terminal. It can only be typed in, or stopped.")

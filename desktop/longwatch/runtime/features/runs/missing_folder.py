@@ -21,17 +21,17 @@ class MissingFolderWatch:
         self._suspended = asyncio.Event()
 
     @property
-    def waiting(self) -> list[Run]:
+    def waiting_runs(self) -> list[Run]:
         """The runs that wait for their folder, oldest first."""
         return [run for run in self._store.runs.unended() if _waits_for_folder(run)]
 
-    def on_notice(self, notice: Notice) -> None:
+    def wake_if_folder_lost(self, notice: Notice) -> None:
         if isinstance(notice, RunNotice) and _waits_for_folder(notice.run):
             self._suspended.set()
 
-    async def run(self) -> None:
+    async def resume_runs_forever(self) -> None:
         while True:
-            while waiting := self.waiting:
+            while waiting := self.waiting_runs:
                 for run in waiting:
                     with contextlib.suppress(UserError):  # It is tried again at the next look.
                         await self._resume_if_back(run)

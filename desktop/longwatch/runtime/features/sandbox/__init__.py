@@ -25,7 +25,7 @@ class SandboxCleanup:
         self._sandboxes = sandboxes
         self._reconfigured = asyncio.Event()
 
-    def reconfigure(self) -> None:
+    def invalidate_and_wake(self) -> None:
         self._sandboxes.invalidate()
         self._reconfigured.set()
 
@@ -44,7 +44,7 @@ class SandboxCleanup:
     async def _remove_unused(self) -> None:
         store = self._store
         if not store.sandboxes.unended_restarts():
-            live = (run for run in store.runs.unended() if run.live)
+            live = (run for run in store.runs.unended() if run.is_live)
             await self._sandboxes.remove_idle({Path(store.chats.get(run.chat).folder) for run in live})
             unended = {Path(store.chats.get(run.chat).folder) for run in store.runs.unended()}
             await self._sandboxes.remove_stale(unended)
@@ -58,7 +58,7 @@ def setup(kernel: Kernel) -> Sandboxes:
     sandboxes = Sandboxes(store.sandboxes, config, kernel.children, kernel.login_shell, paths, announce)
     cleanup = SandboxCleanup(store, sandboxes)
     sandboxes.git.listeners.append(partial(_add_git_guard_note, store))
-    kernel.config.listeners.append(lambda _: cleanup.reconfigure())
+    kernel.config.listeners.append(lambda _: cleanup.invalidate_and_wake())
     kernel.checks.append(lambda: [DoctorCheck("sandbox", "the sandbox", partial(_check_sandbox, sandboxes))])
     kernel.subscriptions.snapshot_parts.append(lambda _: {"sandboxes": sandboxes.state})
     kernel.lifecycle.on(Phase.STARTING, sandboxes.recover)

@@ -18,6 +18,6 @@ def setup(kernel: Kernel, chats: ChatService, runs: RunMethods) -> Scheduler:
     kernel.commands.add(30, command, scheduler.command)
     kernel.reloaders["schedules"] = scheduler.reload
     kernel.subscriptions.snapshot_parts.append(lambda _: {"schedules": store.schedules.all()})
-    kernel.lifecycle.background_tasks.append(scheduler.run)
+    kernel.lifecycle.background_tasks.append(scheduler.fire_due_schedules_forever)
     kernel.lifecycle.reasons_to_stay.append(lambda: any(each.enabled for each in store.schedules.all()))
     return scheduler

@@ -84,21 +84,21 @@ class Scheduler:
             next_at=None,
         )
         if wanted.schedule is not None:
-            old = self._editable_schedule(wanted.schedule)
+            old = self._require_editable(wanted.schedule)
             schedule = schedule.but(
                 id=old.id, enabled=old.enabled, last_run=old.last_run, last_fired_at=old.last_fired_at
             )
-        return self._store_with_next_time(schedule)
+        return self._store_and_reschedule(schedule)
 
     @endpoint(Transaction.ATOMIC)
     def enable(self, request: rpc.EnableSchedule) -> Schedule:
-        return self._store_with_next_time(
+        return self._store_and_reschedule(
             self._store.schedules.get(request.schedule).but(enabled=request.enabled)
         )
 
     @endpoint(Transaction.ATOMIC)
     def remove(self, request: rpc.RemoveSchedule) -> None:
-        self._store.schedules.delete(self._editable_schedule(request.schedule).id)
+        self._store.schedules.delete(self._require_editable(request.schedule).id)
 
     def command(self, call: CommandCall) -> str:
         """Handle /schedule: add a schedule with this chat's options."""
@@ -108,13 +108,13 @@ class Scheduler:
         schedule = self.add(request, access)
         return f"Scheduled as {schedule.id}: {schedule.when} ({schedule.zone})."
 
-    def _editable_schedule(self, schedule: str) -> Schedule:
+    def _require_editable(self, schedule: str) -> Schedule:
         found = self._store.schedules.get(schedule)
         if found.plugin:
             raise UserError(f"That is a job of the plugin {found.plugin}. It can only be switched off.")
         return found
 
-    def _store_with_next_time(self, schedule: Schedule) -> Schedule:
+    def _store_and_reschedule(self, schedule: Schedule) -> Schedule:
         next_at = cron.next_firing(schedule.cron, schedule.zone, time.time()) if schedule.enabled else None
         self.wake()
         return self._store.schedules.put(schedule.but(next_at=next_at))
@@ -129,7 +129,7 @@ class Scheduler:
         self.wake()
         return f"{sum(each.enabled for each in schedules)} enabled"
 
-    async def run(self) -> None:
+    async def fire_due_schedules_forever(self) -> None:
         await self._commands.loaded()
         while True:
             now = time.time()

@@ -97,7 +97,7 @@ def setup(kernel: Kernel) -> None:
         for value in literal_secrets(config):
             kernel.keys.conceal(value)
 
-    methods = SettingsMethods(kernel.config, kernel.tools, kernel.lifecycle.loaded)
+    methods = SettingsMethods(kernel.config, kernel.tools, kernel.lifecycle.wait_until_loaded)
     kernel.router.add(methods)
     kernel.config.listeners.append(conceal_keys)
     kernel.reloaders["config"] = methods.reload

@@ -13,7 +13,7 @@ def setup(kernel: Kernel, sandboxes: Sandboxes, changes: ChangeTracker) -> Termi
         kernel.store, kernel.runs, sandboxes, changes, kernel.login_shell, kernel.events.publish
     )
     kernel.router.add(TerminalMethods(terminals))
-    kernel.runs.handle("terminal", terminals)
+    kernel.runs.add_handler("terminal", terminals)
     kernel.subscriptions.snapshot_parts.append(
         lambda access: {"last_lines": dict(terminals.last_lines) if access is Level.OWNER else {}}
     )

@@ -55,7 +55,7 @@ class TerminalJob(ActiveRun):
         """Return its output, less what plugins asked to have masked."""
         return self.session.screen.sheet().masked(self.mask)
 
-    async def halted(self, seconds: float | None = None) -> None:
+    async def wait_until_halted(self, seconds: float | None = None) -> None:
         await asyncio.wait([self._life], timeout=seconds)
 
     @property
@@ -95,7 +95,7 @@ class TerminalJob(ActiveRun):
                         saved_version, saved_at = self.session.version, time.monotonic()
             await self.session.close()
             with contextlib.suppress(CannotSave):
-                self._store.sheets.put(self.run.id, self.sheet().trimmed())
+                self._store.sheets.put(self.run.id, self.sheet().without_trailing_empty_rows())
             self._on_halt(self._final_status())
         finally:
             self._on_end()

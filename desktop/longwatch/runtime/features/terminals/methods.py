@@ -17,7 +17,7 @@ _WAIT_SECONDS: Final = 3
 class TerminalMethods:
     def __init__(self, terminals: TerminalService) -> None:
         self._terminals = terminals
-        self._saved = lru_cache(maxsize=1)(terminals.saved)
+        self._saved = lru_cache(maxsize=1)(terminals.saved_sheet)
 
     @endpoint(Transaction.NONE)
     def view(self, request: rpc.ViewTerminal) -> View:
@@ -65,4 +65,4 @@ class TerminalMethods:
     def _live_or_saved_sheet(self, run: str) -> Sheet:
         if session := self._terminals.session(run):
             return session.screen.sheet()
-        return self._saved(self._terminals.get(run).id)
+        return self._saved(self._terminals.get_run(run).id)

@@ -125,7 +125,7 @@ class TerminalService(RunHandler):
 
     def read(self, run: str, start: Point | None) -> Reading:
         job, session = self._jobs.get(run), self.session(run)
-        sheet = self._store.sheets.masked(job.sheet()) if job else self.saved(run)
+        sheet = self._store.sheets.masked(job.sheet()) if job else self.saved_sheet(run)
         text = sheet.text(start)
         if session is None:
             return Reading(text=text, version=0, going_on=None, settled=len(text))
@@ -134,22 +134,22 @@ class TerminalService(RunHandler):
         text = text if len(text) > len(settled) else settled
         return Reading(text=text, version=session.version, going_on=going_on, settled=len(settled))
 
-    def saved(self, run: str) -> Sheet:
+    def saved_sheet(self, run: str) -> Sheet:
         """Return the stored screen of a terminal that has ended."""
-        if self.get(run).kind != "terminal":
+        if self.get_run(run).kind != "terminal":
             raise UserError(f"Run {run} is not a terminal.")
         return self._store.sheets.get(run)
 
-    def get(self, run: str) -> Run:
+    def get_run(self, run: str) -> Run:
         return self._store.runs.get(run)
 
-    async def ended(self, run: str, seconds: float) -> None:
+    async def wait_for_end(self, run: str, seconds: float) -> None:
         """Return once the terminal has ended, or after that long."""
         if job := self._jobs.get(run):
-            await job.halted(seconds)
+            await job.wait_until_halted(seconds)
 
     async def stop(self, run: str, detail: str = "") -> Run:
-        return await self._supervisor.stop(self.get(run), Reason.USER, detail)
+        return await self._supervisor.stop(self.get_run(run), Reason.USER, detail)
 
     def cannot_resume(self, run: Run) -> Halt:
         """Return the halt that ends a terminal which was cut off."""

@@ -43,31 +43,31 @@ class BackgroundTool(Tool[BackgroundArguments]):
         return run.has_background
 
     async def access(self, arguments: BackgroundArguments, context: ToolContext) -> Access:
-        run = self._terminals.get(arguments.id)
+        run = self._terminals.get_run(arguments.id)
         if not (run.terminal and run.parent and run.chat == context.chat.id):
             raise UserError(f"{arguments.id} is not a command that you started in this chat.")
         # Guards judge an output by the command that made it.
         return Access(self.name, self.effect, command=run.terminal.command)
 
     async def run(self, arguments: BackgroundArguments, context: ToolContext) -> Output:
-        return await self._report_new_output(arguments.id, arguments.wait, stop=arguments.stop)
+        return await self._wait_and_report(arguments.id, arguments.wait, stop=arguments.stop)
 
-    async def start(self, command: str, context: ToolContext, situation: SandboxInfo) -> Output:
+    async def start_command(self, command: str, context: ToolContext, situation: SandboxInfo) -> Output:
         environment = {**_NON_INTERACTIVE_ENVIRONMENT, **context.environment}
         wanted = TerminalCommand(command, sandboxed=situation.engine.confines)
         run = self._terminals.open(
             context.chat, wanted, context.run, environment, prelude=context.prelude, hidden=context.hidden
         )
-        return await self._report_new_output(run.id, _FIRST_OUTPUT_SECONDS, remark=situation.ports)
+        return await self._wait_and_report(run.id, _FIRST_OUTPUT_SECONDS, remark=situation.ports)
 
-    async def _report_new_output(
+    async def _wait_and_report(
         self, run_id: str, seconds: float, *, stop: bool = False, remark: str = ""
     ) -> Output:
         with contextlib.suppress(asyncio.CancelledError):  # The status can be reported all the same.
-            await self._terminals.ended(run_id, seconds)
+            await self._terminals.wait_for_end(run_id, seconds)
             if stop:
                 await self._terminals.stop(run_id, "The agent stopped it.")
-        run = self._terminals.get(run_id)
+        run = self._terminals.get_run(run_id)
         reading = self._terminals.read(run_id, self._read_up_to.pop(run_id, None))
         if reading.going_on:
             self._read_up_to[run_id] = reading.going_on

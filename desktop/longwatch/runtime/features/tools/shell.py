@@ -75,7 +75,7 @@ class ShellTool(Tool[ShellArguments]):
             if situation.lost and not context.may_run_unconfined:
                 raise UserError(f"The command did not run. Call it again to ask the user. {situation.lost}")
             if arguments.background:
-                return await self._background.start(arguments.command, context, situation)
+                return await self._background.start_command(arguments.command, context, situation)
             opened = await (
                 self._sandboxes.open_host() if situation.lost else self._sandboxes.open(context.folder)
             )

@@ -26,7 +26,7 @@ def setup(
     async def run(turn: Turn) -> Halt:
         return await WorkflowRunner(crews, worktrees, library, kernel.tools, turn.log).run()
 
-    kernel.runs.handle("workflow", TurnHandler(turns, run))
+    kernel.runs.add_handler("workflow", TurnHandler(turns, run))
     kernel.router.add(methods := WorkflowMethods(kernel.store, library, kernel.tools, chats, runs))
     command = Command(
         name="workflow", argument="NAME TEXT", summary="Have a workflow do this", completes=True

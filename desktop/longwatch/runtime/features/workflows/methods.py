@@ -35,10 +35,10 @@ class WorkflowMethods:
         runs, run = self._store.runs, self._store.runs.get(request.run)
         if run.workflow is None:
             raise UserError(f"Run {run.id} is not a workflow, so it has no steps.")
-        flow, chat = run.workflow.retried(request.step), self._store.chats.get(run.chat)
-        if run.status is Status.COMPLETED or (flow == run.workflow and not run.ended):
+        flow, chat = run.workflow.with_retry(request.step), self._store.chats.get(run.chat)
+        if run.status is Status.COMPLETED or (flow == run.workflow and not run.has_ended):
             raise UserError("No step has failed.")
-        if not run.ended:
+        if not run.has_ended:
             run = runs.update(run.id, workflow=flow, access=run.access.at_most(access))
             return Sent(chat=chat, run=run, after=self._store.journal.last_number(chat.id))
         if (later := runs.last_workflow_in(chat.id)) and later.id != run.id:
@@ -46,7 +46,7 @@ class WorkflowMethods:
         spec, limits = RunSpec("workflow", run.title, workflow=flow), RunLimits(access, run.tools, run.budget)
         return self._runs.launcher.launch(self._chats.with_options(chat, ChatOptions()), spec, limits)
 
-    async def reload(self) -> None:
+    async def reload_library(self) -> None:
         await self._library.reload()
 
     def spec(self, name: str, message: UserMessage) -> RunSpec:
@@ -62,7 +62,7 @@ class WorkflowMethods:
 
     async def prepare_command(self, argument: str) -> CommandHandler:
         """Reload the workflows, then return the handler of `/workflow`."""
-        await self.reload()
+        await self.reload_library()
         return self._start_workflow
 
     def _start_workflow(self, call: CommandCall) -> str | Sent:

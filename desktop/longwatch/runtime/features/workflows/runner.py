@@ -43,16 +43,16 @@ class WorkflowRunner:
         self._store = self._log.store
 
     async def run(self) -> Halt:
-        has_worktrees = await self._worktrees.is_possible_in(Path(self._log.chat.folder))
+        has_worktrees = await self._worktrees.can_create_in(Path(self._log.chat.folder))
         while True:
             self._pass_on_steering()
             for step, run in [*self._ended_steps()]:
                 await self._record_result(step, run)
             if (flow := self._flow.with_disputed_work_reset()) != self._flow:
-                self._save(flow)
+                self._save_progress(flow)
             for step in self._startable_steps():
                 self._start_step(step, has_worktrees=has_worktrees)
-            if not (self._flow.steps_in("working") or self._flow.ready):
+            if not (self._flow.steps_in("working") or self._flow.ready_steps):
                 return self._finish()
             await self._crews.worker_wait.until(self._log.run, lambda: self._can_advance(has_worktrees))
 
@@ -62,13 +62,13 @@ class WorkflowRunner:
         assert flow
         return flow
 
-    def _save(self, flow: Flow) -> None:
+    def _save_progress(self, flow: Flow) -> None:
         self._store.runs.update(self._log.run, workflow=flow, crashes=0)
 
     def _can_advance(self, has_worktrees: bool) -> bool:
         steps = self._startable_steps()
         startable = (step for step in steps if has_worktrees or not self._conflicts_with_a_writer(step))
-        return bool(self._log.current.steering) or any(self._ended_steps()) or any(startable)
+        return bool(self._log.current.steering_messages) or any(self._ended_steps()) or any(startable)
 
     def _latest_run(self, step: StepState) -> Run | None:
         """Return the newest run of a step's worker. A message that interrupts it starts another."""
@@ -77,12 +77,13 @@ class WorkflowRunner:
 
     def _ended_steps(self) -> Iterator[tuple[StepState, Run | None]]:
         for step in self._flow.steps_in("working"):
-            if (run := self._latest_run(step)) is None or run.ended:
+            if (run := self._latest_run(step)) is None or run.has_ended:
                 yield step, run
 
     def _startable_steps(self) -> list[StepState]:
         """Return the steps that are ready, unless the user is still talking to their last worker."""
-        return [step for step in self._flow.ready if (run := self._latest_run(step)) is None or run.ended]
+        ready = self._flow.ready_steps
+        return [step for step in ready if (run := self._latest_run(step)) is None or run.has_ended]
 
     def _start_step(self, step: StepState, *, has_worktrees: bool) -> None:
         if not has_worktrees and self._conflicts_with_a_writer(step):
@@ -100,11 +101,11 @@ class WorkflowRunner:
                     writes_apart = has_worktrees and self._can_write_files(step)
                     chat = chat.but(isolated=writes_apart and flow.can_run_in_parallel(step.name))
                 run = self._crews.assign(parent, chat, spec, title=step.task)
-                self._save(flow.with_step(step.name, state="working", run=run.id, detail=""))
+                self._save_progress(flow.with_step(step.name, state="working", run=run.id, detail=""))
         except CannotSave:
             raise
         except UserError as error:
-            self._save(flow.with_step(step.name, state="failed", detail=str(error)))
+            self._save_progress(flow.with_step(step.name, state="failed", detail=str(error)))
 
     def _conflicts_with_a_writer(self, step: StepState) -> bool:
         return self._can_write_files(step) and any(map(self._can_write_files, self._flow.steps_in("working")))
@@ -137,7 +138,7 @@ class WorkflowRunner:
         if run is None or run.status is not Status.COMPLETED:
             cause = (run.detail or f"Its worker was {run.status}.") if run else "Its worker was deleted."
             failed = self._flow.with_step(step.name, state="failed", detail=cause)
-            self._save(failed.with_step(step.name, run=run.id if run else None))
+            self._save_progress(failed.with_step(step.name, run=run.id if run else None))
             return
         if step.verifies and (run.outcome != "done" or _FAILS.match(run.result or "")):
             flow = self._flow.with_objection(step.name, _truncated(findings_of(run)))
@@ -147,19 +148,19 @@ class WorkflowRunner:
         else:
             await self._merge_worktree_and_mark_done(step, run)
             return
-        self._save(flow.with_step(step.name, run=run.id))
+        self._save_progress(flow.with_step(step.name, run=run.id))
 
     async def _merge_worktree_and_mark_done(self, step: StepState, run: Run) -> None:
 
         def record(trouble: str) -> None:
             flow = self._flow.with_step(step.name, state="failed" if trouble else "done")
-            self._save(flow.with_step(step.name, run=run.id, detail=trouble))
+            self._save_progress(flow.with_step(step.name, run=run.id, detail=trouble))
 
         if not self._store.chats.get(run.chat).worktree:
             record("")
             return
         for terminal in self._store.runs.terminals_in(run.chat):
-            await self._crews.cancel(terminal)
+            await self._crews.stop_as_parent(terminal)
         try:
             await self._worktrees.merge(run.chat, self._log.current, record)
         except CannotSave:
@@ -170,11 +171,11 @@ class WorkflowRunner:
     def _pass_on_steering(self) -> None:
         """Give the user's new messages to the working steps, and add them to the request for later ones."""
         runs = self._store.runs
-        if messages := self._log.current.steering:
+        if messages := self._log.current.steering_messages:
             added = "".join(f"\n\nLater they added: {each.text}" for each in messages)
             with self._store.transaction():
                 self._log.deliver_queued(messages)
-                self._save(self._flow.but(request=self._flow.request + added))
+                self._save_progress(self._flow.but(request=self._flow.request + added))
                 for worker in runs.unended_workers_of(self._log.run):
                     self._store.blobs.share(self._log.chat_id, worker.chat)
                     runs.update(worker.id, queued=(*worker.queued, *messages))
@@ -185,7 +186,7 @@ class WorkflowRunner:
         if failed := flow.steps_in("failed"):
             causes = (f"The step {step.name} failed. {wording.gist(step.detail, 300)}" for step in failed)
             return Halt(Status.FAILED, Reason.ERROR, " ".join(causes))
-        last = [run for step in flow.last if (run := self._store.runs.find(step.run or ""))]
+        last = [run for step in flow.final_steps if (run := self._store.runs.find(step.run or ""))]
         headed = (f"## {run.assignment.name}\n\n{run.result}" for run in last if run.assignment)
         result = (last[0].result or "") if len(last) == 1 else "\n\n".join(headed)
         with self._store.transaction():

@@ -13,6 +13,6 @@ def setup(kernel: Kernel, sandboxes: Sandboxes, changes: ChangeTracker) -> ChatW
     worktrees = ChatWorktrees(kernel.store, changes, git, kernel.paths.worktrees)
     kernel.inbox.handlers.append(worktrees)
     kernel.events.listeners.append(worktrees.on_notice)
-    kernel.lifecycle.on(Phase.STARTED, worktrees.start)
+    kernel.lifecycle.on(Phase.STARTED, worktrees.recover)
     kernel.lifecycle.on(Phase.STOPPED, worktrees.close)
     return worktrees

@@ -55,7 +55,7 @@ class ChatWorktrees(PromptHandler):
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def start(self) -> None:
+    def recover(self) -> None:
         """Repair what a crash left: worktrees never offered, and prompts about worktrees that are gone."""
         for prompt in self._store.prompts.open():
             if prompt.about_worktree and prompt.chat and not self._store.chats.get(prompt.chat).worktree:
@@ -68,7 +68,7 @@ class ChatWorktrees(PromptHandler):
     def on_notice(self, notice: Notice) -> None:
         if isinstance(notice, ChatDeleted):  # Its run may have left a half-made worktree.
             self._run_in_background(self._worktrees.delete_home(self._home / notice.chat))
-        if isinstance(notice, RunNotice) and notice.run.ended and notice.run.kind != "command":
+        if isinstance(notice, RunNotice) and notice.run.has_ended and notice.run.kind != "command":
             with contextlib.suppress(UserError):
                 own = self._store.chats.get(notice.run.chat)
                 crew = self._store.chats.crew_of(own.id) if notice.run.workflow else ()
@@ -77,7 +77,7 @@ class ChatWorktrees(PromptHandler):
                     if chat.worktree:
                         self._run_in_background(self._offer_if_idle(chat.id))
 
-    async def is_possible_in(self, folder: Path) -> bool:
+    async def can_create_in(self, folder: Path) -> bool:
         try:
             return bool(await self._worktrees.repository_of(folder))
         except UserError:
@@ -98,7 +98,7 @@ class ChatWorktrees(PromptHandler):
                 self._store.sandboxes.put(sandbox.but(folder=worktree.folder, network_decided=True))
                 when = "once this step is done" if chat.worker else "only if you apply it"
                 message = f"This work happens in a worktree. The folder changes {when}."
-                self._set_chat_folder(chat, worktree.folder, worktree, message)
+                self._move_chat_with_note(chat, worktree.folder, worktree, message)
 
     def handles(self, prompt: Prompt) -> bool:
         return prompt.about_worktree
@@ -225,7 +225,7 @@ class ChatWorktrees(PromptHandler):
         files |= await asyncio.to_thread(files_to_keep, contents, uncommittable if as_branch else [])
         place = self._home / KEPT_FILES / f"{Path(worktree.top).name[:50]}-{(prompt := new_id())}"
         await self._worktrees.gather_kept_files(worktree, files, place.name)
-        if any(run.live for run in self._store.runs.terminals_in(chat.id)):
+        if any(run.is_live for run in self._store.runs.terminals_in(chat.id)):
             raise UserError(
                 "A terminal was started in the worktree meanwhile. Answer again once it has ended."
             )
@@ -268,7 +268,7 @@ class ChatWorktrees(PromptHandler):
         self, chat: Chat, worktree: Worktree, message: str, kept: Prompt | None, news: str = ""
     ) -> None:
         self._store.sandboxes.delete(worktree.folder)
-        self._set_chat_folder(chat, worktree.origin, None, message, news)
+        self._move_chat_with_note(chat, worktree.origin, None, message, news)
         if kept:
             self._store.prompts.put(kept)
 
@@ -281,7 +281,7 @@ class ChatWorktrees(PromptHandler):
         await self._worktrees.remove(worktree)
         self._changes.publish_changes(chat.id)
 
-    def _set_chat_folder(
+    def _move_chat_with_note(
         self, chat: Chat, folder: str, worktree: Worktree | None, message: str, news: str = ""
     ) -> None:
         chat = self._store.chats.get(chat.id)
