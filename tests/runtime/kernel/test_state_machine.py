@@ -30,10 +30,10 @@ from longwatch.rpc.methods.inbox import Answer, ListPrompts
 from longwatch.runtime import app, kernel
 from longwatch.runtime.features import models
 from longwatch.runtime.features.plugins import discovery
+from longwatch.runtime.features.tools import shell
 from longwatch.runtime.kernel.event_bus import ClientConnection
 from longwatch.system.keys import KeyChain
 from longwatch.system.paths import Paths
-from longwatch.tools import shell
 
 IN_MEMORY = Path("/dev/shm")  # Most of the time would go to syncing.
 SETTLED = 40
