@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.trees import plant, repository
+from tests.support.trees import picture, plant, repository
 
 STATE = """
 git for-each-ref; git symbolic-ref -q HEAD || git rev-parse HEAD; git stash list --format='%H %gs'
@@ -65,6 +65,23 @@ def test_a_ref_is_put_back_wherever_git_has_stored_it_since(repo):
     assert [each.partition(": ")[0] for each in row.details] == ["feature/one", "new"]
     repo.shell("git gc -q")
     assert (len(repo.undo().refs), repo.shell(STATE)) == (2, before)
+
+
+@pytest.mark.parametrize("line", ["git init -q", "git init -q sub", "git init -q --bare sub.git"])
+def test_a_new_repository_with_no_index_is_undone_and_redone(either, line):
+    plant(either.folder, {"notes": "n"})
+    before = picture(either.folder)
+    either.do(f"{line}; rm notes")
+    after = picture(either.folder)
+    assert (either.undo().outcome, picture(either.folder)) == ("done", before)
+    assert (either.redo().outcome, picture(either.folder)) == ("done", after)
+
+
+def test_a_new_repository_stays_once_the_user_has_staged_its_first_file(either):
+    either.do("git init -q")
+    either.shell("echo mine >file; git add file; rm file")
+    either.undo()
+    assert either.shell("git show :file") == "mine\n"
 
 
 def test_a_ref_that_the_user_has_moved_stays_and_its_old_commits_come_back(repo):

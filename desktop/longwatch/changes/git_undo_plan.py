@@ -304,8 +304,8 @@ class RepositoryPlanner:
         refs |= {str(Path(self._top, name)) for name in self._packed(self._top)}
         index = str(Path(self._top, "index"))
         try:
-            before = self._contents.read(self._chains[index][0].before)
-            has_staged = index in self._chains and not git_index.is_same(before, read_file(index))
+            by_the_run = self._contents.read(self._chains[index][0].before) if index in self._chains else b""
+            has_staged = not git_index.is_same(by_the_run, read_file(index))
         except NoCopy:
             has_staged = True
         if self._plan.left or has_staged or not refs <= self._chains.keys():
