@@ -294,6 +294,18 @@ async def test_utf8_with_a_stray_byte_is_read_as_a_guess_and_never_damaged(use, 
     assert path.read_bytes() == before.replace(b"old", b"new")
 
 
+@pytest.mark.parametrize("stray", [b"Ren\xe9", b"Ren\xe9 and Ren\xe9e", b"it\x92s"])
+@pytest.mark.parametrize(
+    "text", ["# © 2024 Acme — all rights reserved\n", "# On vérifie le café déjà prêt\n"]
+)
+@pytest.mark.parametrize("new", ["héllo", "© hello"])
+async def test_utf8_with_stray_bytes_takes_no_character_in_their_code_page(use, folder, text, stray, new):
+    (path := folder / "a.py").write_bytes(before := f"{text}x = 'hello'\n# By ".encode() + stray + b"\n")
+    with pytest.raises(UserError, match="not valid UTF-8"):
+        await use(EditTool(), path="a.py", old="hello", new=new)
+    assert path.read_bytes() == before
+
+
 @pytest.mark.parametrize(
     ("encoding", "text", "old", "new"),
     [

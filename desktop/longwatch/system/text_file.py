@@ -59,10 +59,9 @@ class TextFile:
         if not self.is_exact:
             raise UserError(f"{name} has bytes that saving it as {self.encoding} would change. {way_out}.")
         # A character that the file has gets the same bytes again, even if the guess is wrong.
-        # A single one may be a stray byte in an ASCII file, so it shows nothing.
-        own = re.sub(r"[\x00-\x7f]+", "", self.text) if self.is_guess else ""
+        own = set(self.text) if self.is_guess and not _may_be_damaged_utf8(self.content) else ()
         added = Counter(text) - Counter(self.text) if self.is_guess else ()
-        if new := [each for each in added if not each.isascii() and (len(own) < 2 or each not in own)]:
+        if new := [each for each in added if not each.isascii() and each not in own]:
             raise UserError(
                 f"{name} is not valid UTF-8. It may be saved as {self.encoding}, but that is a guess, so "
                 f"{new[0]!r} cannot be added safely. {way_out}, or do without that character."
@@ -74,6 +73,13 @@ class TextFile:
             raise UserError(
                 f"{name} is saved as {self.encoding}, which lacks {lacking!r}. {way_out}."
             ) from None
+
+
+def _may_be_damaged_utf8(content: bytes) -> bool:
+    """Say whether just one byte is invalid as UTF-8, or a third of the bytes outside ASCII are valid."""
+    invalid = len(content) - len(content.decode(errors="ignore").encode())
+    outside_ascii = len(content) - len(content.decode("ascii", errors="ignore"))
+    return invalid < 2 or 3 * invalid <= 2 * outside_ascii
 
 
 def _writing_codec(encoding: str, content: bytes) -> str:
