@@ -134,6 +134,19 @@ async def test_a_save_by_rename_is_the_users_while_a_command_has_the_file_open(a
     assert texts == ["MINE\nb\nc\n"] * 2 + ["MINE\nb\nc\nd\n"] * 2
 
 
+async def test_a_save_into_one_of_many_new_files_is_the_users_while_the_command_goes_on(app, model, box):
+    many = "for n in $(seq 300); do echo made >new$n; done"
+    run = await start(app, model, shell(f"{many}; until [ -e go ]; do echo >>log; sleep 0.5; done"))
+
+    async def is_listed():
+        return "new300" in await changed(app, run)
+
+    await until(is_listed)
+    save_by_rename(app.folder / "new1", "mine\n")
+    plant(app.folder, {"new2": "made\nmine\n", "go": ""})
+    assert (await undo(app, await app.wait(run))).paths == ("new1", "new2")
+
+
 @pytest.mark.parametrize("then", [":", "echo 5 >>log"])
 async def test_a_save_in_place_between_a_commands_writes_begins_unticked(app, model, box, then):
     writes = f"for n in 1 2 3 4; do echo $n >>log; touch done$n; {WAIT.format('go$n')}; done"

@@ -31,7 +31,7 @@ _NEW_BYTES_COPIED: Final = 64 * MIB
 """Past these, a call's new files are not copied until something is about to destroy them."""
 _VERSIONS_OF_A_FILE: Final = 3
 """A file that is written again and again, such as a log, then waits for the end of the call."""
-_FEW_PATHS: Final = 100
+_QUIET_SECONDS_FOR_A_PATH: Final = 0.0002
 _LONG_PAUSE_SECONDS: Final = 2
 _FINISHED_SECONDS: Final = 0.3
 _OWN_WRITE_SECONDS: Final = 1
@@ -61,7 +61,7 @@ class EditCollector:
         for path in self.originals.followed:
             self.originals.notice_other_writer(path)
         # Reading many files holds the command up, so that waits for a longer pause.
-        enough = 0 if len(paths) <= _FEW_PATHS else _LONG_PAUSE_SECONDS
+        enough = min(len(paths) * _QUIET_SECONDS_FOR_A_PATH, _LONG_PAUSE_SECONDS)
         ready = (
             paths if pause is None or pause.quiet_seconds > enough else self._finished_files(pause.under_way)
         )
