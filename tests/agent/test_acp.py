@@ -168,6 +168,12 @@ async def test_a_token_budget_is_not_passed_off_as_holding(warm, agent):
     assert "token budget" in warning
 
 
+async def test_it_is_checked_in_an_empty_folder_kept_for_agents(warm, agent):
+    agent.script()
+    await warm.call(CheckAgent(name="puppet"))
+    assert [each["cwd"] for each in agent.heard("session/new")] == [str(warm.paths.scratch / "agents")]
+
+
 async def test_its_models_and_efforts_are_learnt_and_set(warm, agent):
     def select(category, *values):
         options = [{"value": each, "name": each} for each in values]

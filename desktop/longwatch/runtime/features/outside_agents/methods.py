@@ -39,7 +39,7 @@ class OutsideAgentMethods:
     _paths: Paths
 
     def __post_init__(self) -> None:
-        self._empty_folder = self._paths.scratch / "self._agents"
+        self._empty_folder = self._paths.scratch / "agents"
         self._changing = asyncio.Lock()
 
     @endpoint(Transaction.NONE)
