@@ -33,7 +33,7 @@ class Bench:
         return UndoLog(self.file, lambda folder: [f"{folder}/keys"], lambda: self.limit)
 
     def begin(self, run="run"):
-        self.unsaved = self.undo_log.recorder.prepare(str(self.folder), threading.Event())
+        self.unsaved = self.undo_log.recorder.copy_folder(str(self.folder), threading.Event())
         return self.undo_log.recorder.begin(SnapshotStep(str(self.folder), "chat", run, 0))
 
     @contextlib.contextmanager

@@ -80,6 +80,6 @@ def test_the_index_follows_any_changes_with_few_watches_or_none(tmp_path, watche
                     (one / ".git").touch()
                 case _:
                     (other / "a").mkdir(parents=True, exist_ok=True)
-        assert (index.unchanged() or index.refresh(watches)).places == sorted(
+        assert (index.result_if_unchanged() or index.refresh(watches)).places == sorted(
             place for place, _, files in os.walk(root) if files
         )

@@ -155,7 +155,7 @@ class Gate:
 
     async def _known_contents(self, path: Path) -> set[str]:
         """Return the digests of contents that the model knows unread: files that it made, and attachments."""
-        created = await self._changes.created_by(self._log.chat_id, path)
+        created = await self._changes.digests_if_created_by(self._log.chat_id, path)
         return created | self._log.history.whole_attachment_digests
 
     async def _authorise(self, checked: _CheckedCall) -> None:

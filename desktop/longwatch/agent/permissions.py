@@ -190,7 +190,7 @@ class Authoriser:
         return why and f"This would run with no sandbox, and with your rights. {why}"
 
     def _is_reference_or_attached(self, path: Path, folder: Path) -> bool:
-        shared = [*map(Path, self._log.history.folders), *self._sandboxes.references(folder)]
+        shared = [*map(Path, self._log.history.folders), *self._sandboxes.reference_folders(folder)]
         return any(map(path.is_relative_to, shared))
 
     def _check_sandbox_boundary(self, path: Path, effect: Effect, folder: Path, *, is_shared: bool) -> None:

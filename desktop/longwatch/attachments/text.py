@@ -26,7 +26,7 @@ def convert(job: ConversionJob) -> Converted:
     # Windows doubles the CR when a program writes CRLF in text mode.
     # Exports of fixed width leave NULs, and so does a log whose writer crashed.
     text = re.sub(r"\r\r\n|\r\n?", "\n", file.text.replace("\0", "")).lstrip("\ufeff").rstrip("\n")
-    is_damaged = "\ufffd" in text and not file.is_exact
+    is_damaged = "\ufffd" in text and not file.round_trips
     warning = "Some of its bytes are not valid text, and are shown as \ufffd." if is_damaged else ""
     if _is_web_page(text, job):
         from longwatch.attachments.html import page_as_markdown
@@ -35,7 +35,7 @@ def convert(job: ConversionJob) -> Converted:
         if markdown := page_as_markdown(text):
             return Converted("document", "web page", markdown, media_type="text/html", warning=warning)
     lines = wording.count(text.count("\n") + 1, "line")
-    if file.is_guess:
+    if file.is_encoding_guessed:
         lines += f", read as {file.encoding}"
     return Converted("text", lines, text, media_type="text/plain", warning=warning)
 

@@ -120,6 +120,7 @@ class ShellCommand:
         self.words = words[at:]
 
     def _skip_wrapper(self, at: int) -> int | None:
+        """Record a wrapper such as `sudo` at this word, and return where its command starts, or None."""
         words, name = self.words, _program_name(self.words[at])
         if words[at + 1 : at + 2] == ["run"] and f"{name} run" in _WRAPPERS:
             name, at = f"{name} run", at + 1
@@ -223,6 +224,7 @@ class _Parser:
         return shell.commands[first:]
 
     def _finish_command(self, command: ShellCommand, operator: str) -> ShellCommand:
+        """Record the command, parse any here-document or subshell after it, and return the next one."""
         piped_from = command.piped_from  # A pipe may end its line.
         if command.words or command.reads or command.writes:
             self._shell.record_command(command)

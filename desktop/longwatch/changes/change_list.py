@@ -69,7 +69,7 @@ class ChangeList:
         matches = _scope_matcher(scope)
         return tuple(each for each in found if each.why != Kind.CACHE and matches(each.path))
 
-    def caches(self, scope: Scope) -> tuple[str, ...]:
+    def changed_caches(self, scope: Scope) -> tuple[str, ...]:
         names = (self.display_name(path) for path, why in sorted(self._unkept.items()) if why is Kind.CACHE)
         return tuple(filter(_scope_matcher(scope), names))
 
@@ -100,8 +100,7 @@ class ChangeList:
         nets = (net for net in self.net_edits if not net.undone and not matches(self.display_name(net.path)))
         return [*self._uncopied, *(nets if scope.without else ())]
 
-    def rows_of(self, scope: Scope) -> list[FileRow]:
-        """Return the rows that have an edit in `scope`."""
+    def rows_in_scope(self, scope: Scope) -> list[FileRow]:
         paths = {repository_of(each.path) or each.path for each in self.edits_in(scope)}
         return [row for row in self.rows if row.edit.path in paths]
 
@@ -245,7 +244,7 @@ class ChangeList:
                         for each in sources + targets
                     }
                     for old, other in product(sources, targets):
-                        if _are_similar(lines.get(old.path), lines.get(other.path)):
+                        if _share_half_their_lines(lines.get(old.path), lines.get(other.path)):
                             del lines[old.path], lines[other.path]
                             yield take(old, other)
 
@@ -277,7 +276,7 @@ def _scope_matcher(scope: Scope) -> Callable[[str], bool]:
     return matches
 
 
-def _are_similar(one: Counter[bytes] | None, other: Counter[bytes] | None) -> bool:
+def _share_half_their_lines(one: Counter[bytes] | None, other: Counter[bytes] | None) -> bool:
     return bool(one and other and 2 * (one & other).total() >= max(one.total(), other.total()))
 
 

@@ -93,8 +93,7 @@ class ContentStore:
             self.save(node, path, may_link=False)
         return node
 
-    def new_file(self, content: bytes, mode: int) -> Node:
-        """Save these bytes in the store, and return a file node for them."""
+    def save_file(self, content: bytes, mode: int) -> Node:
         return Node(Kind.FILE, mode, self.save_content(content), len(content))
 
     def read(self, node: Node | None) -> bytes:
@@ -131,7 +130,6 @@ class ContentStore:
             return file is not None
 
     def find_in_folder(self, node: Node) -> Path | None:
-        """Return a path in the folder that has this content now, if any."""
         for path in map(Path, self._paths_by_content.get(node.content, ())):
             if (now := self.describe(path, [node])) and (now.kind, now.content) == (node.kind, node.content):
                 return path
@@ -142,7 +140,7 @@ class ContentStore:
     ) -> None:
         """Save the content that is at `path`. `may_link` says that nothing will write into it again."""
         is_small = node.size <= _LINKED_BYTES or not may_link
-        if node.kind is Kind.LINK or (node.mtime is None and is_small and self.has_room_for(node.size)):
+        if node.kind is Kind.LINK or (node.mtime is None and is_small and self.reserve_room(node.size)):
             self.save_content(disk.read_content(path, node.kind))
             return
         if not (holds(target := self.folder / node.content, node) or (may_link and link(path, target))):
@@ -150,8 +148,8 @@ class ContentStore:
                 copy_to(source, target, check)
         self._snapshots.record_large_file(node)
 
-    def has_room_for(self, size: int) -> bool:
-        """Whether that much fits in the database, which holds it twice until its log is merged."""
+    def reserve_room(self, size: int) -> bool:
+        """Reserve room in the database and return whether it fits. Its log holds the bytes a second time."""
         if self._room < (needed := 2 * size + _ROW_BYTES):
             self._room = min(usable_space(self.folder) - self._snapshots.unsynced, _ROOM_BETWEEN_LOOKS)
         self._room -= needed
@@ -201,7 +199,7 @@ def holds(file: Path, node: Node) -> bool:
 
 
 def rescue(file: Path) -> None:
-    """Put a file that has lost its place where the user can find it: in the trash, or else in their home."""
+    """Move a file that cannot go back to its path to the trash, or else to the user's home folder."""
     if not move_to_trash(file):
         with contextlib.suppress(OSError):
             shutil.move(file, Path.home() / f"Recovered by Longwatch {os.urandom(3).hex()} {file.name}")
@@ -222,7 +220,7 @@ def _open_if_intact(path: Path, node: Node) -> BinaryIO | None:
 
 
 def link(path: Path, target: Path) -> bool:
-    """Give a file a second name. False if its file system cannot, or is another one."""
+    """Hard-link a file at `target`, replacing what is there. False if the file system cannot."""
     try:
         target.unlink(missing_ok=True)
         with open_parent(path) as (folder, name):

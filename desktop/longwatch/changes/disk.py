@@ -92,7 +92,7 @@ def digest(content: bytes) -> str:
 
 
 def fingerprint(file: BinaryIO, size: int, mtime: int) -> str:
-    """Describe a large file without reading all of it. See `Node.content_key`."""
+    """Hash a large file's size and samples of it, and append its mtime. See `Node.content_key`."""
     samples = hashlib.sha256(b"%d" % size)
     for number in range(_SAMPLES):
         file.seek((size - _SAMPLE_BYTES) * number // (_SAMPLES - 1))
@@ -153,7 +153,7 @@ def make_folder(path: Path) -> None:
 
 
 def put(path: Path, node: Node, fill: Callable[[BinaryIO], None], *, target: bytes = b"") -> None:
-    """Put a file, which `fill` writes, or a link to `target` in the place of what is there, atomically."""
+    """Atomically replace what is at the path with a file that `fill` writes, or a link to `target`."""
     with open_parent(path) as (folder, name):
         draft = str(Path(name).with_name(draft_name(0)))  # Always the same, so that one left by a crash goes.
         with contextlib.suppress(FileNotFoundError):

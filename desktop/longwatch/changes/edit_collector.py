@@ -135,9 +135,9 @@ class EditCollector:
                 except OSError as error:
                     yield from ((path, _node_after_error(path, error, contents)) for path in paths)
                     continue
-                yield from self._current_nodes_in(folder, len(above) + 1, paths, contents, final=final)
+                yield from self._read_and_save_nodes_in(folder, len(above) + 1, paths, contents, final=final)
 
-    def _current_nodes_in(
+    def _read_and_save_nodes_in(
         self, folder: int | None, name_at: int, paths: Sequence[str], contents: ContentStore, *, final: bool
     ) -> Iterator[tuple[str, Node | None]]:
         for path in paths:
@@ -150,7 +150,7 @@ class EditCollector:
                     is_same_file = original and original.inode == inode and stat.S_ISREG(original.mode)
                     if is_same_file and stat.S_ISREG(found.st_mode) and found.st_nlink > 1:
                         self._in_place.add(path)
-                if not (final or is_moved) and self._must_wait(path, name, folder, found):
+                if not (final or is_moved) and self._postpone_if_busy(path, name, folder, found):
                     continue
                 if original and (last := self.originals.rewritten.get(path)) and last.may_only_read:
                     # Only the command's opening of it was seen, so a write long after may be anybody's.
@@ -160,8 +160,8 @@ class EditCollector:
             except OSError as error:
                 yield path, _node_after_error(path, error, contents)
 
-    def _must_wait(self, path: str, name: str, folder: int | None, found: os.stat_result) -> bool:
-        """Say whether to record this path later, and follow a file that is still being written."""
+    def _postpone_if_busy(self, path: str, name: str, folder: int | None, found: os.stat_result) -> bool:
+        """Return whether to record this path later, and follow a file that is still being written."""
         if repository_of(path) and makes_git_run(Path(path)):
             return True  # The git guard may revert it when the command ends.
         if not stat.S_ISREG(found.st_mode):
@@ -188,7 +188,7 @@ class EditCollector:
             skips_copy = is_new and (
                 self._files_copied > _NEW_FILES_COPIED or self._bytes_copied > _NEW_BYTES_COPIED
             )
-            is_copied = (not skips_copy or repository_of(path)) and contents.has_room_for(len(content))
+            is_copied = (not skips_copy or repository_of(path)) and contents.reserve_room(len(content))
             name = contents.save_content(content) if is_copied else disk.digest(content)
             return Node(Kind.FILE, found.st_mode & 0o7777, name, len(content))
         if stat.S_ISDIR(found.st_mode) and is_new and self.originals.becomes_cache(path):
@@ -254,7 +254,7 @@ def _inode_at(path: str) -> Inode | None:
 
 
 def _is_open_for_writing(name: str, folder: int | None) -> bool:
-    """Ask for a read lease, which Linux refuses for such a file. Also True where there are no leases."""
+    """Whether a process has the file open for writing, by a read lease. True where there are no leases."""
     if sys.platform != "linux":
         return True
     import fcntl

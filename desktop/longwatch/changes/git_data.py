@@ -130,8 +130,7 @@ def packed_refs(content: bytes) -> dict[str, bytes]:
     return {os.fsdecode(name): value + b"\n" for value, _, name in lines if name}
 
 
-def read_file(path: str) -> bytes:
-    """Return a file's bytes, or empty bytes if it cannot be read."""
+def read_or_empty(path: str) -> bytes:
     try:
         return disk.read_content(Path(path), Kind.FILE)
     except OSError:
@@ -151,10 +150,10 @@ def normalize_git_edits(edits: Iterable[Edit], contents: ContentStore) -> list[E
         elif not (place.part is GitPart.INDEX and _stages_the_same(edit, contents)):
             others.append(edit)
     meant = [*others, *(edit for own, files in refs.items() for edit in _diff_refs(own, files, contents))]
-    return [*meant, *_spare_objects(meant, contents)]
+    return [*meant, *_save_spare_objects(meant, contents)]
 
 
-def _spare_objects(edits: Sequence[Edit], contents: ContentStore) -> Iterator[Edit]:
+def _save_spare_objects(edits: Sequence[Edit], contents: ContentStore) -> Iterator[Edit]:
     """Save the objects of each repository that has lost a ref or a stash, as edits that change nothing.
 
     Nothing refers to what was dropped, so the user's next `git gc` may delete it.
@@ -181,20 +180,20 @@ def _stages_the_same(edit: Edit, contents: ContentStore) -> bool:
     if not (edit.before and edit.after):
         return False
     try:
-        return git_index.is_same(contents.read(edit.before), read_file(edit.path))
+        return git_index.stage_the_same(contents.read(edit.before), read_or_empty(edit.path))
     except OSError:
         return False
 
 
 def _diff_refs(own: str, files: dict[str, Edit], contents: ContentStore) -> Iterator[Edit]:
     packing = files.pop("packed-refs", None)
-    packed_now = packed_refs(read_file(os.path.join(own, "packed-refs")))  # noqa: PTH118
+    packed_now = packed_refs(read_or_empty(os.path.join(own, "packed-refs")))  # noqa: PTH118
     packed_before = packed_refs(contents.read(packing.before)) if packing else packed_now
     repacked = {name for name, _ in packed_before.items() ^ packed_now.items()} if packing else set()
     for name in sorted({*files, *repacked}):
         edit = files.get(name) or Edit(str(Path(own, name)), None, None, bool(packing and packing.shared))
-        now = read_file(edit.path)
+        now = read_or_empty(edit.path)
         before = (contents.read(edit.before) if name in files else now) or packed_before.get(name)
         if before != (after := now or packed_now.get(name)):
-            old, new = (contents.new_file(each, REF_MODE) if each else None for each in (before, after))
+            old, new = (contents.save_file(each, REF_MODE) if each else None for each in (before, after))
             yield edit._replace(before=old, after=new, in_place=False)

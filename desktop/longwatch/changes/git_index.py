@@ -26,8 +26,7 @@ Staged: TypeAlias = dict[bytes, list[IndexEntry]]
 """Each path's entries. It has more than one in a conflict."""
 
 
-def is_same(one: bytes, other: bytes) -> bool:
-    """Whether two indexes stage the same."""
+def stage_the_same(one: bytes, other: bytes) -> bool:
     try:
         return one == other or _parse(one) == _parse(other)
     except ValueError:

@@ -14,7 +14,7 @@ from typing import Final
 
 from longwatch.changes import git_index
 from longwatch.changes.content_store import ContentStore, NoCopy
-from longwatch.changes.git_data import REF_MODE, GitPart, classify, packed_refs, read_file
+from longwatch.changes.git_data import REF_MODE, GitPart, classify, packed_refs, read_or_empty
 from longwatch.changes.merge import Conflict, apply_edits
 from longwatch.core.snapshots import Edit, Kind, Node, is_a
 
@@ -58,11 +58,11 @@ class RepositoryPlanner:
         `spare` are saved object files, which are put back only if an object turns out to be missing.
         """
         self._spare = [*spare]
-        self._pack_index = cache(read_file)
+        self._pack_index = cache(read_or_empty)
         self._top, self._chains, self._contents = top, chains, contents
         self._plan = GitPlan()
         self._places = {path: classify(path) for path in chains}
-        self._packed = cache(lambda own: packed_refs(read_file(str(Path(own, "packed-refs")))))
+        self._packed = cache(lambda own: packed_refs(read_or_empty(str(Path(own, "packed-refs")))))
         self._refs: dict[str, tuple[bytes, bytes]] = {}
         """Each ref to move, with its value now and the one that it gets."""
         self._used_since: set[str] = set()
@@ -98,7 +98,7 @@ class RepositoryPlanner:
         return self._plan
 
     def _delete_or_keep_repository(self, common: str) -> None:
-        """Delete a repository's objects along with its HEAD, or keep it whole if it holds other history."""
+        """Plan to delete a repository's objects with its HEAD, or to keep it if it holds other history."""
         files = {path: classify(path).part for path in _paths_below(common) if Path(path).is_file()}
         refs = {path for path, part in files.items() if part is GitPart.REF}
         refs |= {str(Path(common, name)) for name in self._packed(common)}
@@ -138,7 +138,7 @@ class RepositoryPlanner:
         return self._places[path].part is GitPart.REF and is_a(first.before or first.after, Kind.FILE)
 
     def _ref_value(self, own: str, name: str) -> bytes:
-        return read_file(str(Path(own, name))) or self._packed(own).get(name, b"")
+        return read_or_empty(str(Path(own, name))) or self._packed(own).get(name, b"")
 
     def _choose_refs_to_restore(self, *, remote_too: bool) -> None:
         for path in filter(self._is_ref, self._chains):
@@ -162,7 +162,7 @@ class RepositoryPlanner:
     def _protect_checked_out_branch(self, own: str, common: str) -> None:
         """Leave HEAD on a branch that the user has moved, and keep a branch that they have checked out."""
         head = str(Path(own, "HEAD"))
-        branch = str(Path(common, os.fsdecode(read_file(head).removeprefix(b"ref: ").strip())))
+        branch = str(Path(common, os.fsdecode(read_or_empty(head).removeprefix(b"ref: ").strip())))
         if head in self._plan.left or branch in self._plan.left:
             self._used_since.add(own)
             self._refs.pop(head, None)
@@ -175,18 +175,19 @@ class RepositoryPlanner:
         deleted: dict[str, set[str]] = {}
         for path, (now, value) in self._refs.items():
             place = self._places[path]
-            if value and not value.startswith(b"ref: ") and not self._has_object(place.common, value.strip()):
+            names_object = value and not value.startswith(b"ref: ")
+            if names_object and not self._ensure_object(place.common, value.strip()):
                 self._plan.left[path] = _DANGLING
                 continue
-            self._plan_write(path, self._contents.new_file(value, REF_MODE) if value else None)
+            self._plan_write(path, self._contents.save_file(value, REF_MODE) if value else None)
             self._plan.refs.append(ref_change(place.name, now, value, "put back"))
             if not value and place.name in self._packed(place.own):
                 deleted.setdefault(place.own, set()).add(place.name)
         for own, names in deleted.items():
             # Each entry is a line, and for a tag a second one that starts with ^.
-            entries = re.findall(rb".*\n(?:\^.*\n)?", read_file(path := str(Path(own, "packed-refs"))))
+            entries = re.findall(rb".*\n(?:\^.*\n)?", read_or_empty(path := str(Path(own, "packed-refs"))))
             kept = (each for each in entries if names.isdisjoint(packed_refs(each)))
-            self._plan_write(path, self._contents.new_file(b"".join(kept), REF_MODE))
+            self._plan_write(path, self._contents.save_file(b"".join(kept), REF_MODE))
 
     def _plan_file_restore(self, path: str, chain: Sequence[Edit]) -> None:
         place, target = self._places[path], chain[-1].after
@@ -208,7 +209,7 @@ class RepositoryPlanner:
             is_index = place.part is GitPart.INDEX
             then = self._merged_index(now, chain) if is_index else apply_edits(now, chain, self._contents)
             added = git_index.new_objects(*map(self._contents.read, (now, then))) if is_index else ()
-            if all(self._has_object(place.common, each) for each in added):
+            if all(self._ensure_object(place.common, each) for each in added):
                 self._plan_write(path, then)
             else:
                 self._plan.left[path] = _DANGLING
@@ -221,7 +222,7 @@ class RepositoryPlanner:
             if merged is None:
                 raise Conflict
             index = merged
-        return self._contents.new_file(index, now.mode if now else REF_MODE) if index else None
+        return self._contents.save_file(index, now.mode if now else REF_MODE) if index else None
 
     def _restored_reflog(self, now: Node | None, chain: Sequence[Edit]) -> Node | None:
         """Give a log back the lines that it lost, and keep those added since. The stash is such a log."""
@@ -235,7 +236,7 @@ class RepositoryPlanner:
                 )
                 there = {*map(_log_entry, old), *map(_log_entry, lines)}
                 lost = [line for line in new if _log_entry(line) not in there]
-                now = self._contents.new_file(_join_reflog([*lost, *lines]), now.mode)
+                now = self._contents.save_file(_join_reflog([*lost, *lines]), now.mode)
         return now
 
     def _without_dangling(self, common: str, log: Node | None, now: Node | None) -> Node | None:
@@ -245,12 +246,12 @@ class RepositoryPlanner:
         sound = [
             line
             for line in lines
-            if _log_entry(line) in known or self._has_object(common, _log_entry(line).partition(b" ")[0])
+            if _log_entry(line) in known or self._ensure_object(common, _log_entry(line).partition(b" ")[0])
         ]
-        return self._contents.new_file(_join_reflog(sound), log.mode) if log and sound != lines else log
+        return self._contents.save_file(_join_reflog(sound), log.mode) if log and sound != lines else log
 
-    def _has_object(self, common: str, name: bytes) -> bool:
-        """Whether the repository will have that object. If it lacks it, the spare ones are put back."""
+    def _ensure_object(self, common: str, name: bytes) -> bool:
+        """Return whether the repository will have the object, planning to restore spares if it is missing."""
         objects = Path(common, "objects")
         if not _OBJECT_NAME.fullmatch(name) or (objects / "info/alternates").exists():
             return True
@@ -266,7 +267,7 @@ class RepositoryPlanner:
         for edit in spare:
             if not os.path.lexists(edit.path):
                 self._plan_write(edit.path, edit.after)
-        return bool(spare) and self._has_object(common, name)
+        return bool(spare) and self._ensure_object(common, name)
 
     def _keep_reftable_whole(self) -> None:
         """Write none of a reftable's files if one cannot be written, since they only work together."""
@@ -275,7 +276,7 @@ class RepositoryPlanner:
                 self._plan.writes.pop(path, None)
 
     def _arrange_folders(self) -> None:
-        """Make the folders that git removed when they became empty, and keep those that still hold a file."""
+        """Plan the folders that the writes need, and drop the deletion of any that still holds a file."""
         writes = self._plan.writes
         for path in sorted(writes, reverse=True):
             goes = is_a(writes[path].before, Kind.FOLDER) and writes[path].after is None
@@ -305,7 +306,7 @@ class RepositoryPlanner:
         index = str(Path(self._top, "index"))
         try:
             by_the_run = self._contents.read(self._chains[index][0].before) if index in self._chains else b""
-            has_staged = not git_index.is_same(by_the_run, read_file(index))
+            has_staged = not git_index.stage_the_same(by_the_run, read_or_empty(index))
         except NoCopy:
             has_staged = True
         if self._plan.left or has_staged or not refs <= self._chains.keys():

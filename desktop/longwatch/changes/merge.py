@@ -106,7 +106,7 @@ def _apply_edit(
         if contents.are_same(now, after):
             return now._replace(mode=mode)
         if now.kind is Kind.FILE and (content := _merge_contents(before, now, after, contents)) is not None:
-            return contents.new_file(content, mode)
+            return contents.save_file(content, mode)
     elif contents.are_same(now, before):
         return after
     elif contents.are_same(now, after):

@@ -41,7 +41,7 @@ class NoCopyPrompt:
         self._rule = Rule(action=Verdict.ALLOW, tool=WITHOUT_UNDO, folder=self._project)
         self._is_allowed = False
 
-    async def allows(self, paths: Sequence[str], cause: str, size: int | None = None) -> bool:
+    async def ask_to_proceed(self, paths: Sequence[str], cause: str, size: int | None = None) -> bool:
         """Ask whether the call may go on. With a size it is about to change one file; without, it could."""
         if self._is_allowed or any(map(self._is_our_rule, self._config().permissions.rules)):
             return True

@@ -54,7 +54,7 @@ class ChangeRecorder:
             originals.forget_recorded(waiting)
         return bool(by_root)
 
-    def prepare(self, folder: str, cancelled: threading.Event) -> list[str]:
+    def copy_folder(self, folder: str, cancelled: threading.Event) -> list[str]:
         """Copy what a scanned call might destroy. Returns what could not be copied, for want of space."""
         with self._snapshots.transaction():
             listing, unsaved = self._scan_and_record(folder, None, cancelled=cancelled)
@@ -64,7 +64,7 @@ class ChangeRecorder:
         return sorted([*too_large, *unsaved])
 
     def begin(self, step: SnapshotStep, *, in_background: bool = False) -> SnapshotStep:
-        """Start a scanned call, after `prepare`. One in the background gets what no other call claims."""
+        """Start a scanned call, after `copy_folder`. A background one gets what no other call claims."""
         with self._snapshots.transaction():
             if step.folder not in self._listings:  # Its copy was dropped since, as when a chat is deleted.
                 self._cache_listing(step.folder, self._scan_and_record(step.folder, None)[0])
@@ -94,7 +94,7 @@ class ChangeRecorder:
         return changed
 
     def note_known_edits(self, edits: Sequence[Edit]) -> None:
-        """Note edits whose maker is known, so that no scanned call is taken to have made them."""
+        """Rescan the paths of edits whose maker is known, so that no scanned call is credited with them."""
         for folder in {step.folder for step in self.open}:
             if within := {each.path: each for each in edits if each.path.startswith(folder + os.sep)}:
                 with self._snapshots.transaction():

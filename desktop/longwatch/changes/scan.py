@@ -52,8 +52,7 @@ class FolderListing:
         is_linked = name.startswith("pack-")  # Git's packs are saved as hard links, which take no space.
         return TreeSize(self.nodes[name].kind in KEPT, 0 if is_linked else self.nodes[name].size)
 
-    def seen(self, name: str) -> SeenPath | None:
-        """Return what the scan found at this name, in the form that is stored."""
+    def stored_entry(self, name: str) -> SeenPath | None:
         if inner := self.folders.get(name):
             return SeenPath(self.nodes[name], inner.stamp, inner.rules)
         return SeenPath(self.nodes[name], self.stamps.get(name)) if name in self.nodes else None
@@ -111,7 +110,7 @@ def differences(
     if old is new:
         return
     for name in sorted({*old.nodes, *new.nodes}):
-        was, now = old.seen(name), new.seen(name)
+        was, now = old.stored_entry(name), new.stored_entry(name)
         if was != now:
             yield ListingDifference(above + name, was, now, is_known)
         if any(each and is_a(each.node, Kind.FOLDER) for each in (was, now)):
@@ -297,8 +296,9 @@ class Scan:
                         self.unsaved.append(str(path))
 
     def _save_file(self, path: Path, node: Node) -> Node:
+        """Save a file and return its node. Raises OSError if there is no room, or it is over the limit."""
         if node.size <= COMPARED_BYTES:
-            if not self._contents.has_room_for(node.size):
+            if not self._contents.reserve_room(node.size):
                 raise OSError("no room")
             content = disk.read_content(path, node.kind)
             return node._replace(content=self._contents.save_content(content), size=len(content))
@@ -335,6 +335,7 @@ class Scan:
 def _set_subfolder(
     into: FolderListing, name: str, listing: FolderListing | None, found: os.stat_result
 ) -> None:
+    """Put a subfolder's listing in `into`, or with no listing, mark the entry as too large to keep."""
     if listing:
         into.nodes[name], into.folders[name] = Node(Kind.FOLDER, disk.mode_of(found.st_mode)), listing
     else:

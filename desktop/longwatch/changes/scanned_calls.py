@@ -53,6 +53,7 @@ class ScannedCalls:
             yield Recording(question)
 
     def note_other_writer(self, folder: str, *, but_there: bool = False) -> None:
+        """Mark the calls in overlapping folders as shared. `but_there` skips those in this very folder."""
         for call in self._calls:
             if _folders_overlap(call.step.folder, folder) and not (but_there and call.step.folder == folder):
                 call.had_other_writer = True
@@ -97,7 +98,7 @@ class ScannedCalls:
         """Copy the folder, and ask about what does not fit. Returns whether the scan itself worked."""
         worked, unsaved, cause = await self._copy_folder(call, shows_progress=question is not None)
         if unsaved and question:
-            if not await question.allows(unsaved, cause):
+            if not await question.ask_to_proceed(unsaved, cause):
                 raise Denied(question.refusal)
             if question.was_asked:  # What changed meanwhile is not the call's.
                 worked, _, _ = await self._copy_folder(call, shows_progress=False)
@@ -106,7 +107,7 @@ class ScannedCalls:
     async def _copy_folder(self, call: _Call, *, shows_progress: bool) -> tuple[bool, list[str], str]:
         def prepare(undo_log: UndoLog) -> list[str]:
             with contextlib.suppress(ScanCancelled):
-                return undo_log.recorder.prepare(call.step.folder, call.cancelled)
+                return undo_log.recorder.copy_folder(call.step.folder, call.cancelled)
             return []
 
         preparing = self._thread.submit(prepare)
@@ -131,7 +132,7 @@ class ScannedCalls:
             self._thread.submit_cleanup(lambda undo_log: undo_log.prune(call.step.folder))
         except Exception as error:  # noqa: BLE001 - the call's result must still be saved
             if call.step.id:
-                self._thread.warn(call.step, "What this call changed could not be recorded.", error)
+                self._thread.warn_chat(call.step, "What this call changed could not be recorded.", error)
         finally:
             self._calls.remove(call)
 

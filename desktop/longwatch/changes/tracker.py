@@ -52,7 +52,7 @@ class ChangeTracker:
         """
         if access.effect is Effect.READ or access.host or access.is_outside(folder):
             return nullcontext(Recording())
-        step, question = self.step_of(run, str(folder)), self._no_copy_prompt(run, call, folder)
+        step, question = self.new_step(run, str(folder)), self._no_copy_prompt(run, call, folder)
         if access.path:
             return self._watched.record_file_tool(step, Path(access.path), question)
         return (self._watched.record_command if can_watch else self._scanned.record)(step, question)
@@ -63,17 +63,17 @@ class ChangeTracker:
         """Record a command that the agent leaves running, as part of the run that began it."""
         if terminal.parent is None:
             return nullcontext(Recording())
-        step = self.step_of(self._store.runs.get(terminal.parent), str(folder))
+        step = self.new_step(self._store.runs.get(terminal.parent), str(folder))
         if can_watch:
             return self._watched.record_command(step, self._no_copy_prompt(terminal, None, folder))
         return self._scanned.record(step, None)
 
     def recording_between_calls(self, run: Run, folder: Path) -> AbstractAsyncContextManager[Recording]:
         """Record what changes outside the run's calls, for an outside agent that may act without asking."""
-        return self._scanned.record(self.step_of(run, str(folder)), None)
+        return self._scanned.record(self.new_step(run, str(folder)), None)
 
-    async def created_by(self, chat: str, path: Path) -> set[str]:
-        """Return the digest of a file that a chat created, as the chat left it. A moved file is not new."""
+    async def digests_if_created_by(self, chat: str, path: Path) -> set[str]:
+        """Return a set with a file's digest, if the chat alone made and wrote it. A moved file is not new."""
         edits = await self.submit(lambda undo_log: undo_log.snapshots.edits(chat, None, 0))
         own = [edit for edit in edits if edit.path == str(path)]
         is_theirs_alone = [edit.before for edit in own] == [None, *(edit.after for edit in own[:-1])]
@@ -82,7 +82,7 @@ class ChangeTracker:
         moved = {edit.before.content for edit in edits if edit.before and not edit.after}
         return set() if own[0].after and own[0].after.content in moved else {own[-1].after.content}
 
-    def step_of(self, run: Run, folder: str) -> SnapshotStep:
+    def new_step(self, run: Run, folder: str) -> SnapshotStep:
         """Build the undo step for a run's next call, linked to its lead run if they share a folder."""
         store = self._store
         step = SnapshotStep(folder, run.chat, run.id, store.journal.last_number(run.chat))
@@ -96,6 +96,7 @@ class ChangeTracker:
         await self._thread.record(step, lambda _: True)
 
     def on_notice(self, notice: Notice) -> None:
+        """Note other writers and open prompts, retry unsaved recordings, and forget deleted chats."""
         match notice:
             case RunNotice(run=run) if run.terminal:
                 self.note_other_writer(run.terminal.folder)
@@ -116,7 +117,7 @@ class ChangeTracker:
             if self._paths.snapshots.exists():
                 for step, done in await self.submit(lambda undo_log: [*undo_log.finish_rewrites()]):
                     warning = f"Longwatch was cut off while it rewrote files. {done.describe('finish')}"
-                    self._thread.warn(step, warning)
+                    self._thread.warn_chat(step, warning)
                 await self._scanned.recover()
                 self._thread.submit_cleanup(UndoLog.prune)
         except (UserError, OSError) as error:

@@ -53,7 +53,7 @@ class UndoLog:
 
     def list(self, chat: Chat, scope: Scope) -> ChangeSet:
         with self._open_change_list(chat, scope) as changes:
-            rows = sorted(changes.rows_of(scope), key=lambda row: changes.sort_key(row.edit))
+            rows = sorted(changes.rows_in_scope(scope), key=lambda row: changes.sort_key(row.edit))
             # A repository is listed however many files changed, since it may have been deleted.
             listed = sorted(rows, key=lambda row: not row.edit.path.endswith(GIT))[:LISTED_CHANGES]
             paths = {row.edit.path for row in listed}
@@ -62,7 +62,7 @@ class UndoLog:
                 files=tuple(changes.describe_row(row) for row in rows if row.edit.path in paths),
                 more=len(rows[LISTED_CHANGES:]),
                 unkept=changes.unkept(scope)[:LISTED_CHANGES],
-                caches=changes.caches(scope)[:LISTED_CHANGES],
+                caches=changes.changed_caches(scope)[:LISTED_CHANGES],
                 skipped=tuple(Unkept(path=changes.display_name(path), why=why) for path, why in skipped),
                 pruned=self.snapshots.were_pruned(chat.id, scope.run, scope.since),
             )
@@ -70,7 +70,7 @@ class UndoLog:
     def diff(self, chat: Chat, scope: Scope) -> str:
         parts, length = [], 0
         with self._open_change_list(chat, scope) as changes:
-            for row in changes.rows_of(scope):
+            for row in changes.rows_in_scope(scope):
                 parts.append(changes.diff(row))
                 if (length := length + len(parts[-1])) > PATCH_CHARACTERS:
                     limit = wording.size(PATCH_CHARACTERS)

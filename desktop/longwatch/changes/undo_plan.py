@@ -65,7 +65,7 @@ def plan_writes(
     _skip_files_without_copy(plan, contents)
     _check_parents(plan, contents, may_stay)
     unmade = [edit for path in plan.left for edit in found.get(path, ())]
-    _keep_only_copies(plan, [*left_out, *unmade])
+    _keep_sole_copies(plan, [*left_out, *unmade])
     _keep_nonempty_folders(plan)
     _check_parents(plan, contents, may_stay)
     return plan
@@ -111,8 +111,8 @@ def _skip_files_without_copy(plan: WritePlan, contents: ContentStore) -> None:
             plan.left[path] = "no copy of it is left"
 
 
-def _keep_only_copies(plan: WritePlan, unmade: Sequence[Edit]) -> None:
-    """Keep a file that was moved from one that is not coming back, or may have been packed from it."""
+def _keep_sole_copies(plan: WritePlan, unmade: Sequence[Edit]) -> None:
+    """Drop the writes that would destroy what may be the only copy of a file that is not restored."""
     wanted = {each.after.content for each in unmade if each.after and each.after.size}
     lost = tuple(Path(each.path).stem for each in unmade if each.unkept_kind)
     for path, edit in [*plan.writes.items()] if wanted or lost else ():
@@ -143,7 +143,7 @@ def _keep_nonempty_folders(plan: WritePlan) -> None:
 
 
 def _check_parents(plan: WritePlan, contents: ContentStore, may_stay: Callable[[str], bool]) -> None:
-    """Check that each write has a folder. A read-only one is planned too, to get its mode back."""
+    """Mark writes with no folder as conflicts, plan read-only folders, and skip conflicts that `may_stay`."""
     parents: dict[str, Node | None] = {}
     for path, edit in [*plan.writes.items()]:
         above = os.path.dirname(path)  # noqa: PTH120 - there may be 50,000 of these

@@ -62,8 +62,7 @@ class UndoThread:
     def publish_changes(self, chat: str, run: str | None = None) -> None:
         self._publish(ChangesNotice(chat=chat, run=run))
 
-    def warn(self, step: SnapshotStep, text: str, error: Exception | None = None) -> None:
-        """Put a warning in the step's chat."""
+    def warn_chat(self, step: SnapshotStep, text: str, error: Exception | None = None) -> None:
         if error and not isinstance(error, UserError | OSError):
             log.error(text, exc_info=error)
         with contextlib.suppress(UserError):
@@ -95,6 +94,6 @@ async def background_task(work: Coroutine[None, None, None]) -> AsyncIterator[No
 
 
 async def await_despite_stop(work: Coroutine[None, None, None]) -> None:
-    """Await a call's last work. The call has had its effect, which a Stop must not leave unsaved."""
+    """Await the work to its end and swallow any cancellation, so a Stop leaves no effect unsaved."""
     with contextlib.suppress(asyncio.CancelledError):
         await wait_despite_cancel(asyncio.ensure_future(work))

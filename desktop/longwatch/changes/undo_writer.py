@@ -104,6 +104,7 @@ class PlanWriter:
                         self._contents.save(edit.before, path, may_link=True)
 
     def _return_held_files(self) -> None:
+        """Move files that are still set aside back to their source, or else to the trash."""
         for target, held in self._held.items():
             if os.path.lexists(held):
                 source = Path(self._moves[target])
@@ -136,6 +137,7 @@ class PlanWriter:
                     self._delete(path, edit.before)
 
     def _delete(self, path: Path, node: Node) -> None:
+        """Delete a path. Raises OSError instead for a file that has no saved copy."""
         if node.kind is Kind.CACHE:
             remove_tree(path)
         elif node.kind is Kind.FILE and not self._contents.is_saved(node):

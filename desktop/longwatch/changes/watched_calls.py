@@ -45,7 +45,7 @@ class _Call:
             self._answer.cancel()
 
     def _ask_to_skip_copy(self, path: str, size: int, cause: str) -> bool:
-        asking = self._question.allows([path], cause, size)
+        asking = self._question.ask_to_proceed([path], cause, size)
         self._answer = asyncio.run_coroutine_threadsafe(asking, self._loop)
         if self.originals.stopped.is_set():
             self._answer.cancel()
@@ -185,7 +185,9 @@ class WatchedCalls:
                 self._thread.submit_cleanup(UndoLog.prune)
         except Exception as error:  # noqa: BLE001 - the call's result must still be saved
             self.has_leftovers = True
-            self._thread.warn(originals.step, "What this call changed is saved, but not listed yet.", error)
+            self._thread.warn_chat(
+                originals.step, "What this call changed is saved, but not listed yet.", error
+            )
         finally:
             originals.close()
             self._calls.remove(call)

@@ -186,7 +186,7 @@ class _Copier:
             elif not new.is_file or (not user and (path, old) in self.checkout.removed_controls):
                 pass
             elif path in filtered:
-                entry = new if await self._is_stored(new) else None
+                entry = new if await self._is_in_users_commit(new) else None
             elif before != old:
                 entry = await self._merge_entries(old, before, new)
             elif user and user.new.is_file and (old == user.old or may_add_users):
@@ -220,7 +220,7 @@ class _Copier:
             await git.with_work_tree(folder).filtered_paths(paths) if folder.is_dir() else set()
         )
 
-    async def _is_stored(self, entry: TreeEntry) -> bool:
+    async def _is_in_users_commit(self, entry: TreeEntry) -> bool:
         """Whether the user's last commit has this content already, as it does for a file that was renamed."""
         if self._stored is None:
             entries = await self.checkout.git.entries(self.checkout.history.start)

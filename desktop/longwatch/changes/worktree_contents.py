@@ -78,8 +78,7 @@ class WorktreeContents:
         return {each.prefix + path: how for each in self.checkouts for path, how in each.changed.items()}
 
     @property
-    def files(self) -> list[str]:
-        """The files that changed."""
+    def changed_files(self) -> list[str]:
         no_file = {0, TREE, SUBMODULE}
         return sorted(path for path, (old, new) in self.changed.items() if {old.mode, new.mode} - no_file)
 
@@ -106,7 +105,7 @@ async def read_contents(worktree: Worktree, git: Git) -> WorktreeContents:
                 checkouts.append(found)
     contents = WorktreeContents(checkouts)
     try:
-        await asyncio.to_thread(_find_unversioned, worktree, contents)
+        await asyncio.to_thread(_add_unversioned, worktree, contents)
     except OSError as error:
         raise UserError(f"{error.filename} in the worktree cannot be read: {error.strerror}.") from None
     return contents
@@ -190,7 +189,7 @@ def _modules_folder(worktree: Worktree) -> Path:
     return Path(worktree.git_folder, "modules")
 
 
-def _find_unversioned(worktree: Worktree, contents: WorktreeContents) -> None:
+def _add_unversioned(worktree: Worktree, contents: WorktreeContents) -> None:
     """Add the files and repositories that git does not track to `contents`.
 
     It walks the disk, because git says nothing of submodules' files or of a `.git` in a tracked folder.
@@ -216,7 +215,7 @@ def _find_unversioned(worktree: Worktree, contents: WorktreeContents) -> None:
         contents.protected = _protected_paths(found, contents)
         contents.unversioned = sorted({*found} - {*contents.protected})
     seen = {*contents.repositories.values(), *(Path(each.worktree.git_folder) for each in contents.checkouts)}
-    for each in _unseen_modules(_modules_folder(worktree), seen):
+    for each in _orphaned_submodule_data(_modules_folder(worktree), seen):
         contents.outside[f"submodules/{each.relative_to(_modules_folder(worktree)).as_posix()}.git"] = each
     for each in sorted({*top.parent.iterdir()} - {top, top.with_name(DATA)}):
         contents.outside[f"beside the worktree/{each.name}"] = each
@@ -235,14 +234,14 @@ def _protected_paths(paths: list[str], contents: WorktreeContents) -> list[str]:
     ]
 
 
-def _unseen_modules(folder: Path, seen: set[Path]) -> Iterator[Path]:
+def _orphaned_submodule_data(folder: Path, seen: set[Path]) -> Iterator[Path]:
     """Find the git data of submodules whose checkouts were removed."""
     if folder.is_symlink() or not folder.is_dir():
         return
     if folder in seen:
-        yield from _unseen_modules(folder / "modules", seen)
+        yield from _orphaned_submodule_data(folder / "modules", seen)
     elif (folder / "HEAD").exists():
         yield folder
     else:
         for each in sorted(folder.iterdir()):  # A submodule's name may have slashes.
-            yield from _unseen_modules(each, seen)
+            yield from _orphaned_submodule_data(each, seen)

@@ -140,7 +140,7 @@ async def _stashes(git: Git, refs: list[_Ref]) -> list[_Stash]:
 
 
 def _unnamed_tips(reflog: list[tuple[str, str]], worktree: Worktree) -> set[str]:
-    """Find the commits that only the worktree's git folder may name. An amended one was replaced."""
+    """Find the commits that only the worktree's reflog or an autostash names, except amended ones."""
     amended = {old for (_, action), (old, _) in pairwise(reflog) if action.startswith("commit (amend)")}
     files = (Path(worktree.git_folder, name) for name in _AUTOSTASHES)
     found = (re.match(rb"[0-9a-f]{40,64}", file.read_bytes()) for file in files if file.is_file())

@@ -44,7 +44,7 @@ def files_to_keep(contents: WorktreeContents, uncommitted: list[str]) -> dict[st
 
 
 def _link_or_copy_all(files: Mapping[str, Path | bytes], place: Path) -> None:
-    """Give each file a second name in `place`, or else a copy there. An earlier attempt is removed."""
+    """Hard-link or copy each file into `place`, after deleting its parent with any earlier attempt."""
     remove_tree(place.parent)
     try:
         for name, source in files.items():
@@ -221,7 +221,7 @@ class Worktrees:
         await delete(_kept_files_folder(Path(worktree.top).parent))
 
     def move_out_kept_files(self, home: Path) -> None:
-        """Move the files that were gathered in a worktree's home to where they are kept."""
+        """Move the files gathered in a worktree's home to the `kept` folder. Raises UserError on failure."""
         gathered, kept = _kept_files_folder(home), home.with_name(KEPT_FILES)
         try:
             for each in [*gathered.glob("*")]:
@@ -237,7 +237,7 @@ class Worktrees:
         await self.delete_home(Path(worktree.top).parent)
 
     async def delete_home(self, home: Path) -> None:
-        """Delete the folder that held a worktree, once the files that were gathered there are moved out."""
+        """Move out the gathered files, then delete a worktree's home and git's record of the worktree."""
         self.move_out_kept_files(home)
         for git_folder in _registered_git_folders(home):
             await _delete_git_folder(git_folder)
@@ -265,7 +265,7 @@ async def _delete_git_folder(git_folder: Path) -> None:
         git_folder.parent.rmdir()
 
 
-async def changes_of(contents: WorktreeContents) -> list[ChangedPath]:
+async def changed_paths(contents: WorktreeContents) -> list[ChangedPath]:
     """List the changes that git sees, with the old contents as they were checked out, line ends and all."""
     found, still_used = [], _folders_above(contents.unversioned)
     for checkout in contents.checkouts:
@@ -279,8 +279,8 @@ async def changes_of(contents: WorktreeContents) -> list[ChangedPath]:
     return found
 
 
-def additions_of(contents: WorktreeContents, store: ContentStore) -> Iterator[Edit]:
-    """Add the files that git does not see to the user's folder, wherever nothing else is in their way."""
+def unversioned_edits(contents: WorktreeContents, store: ContentStore) -> Iterator[Edit]:
+    """Yield edits that add the files git does not see to the user's folder, where nothing is in the way."""
     worktree, changed = contents.worktree, contents.changed
     top, folder = Path(worktree.top), Path(worktree.repository)
     submodules = {

@@ -70,7 +70,7 @@ class Servers:
 
     def restart(self, name: str) -> None:
         """Restart a server, with the login shell's variables read afresh."""
-        self._login_shell.forget()
+        self._login_shell.clear_cache()
         self.get(name).restart()
 
     def restart_confined_in(self, folder: Path) -> None:

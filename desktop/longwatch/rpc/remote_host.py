@@ -67,7 +67,7 @@ async def connect_to_host(host: RemoteHost, start: Start, ask: SshAsker | None) 
             writer.write(framing.encode(id=_HELLO_ID, method=Hello.method))
             if await _wait_for_hello(reader):
                 return reader, writer
-            status, said = await ssh.ended()
+            status, said = await ssh.wait_for_exit()
             writer.close()
     except TimeoutError:
         raise Unreachable(

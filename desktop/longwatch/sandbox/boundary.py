@@ -89,7 +89,7 @@ class Boundary:
         return Reach.READ if reach is Reach.WRITE and protected_paths.makes_git_run(path) else reach
 
 
-def reference_folder(written: str, base: Path, paths: Paths) -> Path:
+def resolve_reference_folder(written: str, base: Path, paths: Paths) -> Path:
     """Resolve a path that is to be granted read-only. Raises UserError if no sandbox may have it."""
     if not written.isprintable():
         raise UserError(f"{written!r} has characters that cannot be shown, so nobody could review it.")

@@ -137,7 +137,7 @@ class OutsideAgent:
     """The paths that the agent may write to. Those in the user's home also appear in its own."""
     bridge: Path | None
 
-    def login_mounts(self, paths: Paths) -> list[Mount]:
+    def prepare_login_mounts(self, paths: Paths) -> list[Mount]:
         return [Mount(place, Reach.WRITE, real) for place, real in self._prepare_login_paths(paths)]
 
     def with_own_home(self, mounts: Sequence[Mount], paths: Paths) -> tuple[Mount, ...]:
@@ -151,6 +151,7 @@ class OutsideAgent:
         return (*others, Mount(HOME, Reach.WRITE, fresh=True), *logins)
 
     def _prepare_login_paths(self, paths: Paths) -> Iterator[tuple[Path, Path]]:
+        """Yield each login path and its target, making missing folders. Raises UserError if forbidden."""
         for written in sorted(self.login):
             place = Path.home() / written.removeprefix("~/")
             real = real_path(written, Path.home())

@@ -53,7 +53,7 @@ class SandboxInfo:
         return "\n".join([opening, *lines])
 
     @property
-    def ports(self) -> str:
+    def ports_note(self) -> str:
         """A note on who can reach a server that a command starts. Empty if everyone can."""
         if not self.engine.confines or self.network:
             return ""
@@ -80,7 +80,8 @@ class SandboxInfo:
             return
         if not self.network and _OFFLINE.search(output):
             is_local = _LOOPBACK.search(f"{command} {output}")
-            yield f"The sandbox has no network. {self.ports if is_local else self.way_to('network: true')}"
+            remedy = self.ports_note if is_local else self.way_to("network: true")
+            yield f"The sandbox has no network. {remedy}"
         if _NO_PROGRAM.search(output):
             yield f"The sandbox may lack that program. {self.way_to('its Debian package in packages')}"
         elif _NO_INTERPRETER.search(output):
@@ -109,7 +110,7 @@ class SandboxInfo:
         return None if top in (self.folder, Path.home()) else top
 
     def way_to(self, wanted: str) -> str:
-        """Tell the model how to get a grant: by `request_restart`, or from the user."""
+        """Return a sentence that tells the model how to get a grant: by a tool, or from the user."""
         if self.may_ask:
             return f"To ask the user, call request_restart with {wanted}."
         return "The user can change that on the Sandbox page of Settings."

@@ -88,7 +88,7 @@ class Sandboxes:
         await self.git.recover()
 
     async def choose(self) -> EngineChoice:
-        """Return the configured engine. One that was named and did not work is probed again each time."""
+        """Return the configured engine, probing it if it is new, stale or failed, and publish the state."""
         wanted = self.config.engine
         choice = self._choices.get(wanted)
         is_gone = choice and choice.engine.was_uninstalled()
@@ -113,6 +113,7 @@ class Sandboxes:
         self._is_stale = True
 
     async def engine_of(self, sandbox: FolderSandbox) -> SandboxEngine:
+        """Return the engine for a folder's commands. Raises UserError if the one it needs does not work."""
         choice = await self.choose()
         if choice.problem and choice.engine.confines:
             raise UserError(choice.problem)
@@ -140,7 +141,7 @@ class Sandboxes:
     def has_network(self, folder: Path) -> bool:
         return not self.confines or self._has_network(self._records.of(folder))
 
-    def references(self, folder: Path) -> list[Path]:
+    def reference_folders(self, folder: Path) -> list[Path]:
         return self._reference_folders(self._records.of(folder))
 
     def boundary(self, folder: Path, attached: Collection[str]) -> Boundary:
@@ -182,7 +183,7 @@ class Sandboxes:
         readable = [Mount(each, Reach.READ, real_path(each)) for each in (*also, *skills) if each.exists()]
         readable += engine.program_mounts(":".join([path, *map(str, programs)]), folder)
         try:
-            readable += agent.login_mounts(self.paths) if agent else []
+            readable += agent.prepare_login_mounts(self.paths) if agent else []
             boundary = self._build_boundary(sandbox, readable)
             layout, area = await self._build_layout(sandbox, boundary), WritableArea.of(boundary)
             if agent:

@@ -96,12 +96,10 @@ class StateDir:
 
 
 def folders_with_marked_files(paths: Paths) -> list[Path]:
-    """Return the folders whose sandboxes hold files that are marked for removal."""
     return [folder for note, folder in _sandboxed_folders(paths) if note.with_name(_MARKED).exists()]
 
 
-def has_been_used(paths: Paths) -> bool:
-    """Say whether any folder has had a sandbox."""
+def any_folder_had_sandbox(paths: Paths) -> bool:
     return any(_sandboxed_folders(paths))
 
 

@@ -47,7 +47,6 @@ class WritableArea:
         )
 
     def changed_unmountable(self) -> list[str]:
-        """Return the unmountable paths that are no longer as they were."""
         return [
             path
             for path, link in self.unmountable.items()

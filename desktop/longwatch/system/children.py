@@ -127,8 +127,7 @@ class Children:
         status = process.returncode or 0
         return CommandOutput(status, text.decode(errors="replace"), errors.decode(errors="replace"))
 
-    async def end_own(self) -> None:
-        """End whatever this runtime started."""
+    async def end_own_processes(self) -> None:
         await asyncio.to_thread(end_process_tree, f"{self._token_prefix}.")
 
     async def end_all(self) -> None:

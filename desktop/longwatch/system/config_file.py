@@ -119,7 +119,7 @@ class LoadedConfig:
 
 
 def load(path: Path, catalog: ToolCatalog | None = None) -> LoadedConfig:
-    """Read and validate the file. With no `catalog`, rules are not checked for unknown tools."""
+    """Read the file, raising UserError if it is invalid. With no `catalog`, rules' tools are not checked."""
     text = _read_file(path).text
     return replace(_parse_config(path, text, catalog), is_blank=not text.strip())
 
@@ -127,7 +127,7 @@ def load(path: Path, catalog: ToolCatalog | None = None) -> LoadedConfig:
 def change(path: Path, changes: Changes) -> None:
     """Set each place to its value, or remove it for None. A list's length as an index appends.
 
-    A file that cannot be read is left alone, and so is one that the changes would break.
+    Raises UserError, and writes nothing, if the file cannot be read or the changes would break it.
     """
     file = _read_file(path)
     _parse_config(path, file.text)

@@ -53,7 +53,7 @@ def focus_token() -> str:
     return os.environ.get(_FOCUS_TOKEN, "")
 
 
-def take_focus_with(token: str) -> None:
+def set_focus_token(token: str) -> None:
     """Set the focus token that Qt uses for the next window that is activated."""
     if token:
         os.environ[_FOCUS_TOKEN] = token

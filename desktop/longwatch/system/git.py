@@ -96,7 +96,6 @@ class Git:
         return replace(self, settings={**self.settings, **settings})
 
     def with_work_tree(self, folder: Path) -> "Git":
-        """Use the same repository with the files of another folder."""
         return replace(self, folder=folder).with_environment(GIT_WORK_TREE=str(folder))
 
     async def with_object_folder(self, objects: Path) -> "Git":
@@ -172,7 +171,7 @@ class Git:
                     await target.output("unpack-objects", "-q", stdin=file)
 
     async def names(self, *arguments: str, stdin: bytes = b"") -> list[str]:
-        """Run git and split its output at NULs."""
+        """Run git and return its NUL-separated output as a list."""
         return os.fsdecode(await self.output(*arguments, stdin=stdin)).split("\0")[:-1]
 
     async def lines(self, *arguments: str, stdin: bytes = b"") -> list[str]:

@@ -50,17 +50,18 @@ class GitIgnore:
         if parent == path or not parent.startswith(self._folder):
             return False
         ignored = self.ignores(parent, is_folder=True) or _is_ignored_by(
-            self.files_in(parent), path, is_folder
+            self.rules_for(parent), path, is_folder
         )
         if is_folder:
             self._ignored_folders[path] = ignored
         return ignored
 
-    def files_in(self, folder: str) -> IgnoreFiles:
-        """Return the ignore files that apply to the direct entries of `folder`."""
+    def rules_for(self, folder: str) -> IgnoreFiles:
         if folder not in self._files:
             parent = os.path.dirname(folder)  # noqa: PTH120
-            self._files[folder] = _add_ignore_files(self.files_in(parent), folder) if parent != folder else ()
+            self._files[folder] = (
+                _add_ignore_files(self.rules_for(parent), folder) if parent != folder else ()
+            )
         return self._files[folder]
 
 
@@ -81,7 +82,7 @@ def _common_dir(top: Path) -> Path:
 
 
 def _read_ignore_file(path: Path) -> str:
-    """Git compares bytes, so the text is decoded as file names are."""
+    """Read an ignore file, or "" if unreadable. It is decoded as file names are, since git compares bytes."""
     with contextlib.suppress(OSError, ValueError), open_file(path) as file:
         return file.read(MIB).decode("utf-8-sig", "surrogateescape")
     return ""
@@ -147,7 +148,6 @@ def glob_matcher(pattern: str) -> Callable[[str], bool]:
 
 
 def _expand_first_braces(pattern: str) -> list[str]:
-    """Return one pattern for each choice in the first innermost pair of braces."""
     if not (found := _CHOICES.search(pattern)):
         return [pattern]
     return [pattern[: found.start()] + choice + pattern[found.end() :] for choice in found[1].split(",")]

@@ -56,7 +56,7 @@ class Inotify:
             return not events.poll(0)
         return False
 
-    def fired(self) -> set[int] | None:
+    def take_fired(self) -> set[int] | None:
         """Return the watches that have fired since the last call, or None if too many did to tell."""
         watches = set()
         with contextlib.suppress(BlockingIOError):

@@ -16,7 +16,7 @@ if sys.platform == "win32":
     _SYSTEM_REQUIRED: Final = 0x1
 
     async def stay_awake(children: Children) -> None:
-        """Keep the computer awake until cancelled."""
+        """Keep the computer awake until cancelled. Raises UserError if the system will not."""
         set_state = ctypes.windll.kernel32.SetThreadExecutionState
         if not set_state(ctypes.c_uint(_CONTINUOUS | _SYSTEM_REQUIRED)):
             raise UserError("Windows refused.")
@@ -33,7 +33,7 @@ else:
     )
 
     async def stay_awake(children: Children) -> None:
-        """Keep the computer awake until cancelled."""
+        """Keep the computer awake until cancelled. Raises UserError if the system will not."""
         try:
             # `cat` ends with its input, so a runtime that is killed lets go at once.
             async with children.spawn([*_INHIBITOR, "cat"], stdin=subprocess.PIPE) as inhibitor:

@@ -88,7 +88,7 @@ class KeyChain:
         """Keeps a delayed deletion from removing a new key of the same name."""
 
     def find(self, name: str, provider: Provider) -> ApiKey:
-        """Look for a provider's key in its environment variable, then the key file, then the keyring.
+        """Find a provider's key in its variable, the key file or the keyring, and have it masked.
 
         A key that was put in the keyring and cannot be had from it is an error, never "no key".
         """
@@ -148,7 +148,7 @@ class KeyChain:
         self._run_pending_deletions()
 
     def unlock(self) -> None:
-        """Show the keyring's dialog if it is locked, also after one was cancelled."""
+        """Show the unlock dialog if need be, then load the keys. Raises UserError if it stays locked."""
         try:
             self.keyring.get("-", "always")
         except KeyringLocked:
@@ -163,8 +163,7 @@ class KeyChain:
         self.conceal(value)
         return value
 
-    def in_keyring(self) -> list[str]:
-        """List the names of the keys and secrets that were stored in the keyring."""
+    def names_in_keyring(self) -> list[str]:
         names = (name for name, value in self._read_file().items() if value is None)
         return [name.removeprefix("secret:") for name in names if not name.startswith(_PENDING_DELETION)]
 

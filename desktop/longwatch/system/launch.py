@@ -31,7 +31,7 @@ def shell_command(line: str) -> list[str]:
     return [shutil.which("bash") or "/bin/sh", "-c", line]
 
 
-def users_shell(line: str) -> list[str]:
+def users_shell_command(line: str) -> list[str]:
     """Return the command that runs `line` in the user's shell, or with no line, an interactive shell."""
     shell = shutil.which(os.environ.get("SHELL", "")) or shutil.which("bash") or "/bin/sh"
     return [shell, "-c", line] if line else [shell, "-i"]

@@ -48,7 +48,7 @@ class LoginShell:
         """Say why PATH may lack something that it has in a terminal. Empty if the shell started well."""
         return (await self._query_shell_once()).trouble
 
-    def forget(self) -> None:
+    def clear_cache(self) -> None:
         """Drop the cached environment, since the user may just have installed something."""
         self._query = None
 

@@ -36,7 +36,8 @@ else:
             place = Path(f"/tmp/longwatch-{os.getuid()}-{paths.identity}") / "socket"
         return str(place)
 
-    def check_private(folder: Path) -> None:
+    def ensure_private(folder: Path) -> None:
+        """Close a folder to other users. Raises UserError if it is not a folder that the user owns."""
         found = folder.lstat()
         if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid():
             raise UserError(f"{folder} is not a folder of yours, so it cannot hold the socket. Remove it.")
@@ -45,7 +46,7 @@ else:
 
     def send_and_receive(paths: Paths, lines: Sequence[bytes]) -> list[bytes]:
         """Send these lines to the runtime, and read as many."""
-        check_private(Path(address(paths)).parent)
+        ensure_private(Path(address(paths)).parent)
         with socket.socket(socket.AF_UNIX) as connection, connection.makefile("rb") as answers:
             connection.settimeout(_TIMEOUT_SECONDS)
             connection.connect(address(paths))

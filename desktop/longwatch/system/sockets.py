@@ -40,12 +40,12 @@ if sys.platform == "win32":
         return reader, asyncio.StreamWriter(transport, protocol, reader, _proactor_loop())
 
 else:
-    from longwatch.system.socket_address import check_private
+    from longwatch.system.socket_address import ensure_private
 
     async def _listen_at(place: str, accept: Accept) -> Callable[[], None]:
         socket = Path(place)
         make_private_folder(socket.parent)
-        check_private(socket.parent)
+        ensure_private(socket.parent)
         socket.unlink(missing_ok=True)
         server = await asyncio.start_unix_server(accept, socket)
         # The file stays: if our home was removed and made anew, it is another runtime's by now.
@@ -62,7 +62,7 @@ async def listen(paths: Paths, accept: Accept) -> Callable[[], None]:
 
 async def connect_to_runtime(paths: Paths) -> Streams:
     if sys.platform != "win32":
-        check_private(Path(address(paths)).parent)
+        ensure_private(Path(address(paths)).parent)
     return await connect_to_socket(address(paths))
 
 
@@ -80,8 +80,7 @@ async def extra_socket(paths: Paths, accept: Accept) -> AsyncIterator[str]:
             Path(place).unlink(missing_ok=True)
 
 
-def remove_extra_sockets(paths: Paths) -> None:
-    """Remove the extra sockets that a crash left."""
+def remove_leftover_sockets(paths: Paths) -> None:
     if sys.platform != "win32":
         for socket in Path(address(paths)).parent.glob(f"{_EXTRA_PREFIX}*"):
             socket.unlink(missing_ok=True)

@@ -71,7 +71,7 @@ class SshLogin:
                 yield {}
             return
         paths = window_paths(Paths.from_environment(), self._host)
-        async with extra_socket(paths, self._serve_askpass) as address, self._timeout:
+        async with extra_socket(paths, self._answer_one_prompt) as address, self._timeout:
             script = Path(f"{address}.sh")
             try:
                 script.touch(0o700)
@@ -82,7 +82,7 @@ class SshLogin:
                 for task in self._asking:
                     task.cancel()
 
-    async def _serve_askpass(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _answer_one_prompt(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         task = asyncio.current_task()
         assert task
         self._asking.add(task)
@@ -147,8 +147,8 @@ class Ssh:
                 yield reader, writer
                 on_error.pop_all()
 
-    async def ended(self) -> tuple[int, str]:
-        """Wait for ssh to exit. Returns its status, and the end of its and the remote command's stderr."""
+    async def wait_for_exit(self) -> tuple[int, str]:
+        """Return ssh's exit status, and the end of its and the remote command's stderr."""
         return await self._ended
 
     def end(self) -> None:

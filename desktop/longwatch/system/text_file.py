@@ -34,33 +34,32 @@ class TextFile:
         return cls(text.removeprefix(mark), encoding, mark, content)
 
     @property
-    def is_guess(self) -> bool:
+    def is_encoding_guessed(self) -> bool:
         """Whether the encoding may be wrong. Even a charset named in the file may be only an example."""
         return not self.encoding.startswith("utf")
 
     @property
-    def is_exact(self) -> bool:
+    def round_trips(self) -> bool:
         """Whether encoding the text gives the file's bytes again."""
         return (self.mark + self.text).encode(self.encoding, errors="replace") == self.content
 
     @property
-    def newline(self) -> str:
-        """The line ending that most lines of the file have."""
+    def usual_newline(self) -> str:
         pairs = self.text.count("\r\n")
         counts = {"\n": self.text.count("\n") - pairs, "\r\n": pairs, "\r": self.text.count("\r") - pairs}
         return max(counts, key=counts.__getitem__)
 
     def with_own_newlines(self, text: str) -> str:
-        return text.replace("\r\n", "\n").replace("\n", self.newline)
+        return text.replace("\r\n", "\n").replace("\n", self.usual_newline)
 
     def encode(self, text: str, name: str) -> bytes:
         """Encode `text` as this file's new content. Raises UserError if that could damage the file."""
         way_out = "Nothing was written. Convert the file to UTF-8 first"
-        if not self.is_exact:
+        if not self.round_trips:
             raise UserError(f"{name} has bytes that saving it as {self.encoding} would change. {way_out}.")
         # A character that the file has gets the same bytes again, even if the guess is wrong.
-        own = set(self.text) if self.is_guess and not _may_be_damaged_utf8(self.content) else ()
-        added = Counter(text) - Counter(self.text) if self.is_guess else ()
+        own = set(self.text) if self.is_encoding_guessed and not _may_be_damaged_utf8(self.content) else ()
+        added = Counter(text) - Counter(self.text) if self.is_encoding_guessed else ()
         if new := [each for each in added if not each.isascii() and each not in own]:
             raise UserError(
                 f"{name} is not valid UTF-8. It may be saved as {self.encoding}, but that is a guess, so "

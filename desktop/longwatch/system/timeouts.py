@@ -38,6 +38,7 @@ class IdleTimeouts:
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
+        """Stop all the time limits during the block. Afterwards each starts again from the beginning."""
         self._pause_or_resume(+1)
         try:
             yield

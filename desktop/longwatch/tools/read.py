@@ -83,7 +83,7 @@ def _read_file(arguments: ReadArguments, context: ToolContext) -> Output:
         text += f"\n[{wording.count(left, 'more line')}, from offset {first + len(chosen)}]"
     if advice := long_line_advice(chosen[0].encode(errors="replace"), first):
         text += f"\n[{advice}]"
-    if file.is_guess:
+    if file.is_encoding_guessed:
         text += f"\n[Not UTF-8. Read as {file.encoding}, which is a guess.]"
     shown = range(first - 1, first - 1 + _lines_before_cut(text, len(chosen)))
     seen = seen_lines(context.seen, path, content, shown, len(lines))

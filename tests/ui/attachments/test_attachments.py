@@ -204,7 +204,7 @@ async def test_many_files_of_like_names_can_be_told_apart_and_do_not_bury_the_ch
     assert "0 of 12 attachments ready" in words(window.frame)
     await ready(window, *(each.name for each in files))
     for number, chip in enumerate(chips(window), 1):
-        assert f"{number:03}" in chip.findChild(FileName).shown()
+        assert f"{number:03}" in chip.findChild(FileName).elided_text()
 
     def sent():
         return [

@@ -1,7 +1,7 @@
 import shiboken6
 from PySide6.QtWidgets import QLabel, QLineEdit, QScrollArea, QWidget, QWidgetItem
 
-from longwatch.ui.kit.layout import beside, in_reading_order, section, stack
+from longwatch.ui.kit.layout import beside, section, stack, tab_stops_in_order
 
 
 async def test_fields_are_read_in_order_and_leave_no_dangling_wrapper_when_they_go(show):
@@ -15,6 +15,6 @@ async def test_fields_are_read_in_order_and_leave_no_dangling_wrapper_when_they_
     layout.insertLayout(0, beside(fields[0]))
     show(page)
     before = items()
-    assert [*in_reading_order(layout)] == fields
+    assert [*tab_stops_in_order(layout)] == fields
     shiboken6.delete(fields[1])
     assert len(items()) == len(before)

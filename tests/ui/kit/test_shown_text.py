@@ -2,7 +2,7 @@
 
 import pytest
 
-from longwatch.ui.kit.display_text import diff_counts, diff_lines
+from longwatch.ui.kit.display_text import count_added_and_removed, diff_lines
 from longwatch.ui.kit.save_file import safe_file_name
 from longwatch.ui.kit.syntax_highlighting import highlight, text_of
 
@@ -22,7 +22,7 @@ def test_a_diff_is_numbered_even_where_its_lines_look_like_headers():
         ("@", None, "⋯"),
         ("-", 20, "gone"),
     ]
-    assert diff_counts(diff) == (1, 2)
+    assert count_added_and_removed(diff) == (1, 2)
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ async def test_tabs_drafts_sizes_and_positions_come_back(app, theme, launch):
     assert position
     window.press("Ctrl+N")
     window.type("a new idea")
-    theme.choose("dark")
+    theme.set_appearance("dark")
 
     def saved():
         return WindowMemory(app.paths)

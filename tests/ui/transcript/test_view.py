@@ -143,7 +143,7 @@ async def test_a_reply_is_selected_while_it_streams_then_copied_retried_and_fork
     await until(lambda: not transcript.findChild(QPlainTextEdit))
     buttons(transcript, "Edit into a new chat")[-1].click()
     editor = await until(lambda: transcript.findChild(QPlainTextEdit))
-    theme.choose("dark")
+    theme.set_appearance("dark")
     QTest.keyClick(editor, Qt.Key.Key_Return)
     (sent,) = await until(lambda: forks)
     assert sent.chat.id != run.chat

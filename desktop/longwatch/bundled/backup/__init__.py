@@ -55,7 +55,7 @@ async def backup(ctx: Context) -> str:
 async def last_backup(ctx: Context) -> Finding | None:
     """The backup has a folder of its own, git is installed, and the last try worked."""
     try:
-        _configured_repository(ctx).check()
+        _configured_repository(ctx).require_own_folder()
         await ctx.execute("git", "--version", timeout=5)
     except (PluginError, OSError) as error:
         return Finding(f"No backup can be made. {_describe_error(error)}")

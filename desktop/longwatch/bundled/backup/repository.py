@@ -37,8 +37,8 @@ class Repository:
         self._ctx = ctx
         self.folder = folder
 
-    def check(self) -> None:
-        """Raise unless the folder is the backup's own, since files in it are overwritten and deleted."""
+    def require_own_folder(self) -> None:
+        """Raise PluginError unless the folder is the backup's, as its files are replaced and deleted."""
         sources = ((self._ctx.config_folder / name).resolve() for name in FOLDERS)
         if any(map(self.folder.resolve().is_relative_to, sources)):
             raise PluginError(f"{self.folder} is among what is backed up. Choose another folder.")
@@ -47,31 +47,32 @@ class Repository:
 
     async def commit(self, files: Mapping[Path, BackupFile]) -> bool:
         """Mirror the files into the repository and commit them. Returns whether anything had changed."""
-        self.check()
+        self.require_own_folder()
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         (self.folder / _MARKER_FILE).touch()
         if not (self.folder / ".git" / "HEAD").exists():
-            await self.git("init", "--quiet", "--template=", "--initial-branch=main")
+            await self._run_git("init", "--quiet", "--template=", "--initial-branch=main")
         # These outrank all other attributes, so no filter runs and every byte is kept.
         (self.folder / ".git/info").mkdir(exist_ok=True)
         (self.folder / ".git/info/attributes").write_text("* -filter -text\n")
         self._mirror_files(files)
         ours = [name for name in (_MARKER_FILE, CONFIG, *FOLDERS) if (self.folder / name).exists()]
-        await self.git("add", "--force", "--", *ours)
-        await self.git("add", "--update")
-        if not await self.git("diff", "--cached", "--name-only"):
+        await self._run_git("add", "--force", "--", *ours)
+        await self._run_git("add", "--update")
+        if not await self._run_git("diff", "--cached", "--name-only"):
             return False
-        await self.git("commit", "--quiet", "--message=Back up memory and config")
+        await self._run_git("commit", "--quiet", "--message=Back up memory and config")
         return True
 
     async def push(self, remote: str) -> None:
         """Push if there is anything new. Never by force: the remote may hold another computer's backup."""
-        state = [masked(self._ctx, mask_url_passwords(remote)), await self.git("rev-parse", "HEAD")]
+        state = [masked(self._ctx, mask_url_passwords(remote)), await self._run_git("rev-parse", "HEAD")]
         if await self._ctx.storage.get("pushed") != state:
-            await self.git("push", "--quiet", "--", remote, "HEAD:refs/heads/main")
+            await self._run_git("push", "--quiet", "--", remote, "HEAD:refs/heads/main")
             await self._ctx.storage.set("pushed", state)
 
-    async def git(self, *arguments: str) -> str:
+    async def _run_git(self, *arguments: str) -> str:
+        """Run git in the repository, unattended, and return its output. Raises PluginError if it fails."""
         options = [word for option in _OPTIONS for word in ("-c", option)]
         environment = _UNATTENDED | {name: os.environ[name] for name in _FOR_SIGNING_IN if name in os.environ}
         environment["GIT_DIR"] = str(self.folder / ".git")  # Or git would look in the folders above.

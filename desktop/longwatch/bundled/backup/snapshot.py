@@ -47,7 +47,7 @@ def take_snapshot(ctx: Context) -> BackupSnapshot:
     snapshot = BackupSnapshot({}, [])
     for path in _files_to_back_up(ctx.config_folder):
         name = path.relative_to(ctx.config_folder)
-        if (content := _clean_content(path, ctx, strictly=name == Path(CONFIG))) is None:
+        if (content := _read_masked(path, ctx, strictly=name == Path(CONFIG))) is None:
             snapshot.left_out.append(name)
         else:
             snapshot.files[name] = BackupFile(content, bool(path.stat().st_mode & 0o100))
@@ -88,7 +88,7 @@ def _files_to_back_up(top: Path) -> Iterator[Path]:
             yield from (Path(folder, each) for each in sorted(files) if each[0] != ".")
 
 
-def _clean_content(path: Path, ctx: Context, *, strictly: bool) -> bytes | None:
+def _read_masked(path: Path, ctx: Context, *, strictly: bool) -> bytes | None:
     """Read a file with secrets masked. None if it is secret as a whole, or cannot be searched for them."""
     real = Path(os.path.realpath(path))
     private = [*ctx.private_paths, ctx.config_folder / "logs"]

@@ -39,7 +39,7 @@ async def store(ctx: Context) -> str:
     await ctx.storage.set("stored", True)
     if sys.platform != "win32":
         await ctx.storage.set("program", None)
-        await _pinned_gh(ctx, await _trusted_path(ctx, None))
+        await _find_and_pin_gh(ctx, await _trusted_path(ctx, None))
     return "The token is stored."
 
 
@@ -76,7 +76,7 @@ async def give_token_to_gh(ctx: Context, call: ToolCall) -> Change | Deny | None
         return Change(prelude=shell_code.refusal_prelude(reason))
     path = await _trusted_path(ctx, folder)
     spellings = [each.words[0] for each in calls]
-    return Change(prelude=shell_code.prelude(token, path, await _pinned_gh(ctx, path), spellings))
+    return Change(prelude=shell_code.prelude(token, path, await _find_and_pin_gh(ctx, path), spellings))
 
 
 @plugin.check()
@@ -129,8 +129,8 @@ async def _trusted_path(ctx: Context, folder: Path | None) -> list[str]:
     ]
 
 
-async def _pinned_gh(ctx: Context, path: list[str]) -> str | None:
-    """Return the gh that was found first. With no sandbox, the agent could put another before it."""
+async def _find_and_pin_gh(ctx: Context, path: list[str]) -> str | None:
+    """Return the remembered gh, or find and remember one. With no sandbox, the agent could add its own."""
     known: str | None = await ctx.storage.get("program")
     if known and str(Path(known).parent) in path and Path(known).is_file():
         return known

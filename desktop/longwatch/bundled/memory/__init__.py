@@ -114,7 +114,7 @@ async def delete(ctx: Context) -> str:
 
 
 def _target_folder(ctx: Context, *, all_chats: bool) -> NoteFolder:
-    """Return where a new note goes. Outside any chat there is no project to give it to."""
+    """Return the folder for a new note: the project's, the chat's own, or that of all chats."""
     top = ctx.config_folder / "memory"
     if all_chats or not ctx.folder:
         return NoteFolder(top, "all chats")
@@ -127,7 +127,7 @@ def _target_folder(ctx: Context, *, all_chats: bool) -> NoteFolder:
 
 
 def _visible_folders(ctx: Context) -> list[NoteFolder]:
-    """Return the notes that this chat's model is shown, its project's first."""
+    """Return the note folders that this chat's model is shown, its project's first."""
     return [_target_folder(ctx, all_chats=each) for each in ((False, True) if ctx.chat else (True,))]
 
 
@@ -185,6 +185,7 @@ async def _add_note(ctx: Context, notes: NoteFolder, name: str) -> str:
 
 
 async def _edit_note(ctx: Context, notes: NoteFolder, note: MemoryNote) -> str:
+    """Let the user edit a note and save it. If they empty it, offer to delete it."""
     shown, name = masked(ctx, note.text), note.path.name
     if len(shown.encode()) > NOTE_BYTES:
         raise PluginError(f"That note is too long to edit here. Open {note.path} in an editor.")
@@ -213,6 +214,7 @@ async def _switch_note_scope(ctx: Context, notes: NoteFolder, note: MemoryNote) 
 
 
 async def _delete_note(ctx: Context, notes: NoteFolder, note: MemoryNote) -> str:
+    """Delete a note, if the user confirms it."""
     first_line = note._replace(text=masked(ctx, note.text)).first_line
     if not await ctx.ui.confirm(f"Delete the note {note.name} for {notes.scope}?", detail=first_line):
         return _UNCHANGED

@@ -87,6 +87,7 @@ class NoteFolder:
         return None
 
     def get(self, name: str) -> MemoryNote:
+        """Find a note by name. Raises PluginError if there is none."""
         if note := self.find(name):
             return note
         raise PluginError(f"There is no note named {name[:100]!r}.")
@@ -100,7 +101,7 @@ class NoteFolder:
             raise PluginError(f"A note may be up to {NOTE_BYTES // 1024} KiB. Shorten it, or split it.")
         path = old.path if (old := self.find(name)) else self.new_path(name)
         with _as_plugin_error(path):
-            self._make_folder()
+            self._make_folder_and_project_file()
             descriptor, draft = tempfile.mkstemp(dir=self.folder, prefix=".")
             try:
                 with os.fdopen(descriptor, "wb") as file:
@@ -122,14 +123,14 @@ class NoteFolder:
             note.path.unlink(missing_ok=True)
 
     def move_here(self, note: MemoryNote) -> None:
-        """Move a note's file here from another folder of notes."""
+        """Move a note's file here. Raises PluginError if a note here has its name."""
         if self.find(note.name):
             raise PluginError(f"There is already a note {note.name} for {self.scope}. Delete one of them.")
         with _as_plugin_error(note.path):
-            self._make_folder()
+            self._make_folder_and_project_file()
             shutil.move(note.path, self.folder / note.path.name)
 
-    def _make_folder(self) -> None:
+    def _make_folder_and_project_file(self) -> None:
         for folder in (*reversed(self.folder.parents[:2]), self.folder):
             folder.mkdir(mode=0o700, exist_ok=True)
         if self._project:

@@ -84,7 +84,6 @@ def parse_package_request(command: ShellCommand) -> PackageRequest | None:
 
 
 def wrong_manager_advice(request: PackageRequest) -> str | None:
-    """Say which command to use instead, if the project uses another package manager."""
     if request.manager == "pip" and _installs_outside_project(request):
         return None
     for folder in _project_folders(request.folder):

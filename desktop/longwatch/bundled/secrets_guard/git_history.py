@@ -56,7 +56,7 @@ class GitHistory:
         """The path of each blob that is still to be read. A partial clone may fetch one at any time."""
 
     def refresh(self, ctx: Context) -> None:
-        """Start to read what is new, in the background, if anything may be."""
+        """Start reading new commits and staged files in the background, if the repository has changed."""
         is_stale = self.failure or self._pending_blobs or self._stamps != self._current_stamps()
         if not self._repository_exists():
             self.failure = ""
@@ -74,6 +74,7 @@ class GitHistory:
         }
 
     async def _read_history(self, ctx: Context) -> None:
+        """Read the new secrets. A failure is stored in `failure`, and `idle` is set at the end."""
         self.failure = "the reading was interrupted"
         try:
             if self._git_folders or await self._find_git_folders(ctx):

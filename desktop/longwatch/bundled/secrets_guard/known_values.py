@@ -40,7 +40,7 @@ async def known_secrets(ctx: Context, call: ToolCall, result: str = "") -> set[S
     Raises SecretsUnread if the call could print values that are not among them.
     """
     folder = ctx.folder or Path.home()
-    indexes = [_new_secret_index(top) for top in (folder, *_other_folders(call, folder))]
+    indexes = [_cached_secret_index(top) for top in (folder, *_searched_outside_folders(call, folder))]
     if call.tool not in _WITHOUT_FILES:
         await _refresh_or_raise(ctx, indexes)
     found = secrets_in_diffs(result).union(
@@ -51,7 +51,7 @@ async def known_secrets(ctx: Context, call: ToolCall, result: str = "") -> set[S
 
 
 @lru_cache(32)
-def _new_secret_index(top: Path) -> SecretIndex:
+def _cached_secret_index(top: Path) -> SecretIndex:
     repository = next((above for above in (top, *top.parents) if (above / ".git").exists()), None)
     within = [above for above in top.parents if repository and above.is_relative_to(repository)]
     files = [*(Path.home() / name for name in _AT_HOME), *(each / name for each in within for name in _ABOVE)]
@@ -69,7 +69,7 @@ def _git_histories(indexes: list[SecretIndex]) -> list[GitHistory]:
     return [_git_history(top) for top in {top for index in indexes for top in index.repositories}]
 
 
-def _other_folders(call: ToolCall, folder: Path) -> list[Path]:
+def _searched_outside_folders(call: ToolCall, folder: Path) -> list[Path]:
     """List the folders outside the chat's that a command searches or runs git in."""
     named: set[Path] = set()
     if call.command and (_READS_TREES.search(call.command) or "git" in call.command):

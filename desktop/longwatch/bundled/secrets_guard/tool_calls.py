@@ -29,10 +29,10 @@ _PROSE: Final = frozenset(
 def reason_to_ask(call: ToolCall, folder: Path, places: PathChecker) -> str | None:
     try:
         if call.path is not None:
-            return _check_file_call(call, call.path, folder)
+            return _reason_for_file_call(call, call.path, folder)
         if call.command is not None:
             return shell_commands.reason_to_ask(call.command, folder, places)
-        return next(filter(None, _check_arguments(call.arguments, folder, places)), None)
+        return next(filter(None, _reasons_for_arguments(call.arguments, folder, places)), None)
     except TooComplex:
         return "this is too long or too intricate to check"
 
@@ -56,7 +56,7 @@ def writes_mask(call: ToolCall, folder: Path) -> bool:
     return names_file and any(HIDDEN in str(each) for each in written)
 
 
-def _check_file_call(call: ToolCall, real: Path, folder: Path) -> str | None:
+def _reason_for_file_call(call: ToolCall, real: Path, folder: Path) -> str | None:
     """Say why to ask about a file tool's path. The file tools keep out of Longwatch's data themselves."""
     if call.tool == "find" or (call.tool == "write" and not os.path.lexists(real)):
         return None
@@ -66,7 +66,7 @@ def _check_file_call(call: ToolCall, real: Path, folder: Path) -> str | None:
     return None
 
 
-def _check_arguments(
+def _reasons_for_arguments(
     arguments: Mapping[str, object], folder: Path, places: PathChecker
 ) -> Iterator[str | None]:
     """Yield reasons to ask about the arguments. Past the first texts, only suggestive names count."""

@@ -26,7 +26,7 @@ from longwatch.system.children import Children
 from longwatch.system.keys import KeyChain
 from longwatch.system.login_shell import LoginShell
 from longwatch.system.paths import Paths
-from longwatch.system.sockets import listen, remove_extra_sockets
+from longwatch.system.sockets import listen, remove_leftover_sockets
 from longwatch.tools.tool import Toolbox
 
 
@@ -61,7 +61,7 @@ class Kernel:
         """Start, serve clients until told to stop or idle for long, and shut down."""
         self.keyring.start()
         await self.children.end_all()
-        remove_extra_sockets(self.paths)
+        remove_leftover_sockets(self.paths)
         await self.lifecycle.run_hooks(Phase.STARTING)
         recover(self.store, self.runs)
         await self.lifecycle.run_hooks(Phase.STARTED)
@@ -77,7 +77,7 @@ class Kernel:
         await self.lifecycle.run_hooks(Phase.DISCONNECTING)
         await self.runs.suspend_all(reason)  # A client that was still connected may have started one.
         await self.lifecycle.run_hooks(Phase.STOPPED)
-        await self.children.end_own()
+        await self.children.end_own_processes()
         self.keyring.close()
 
     def close(self) -> None:

@@ -51,7 +51,7 @@ class KeyringMonitor:
 
     def _holds_keys(self) -> bool:
         try:
-            return bool(self._keys.in_keyring() or self._keys.pending_deletions())
+            return bool(self._keys.names_in_keyring() or self._keys.pending_deletions())
         except UserError:  # The first use of a key will say what is wrong with the key file.
             return False
 

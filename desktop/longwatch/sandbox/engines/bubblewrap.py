@@ -60,6 +60,7 @@ class BubblewrapEngine(SandboxEngine):
         self._program = ""
 
     async def probe(self, program: str, path: str) -> str:
+        """Try bubblewrap and return its error, or "". Also sets `fix` and `watches_writes`."""
         result = await self._children.output([program, *TRIAL])
         self.fix = apparmor_fix(result.errors) if result.status else ""
         if result.status:

@@ -13,7 +13,7 @@ from longwatch.sandbox.engines.bubblewrap import BubblewrapEngine
 from longwatch.sandbox.engines.container.engine import ContainerEngine
 from longwatch.sandbox.engines.host import NO_SANDBOX
 from longwatch.sandbox.engines.protocol import SandboxEngine
-from longwatch.sandbox.state_dir import has_been_used, without_sandbox_folders
+from longwatch.sandbox.state_dir import any_folder_had_sandbox, without_sandbox_folders
 from longwatch.system.children import Children
 from longwatch.system.files import make_private_folder
 from longwatch.system.login_shell import LoginShell
@@ -52,7 +52,7 @@ class EngineRegistry:
         return [each for each in self._engines.values() if each.is_started]
 
     @property
-    def fix(self) -> str:
+    def suggested_fix(self) -> str:
         """What would make an engine work that failed its probe, if that is known."""
         return next((each.fix for each in self._engines.values() if each.fix), "")
 
@@ -70,10 +70,11 @@ class EngineRegistry:
         if working:
             return EngineChoice(working)
         causes = "; ".join(failures)
-        if not (self._has_worked.exists() or has_been_used(self._paths)):
-            return EngineChoice(NO_SANDBOX, f"No sandbox works here: {causes}. {self.fix}".strip())
+        if not (self._has_worked.exists() or any_folder_had_sandbox(self._paths)):
+            return EngineChoice(NO_SANDBOX, f"No sandbox works here: {causes}. {self.suggested_fix}".strip())
         problem = (
-            f"The sandbox has stopped working: {causes}. {self.fix or 'Fix that, and it is used again.'} "
+            f"The sandbox has stopped working: {causes}. "
+            f"{self.suggested_fix or 'Fix that, and it is used again.'} "
             'To work without one, choose None on the Sandbox page of Settings, or set engine = "none".'
         )
         return EngineChoice(NO_SANDBOX, problem, lost=True)
@@ -87,7 +88,7 @@ class EngineRegistry:
         return working
 
     async def recover(self) -> None:
-        """End what the last runtime left running inside containers."""
+        """Probe each engine that has leftovers, which ends what the last runtime left in containers."""
         for engine in self._engines.values():
             if engine.has_leftovers():
                 await self._probe(engine)

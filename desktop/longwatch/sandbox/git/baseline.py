@@ -116,7 +116,7 @@ class Baseline:
             replace_file(copy, content, private=True)
         self.is_changed = True
 
-    def version(self, path: str) -> Version | None:
+    def accepted_version(self, path: str) -> Version | None:
         """Return the accepted version, if there is one and the copy of its content is whole."""
         known = self.files.get(path, Accepted())
         try:
@@ -149,7 +149,7 @@ class Baseline:
             self.is_changed = False
 
     def prune(self) -> None:
-        """Forget the folders that are gone, and delete the copies that nothing refers to."""
+        """Forget the folders that are gone, delete the copies that nothing refers to, and save."""
         self.files = {path: each for path, each in self.files.items() if os.path.isdir(os.path.dirname(path))}
         self.created_by_commands = frozenset(filter(os.path.lexists, self.created_by_commands))
         for refs in (self.users_refs, self.seen_refs):

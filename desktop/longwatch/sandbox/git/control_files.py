@@ -161,7 +161,7 @@ class ControlFileFinder:
                 elif _REMOTE.fullmatch(key):  # A push runs the hooks at the other end.
                     yield from _follow_links(local_path(value), base)
                 elif _COMMAND.fullmatch(key) and (value.startswith("!") or not key.startswith("alias.")):
-                    for script in _scripts(value):
+                    for script in _scripts_run_by(value):
                         yield Control(ControlKind.PROGRAM, (yield from _follow_links(script, base)))
 
     def _config_controls(
@@ -295,7 +295,7 @@ def _is_for_hooks(folder: str, name: str) -> bool:
     return bool(_HOOK.fullmatch(name))
 
 
-def _scripts(command: str) -> list[str]:
+def _scripts_run_by(command: str) -> list[str]:
     """Return the files that a config's command line runs, unless they are found on the PATH."""
     try:
         program, *arguments = shlex.split(command.removeprefix("!"))
@@ -322,11 +322,11 @@ def _list_or_empty(folder: str) -> list[str]:
 def _read_or_empty(path: str) -> bytes:
     with contextlib.suppress(OSError):
         if os.path.isfile(path):
-            with open(path, "rb", opener=_without_blocking) as file:
+            with open(path, "rb", opener=_open_nonblocking) as file:
                 return file.read(min(os.fstat(file.fileno()).st_size, LARGEST_BYTES))
     return b""
 
 
-def _without_blocking(path: str, flags: int) -> int:
+def _open_nonblocking(path: str, flags: int) -> int:
     """Open a file without blocking, since a command could replace it with a pipe at the last moment."""
     return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))

@@ -174,7 +174,7 @@ class GitGuard:
         """Say whether writing this file would change which programs git runs."""
         found = await self._find_repositories(area)
         places = [*map(str, reversed(path.parents)), *found.places]
-        return await asyncio.to_thread(_is_a_control, path, places)
+        return await asyncio.to_thread(_would_change_what_git_runs, path, places)
 
     async def committed_controls(
         self, git: Git, top: str, worktree: str, users_commits: Iterable[str]
@@ -254,7 +254,7 @@ class GitGuard:
     async def _review_until_ended(
         self, watch: GuardedCommand, has_ended: asyncio.Event, for_model: list[str] | None
     ) -> None:
-        """Review now and then, since a terminal may run for days, and once more at the end."""
+        """Review now and then, as a terminal may run for days. At the end, review and drop the watch."""
         pause = _TICK_SECONDS
         while not watch.has_ended:
             with contextlib.suppress(TimeoutError):
@@ -282,6 +282,7 @@ class GitGuard:
             await self._review_area(watch, found, note_refs=False)
 
     async def _review_after_command(self, watch: GuardedCommand) -> None:
+        """Make readable the folders that the command locked, then review its area for the last time."""
         found, tried = await self._find_repositories(watch.area), {*watch.locked}
         while locked := {*found.locked} - tried:
             tried |= locked
@@ -346,7 +347,7 @@ class GitGuard:
     async def _check_refs(
         self, repository: str, controls: set[tuple[str, Control]], refs: dict[str, str]
     ) -> list[str]:
-        """Warn of the refs whose checkout would change what git runs."""
+        """Return warnings about the refs whose checkout would change what git runs."""
         users = {*self._baseline.users_refs.get(repository, {}).values()}
         git = await self._history.git_in(repository)
         try:
@@ -368,16 +369,16 @@ class GitGuard:
         return dict(sorted((refs or {}).items() - (seen or {}).items()))
 
     async def _find_repositories(self, area: WritableArea) -> FoundRepositories:
-        """Return the repositories in the roots and above them."""
+        """Return the repositories in the roots and above them, and update the cached indexes."""
         places, locked = [], []
         for root in area.roots:
             index = self._indexes.pop(root, None)
             hidden = {each for each in area.hidden if is_below(each, root)}
             if index is None or index.hidden != hidden:
                 index = RepositoryIndex(root, hidden)
-            most_watches = self._most_watches - sum(each.watches for each in self._indexes.values())
+            most_watches = self._most_watches - sum(each.watch_count for each in self._indexes.values())
             self._indexes[root] = index
-            found = index.unchanged() or await asyncio.to_thread(index.refresh, most_watches)
+            found = index.result_if_unchanged() or await asyncio.to_thread(index.refresh, most_watches)
             places += [*map(str, reversed(Path(root).parents)), *found.places]
             locked += found.locked
         in_use = {root for each in self._watches for root in each.area.roots}
@@ -414,7 +415,7 @@ def _escape_unprintable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
-def _is_a_control(path: Path, places: Iterable[str]) -> bool:
+def _would_change_what_git_runs(path: Path, places: Iterable[str]) -> bool:
     for folder, name in zip(path.parents, reversed(path.parts), strict=False):
         if is_git_folder(str(folder), adding=name) and not is_git_folder(str(folder)):
             return True

@@ -28,8 +28,7 @@ class Quarantine:
         (folder / _CHATS).write_text("\n".join(chats))
         return folder / (file.name.lstrip(".")[-100:] or "file")
 
-    def chats(self) -> set[str]:
-        """Return the ids of the chats that have a version here."""
+    def chats_with_versions(self) -> set[str]:
         return {chat for folder in self._folder.glob("*") for chat in _chats_listed_in(folder)}
 
     def remove_chats(self, chats: Collection[str]) -> None:

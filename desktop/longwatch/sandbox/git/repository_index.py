@@ -48,10 +48,10 @@ class RepositoryIndex:
         self._lock = threading.Lock()
 
     @property
-    def watches(self) -> int:
+    def watch_count(self) -> int:
         return len(self._watches)
 
-    def unchanged(self) -> FoundRepositories | None:
+    def result_if_unchanged(self) -> FoundRepositories | None:
         """Return the last result if it surely still holds. That is quicker than starting a thread."""
         if not self._lock.acquire(blocking=False):
             return None
@@ -65,15 +65,15 @@ class RepositoryIndex:
         """Rescan the folders that have changed, and return all the repositories now known."""
         with self._lock:
             self._most_watches = most_watches
-            pending = sorted(self._changed_folders(), reverse=True)
+            pending = sorted(self._take_changed_folders(), reverse=True)
             while pending:
                 if (folder := pending.pop()) in self._children:
                     pending += self._scan_folder(folder)
             self._found = FoundRepositories(sorted(self._places), sorted(self._locked))
             return self._found
 
-    def _changed_folders(self) -> list[str]:
-        fired, inode = self._inotify.fired(), inode_at(self._root)
+    def _take_changed_folders(self) -> list[str]:
+        fired, inode = self._inotify.take_fired(), inode_at(self._root)
         if fired is None or inode != self._root_inode:
             self._forget_tree(self._root)
             self._root_inode, self._children[self._root] = inode, {}

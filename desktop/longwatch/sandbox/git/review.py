@@ -94,7 +94,7 @@ class ControlFileReview:
 
     def run(self, roots: Collection[str], places: Iterable[str]) -> Collection[Control]:
         """Review all the roots' repositories, which are at `places`, and return their controls."""
-        found = self._check_all(roots, places)
+        found = self._accept_or_revert_all(roots, places)
         met = {each.path for each in found}
         for control, is_inside in found.items():  # Only now, since a config is met before its work tree.
             tracker = control.kind is not ControlKind.REPOSITORY and self._finder.tracker_of(control.path)
@@ -110,12 +110,12 @@ class ControlFileReview:
     def run_assuming(self, command: RunningCommand, place: str, assumed: str) -> Collection[Control]:
         """Review one place as if a command had made the git folder `assumed`, and return its controls."""
         self._finder, self._redirected_by = ControlFileFinder(assumed), [command]
-        return self._check_all(command.area.roots, [place])
+        return self._accept_or_revert_all(command.area.roots, [place])
 
-    def allowed_version(
+    def review_version(
         self, control: Control, now: Version, command: RunningCommand, file: str
     ) -> Version | None:
-        """Return what may be put in place of a version that a command wants there, which is `now` if all may.
+        """Return `now` if a command may write it. Otherwise quarantine it, and return what takes its place.
 
         `file` is where that version is, if it has a name.
         """
@@ -131,8 +131,8 @@ class ControlFileReview:
             return now
         return self._revert(path, now, [command], *objection, file=file)
 
-    def _check_all(self, roots: Collection[str], places: Iterable[str]) -> dict[Control, bool]:
-        """Check each control file in the roots. Return all that were found, with whether they are in them."""
+    def _accept_or_revert_all(self, roots: Collection[str], places: Iterable[str]) -> dict[Control, bool]:
+        """Review the roots' control files. Return all that were found, each with whether it is inside."""
         met, found = set(), {}
         for control in self._finder.controls(places):
             path = control.path
@@ -197,7 +197,7 @@ class ControlFileReview:
     ) -> tuple[str, bytes | None] | None:
         """Say what is wrong with this version, if anything is, and what part of its content may stay."""
         path, content = control.path, now.content
-        before = version.content or b"" if (version := self._baseline.version(path)) else b""
+        before = version.content or b"" if (version := self._baseline.accepted_version(path)) else b""
         whole = f"{path} changed during a sandboxed command, and git would run or obey it outside the sandbox"
         if content is None or len(content) > LARGEST_BYTES or stat.S_ISLNK(now.mode):
             return whole, None
@@ -255,7 +255,7 @@ class ControlFileReview:
         file: str,
     ) -> Version | None:
         """Set a version aside, and return what takes its place. That is written to `file`, if it is given."""
-        put = self._baseline.version(path) if rest is None else Version.of(now.mode, rest)
+        put = self._baseline.accepted_version(path) if rest is None else Version.of(now.mode, rest)
         try:
             kept = self._quarantine.reserve_path(Path(path), {each.chat for each in suspects if each.chat})
             with temporarily_writable(Path(file).parent) if file else contextlib.nullcontext():

@@ -61,8 +61,7 @@ class ControlFileDraft:
         return draft, theirs
 
     @property
-    def is_closed(self) -> bool:
-        """Whether the command has finished writing."""
+    def is_closed_by_command(self) -> bool:
         try:
             _lock(self._file.fileno())
         except (OSError, ValueError):
@@ -133,6 +132,7 @@ class ControlFileInterceptor:
         self._kinds, self._hooks, self._guarded_paths = kinds, (*hooks,), guarded_paths
 
     def concerns(self, written: str) -> bool:
+        """Whether a write to this path could create or change a control file."""
         above, _, name = (path := written.casefold()).rpartition("/")
         return (
             path in self._guarded_paths
@@ -177,16 +177,16 @@ class ControlFileInterceptor:
         return descriptor
 
     def write_finished_drafts(self) -> None:
-        if any(each.is_closed for each in [*self.drafts]):
+        if any(each.is_closed_by_command for each in [*self.drafts]):
             self._review(self.review_drafts)
 
     def review_drafts(self, review: ControlFileReview, *, is_last: bool = False) -> None:
         """Put in place what may stay of each draft that the command has closed."""
         for draft, path in self.drafts.copy().items():
-            if is_last or draft.is_closed:
+            if is_last or draft.is_closed_by_command:
                 try:
                     with contextlib.closing(draft):
-                        allowed = self._allowed_version(review, path, written := draft.version())
+                        allowed = self._review_version(review, path, written := draft.version())
                         if allowed and (there := Version.at(path)):
                             is_new = allowed is written and there.content == b""
                             if not (is_new and draft.link_into_place()) and there.digest != allowed.digest:
@@ -207,7 +207,7 @@ class ControlFileInterceptor:
 
         def replace_refused(review: ControlFileReview) -> None:
             for file, path in files.items():
-                if (now := Version.at(file)) and self._allowed_version(review, path, now, file) is None:
+                if (now := Version.at(file)) and self._review_version(review, path, now, file) is None:
                     self._expect_placeholder(path)
                     put_version(Path(file), Version.of(stat.S_IFREG | 0o644, b""))
 
@@ -249,14 +249,14 @@ class ControlFileInterceptor:
 
     def _allows_unaltered(self, path: str, version: Version) -> bool:
         allowed: list[Version | None] = []
-        self._review(lambda review: allowed.append(self._allowed_version(review, path, version)))
+        self._review(lambda review: allowed.append(self._review_version(review, path, version)))
         return allowed[0] is version
 
-    def _allowed_version(
+    def _review_version(
         self, review: ControlFileReview, path: str, version: Version, file: str = ""
     ) -> Version | None:
         control = Control(self._guarded_kind(path) or ControlKind.PROGRAM, path)
-        return review.allowed_version(control, version, self._command, file)
+        return review.review_version(control, version, self._command, file)
 
     def _is_guarded(self, path: str, file: str) -> bool:
         is_link = os.path.islink(file)

@@ -34,9 +34,9 @@ class FileName(Line):
         self.shared = 0
         """How many of its first characters another name has too."""
 
-    def shown(self) -> str:
+    def elided_text(self) -> str:
         """The name elided to fit, keeping in sight the word that tells it from similar names."""
-        name, usual = self.text(), super().shown()
+        name, usual = self.text(), super().elided_text()
         head, _, tail = usual.partition("…")
         word = _START_OF_A_WORD.search(name[: self.shared])
         if usual == name or not word or self.shared < len(head) or word.start() >= len(name) - len(tail):

@@ -18,7 +18,7 @@ from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.file_chips import FileGallery, display_name
 from longwatch.ui.kit.flow_layout import FlowLayout
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import padded
+from longwatch.ui.kit.layout import shrinkable_column
 from longwatch.ui.kit.scroll_areas import MaxHeightScroll
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.text_boxes import TextBox
@@ -146,7 +146,7 @@ class AttachmentsView(RowView[AttachmentsRow]):
 
     def __init__(self, parent: QWidget, context: RowContext, row: AttachmentsRow) -> None:
         super().__init__(parent, context, row)
-        layout, chips = padded(self, top=GRID, spacing=GRID), QWidget()
+        layout, chips = shrinkable_column(self, top=GRID, spacing=GRID), QWidget()
         layout.addWidget(chips)
         self._flow = FlowLayout(chips, at_the_right=True)
         self._flow.setSpacing(GRID)

@@ -19,7 +19,7 @@ from longwatch.ui.kit.buttons import ButtonRow
 from longwatch.ui.kit.controls import ButtonLook, Line, button, label, tab_button, tooltip
 from longwatch.ui.kit.dialogs import confirm
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import WrappedText, beside, padded
+from longwatch.ui.kit.layout import WrappedText, beside, shrinkable_column
 from longwatch.ui.kit.refetch import Refetch
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
@@ -62,7 +62,7 @@ class WorktreeCard(PromptCard):
         for each in buttons:
             each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._parts_to_fit = [row := ButtonRow([*buttons])]
-        padded(self.controls, top=GRID).addLayout(row)
+        shrinkable_column(self.controls, top=GRID).addLayout(row)
         detail = WrappedText(reveal_invisible(prompt.detail), selectable=True)
         hint = WrappedText("This can wait. Another message goes on in the same worktree.", "muted")
         for part in (detail, hint, self._activity):
@@ -109,7 +109,7 @@ class ChangesSummaryView(RowView[ChangesRow]):
             each.setAccessibleName(f"{verb.capitalize()} this run’s changes")
         card = self.add_box("changesLine")
         line = beside(Glyph(context.theme, "file-diff", size=14), self._totals, None, *self._buttons.values())
-        padded(card, sides=3 * GRID - 2, top=GRID, bottom=GRID).addLayout(line)
+        shrinkable_column(card, sides=3 * GRID - 2, top=GRID, bottom=GRID).addLayout(line)
         self._buttons["redo"].hide()
         self._listing = Refetch(Tasks(self, context.conversation.failed.emit), self._fetch_and_show_changes)
         context.conversation.files_changed.connect(self._on_files_changed)

@@ -16,9 +16,9 @@ from longwatch.ui.crews.tracker import CrewTracker
 from longwatch.ui.kit.controls import Line, button, label, restyle, tab_button, tooltip
 from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.fields import named
-from longwatch.ui.kit.form_inputs import GrowingTextEdit, is_submit
+from longwatch.ui.kit.form_inputs import GrowingTextEdit, is_submit_key
 from longwatch.ui.kit.icons import Glyph, icon
-from longwatch.ui.kit.layout import Stretch, beside, named_frame, padded
+from longwatch.ui.kit.layout import Stretch, beside, named_frame, shrinkable_column
 from longwatch.ui.kit.text_boxes import TextBox
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.run_marks import NEEDS_YOU, mark_of
@@ -46,7 +46,7 @@ class SenderLine(RowView[SenderRow]):
         line.setToolTip(tooltip(f"Open the chat of {name}"))
         line.setIcon(icon(context.theme, _ICONS[sender.kind]))
         line.setIconSize(QSize(14, 14))
-        padded(self, top=4 * GRID).addWidget(line, alignment=Qt.AlignmentFlag.AlignLeft)
+        shrinkable_column(self, top=4 * GRID).addWidget(line, alignment=Qt.AlignmentFlag.AlignLeft)
 
 
 class WorkerCard(ToolCard):
@@ -72,7 +72,7 @@ class WorkerCard(ToolCard):
         self._footer.setVisible(worker is not None)
         if worker and self._tracker.crew:
             mark = mark_of(worker)
-            self._mark.change(mark.icon, mark.token)
+            self._mark.set_icon(mark.icon, mark.token)
             self._name.setText(worker_name(worker))
             self._status.setText(worker_status(worker))
             self._status.setToolTip(tooltip(worker_status(worker)))
@@ -102,7 +102,7 @@ class MessageCard(ToolCard):
     def _make_footer(self) -> QWidget:
         self._footer, self._shown_text = named_frame("toolBody"), ""
         self._box: TextBox | None = None
-        self._column = padded(self._footer, sides=_PAD, top=2 * GRID, bottom=2 * GRID - 2)
+        self._column = shrinkable_column(self._footer, sides=_PAD, top=2 * GRID, bottom=2 * GRID - 2)
         return self._footer
 
     def _update_footer(self) -> None:
@@ -140,12 +140,12 @@ class HelpCard(PromptCard):
         self._submit = button("Answer", lambda: self.answer(self._field.text().strip()), "primary")
         self._submit.setEnabled(False)
         self._field.textChanged.connect(lambda: self._submit.setEnabled(bool(self._field.text().strip())))
-        layout = padded(self.controls, spacing=2 * GRID)
+        layout = shrinkable_column(self.controls, spacing=2 * GRID)
         layout.addWidget(self._field)
         layout.addWidget(self._submit, alignment=Qt.AlignmentFlag.AlignLeft)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if self._field.hasFocus() and is_submit(event):
+        if self._field.hasFocus() and is_submit_key(event):
             self._submit.click()
         else:
             super().keyPressEvent(event)

@@ -26,8 +26,8 @@ from longwatch.ui.kit.painted_list import (
     INDENT,
     MARK_SIZE,
     PaintedList,
-    paint_mark,
     paint_row_background,
+    paint_status_icon,
     paint_text,
 )
 from longwatch.ui.kit.theme import GRID, Theme, bold_font
@@ -70,7 +70,7 @@ class CrewRow:
         colours, font = self.theme.colours, self.theme.small
         paint_row_background(painter, area, self.theme, hovered=hovered, focused=focused)
         line = area.adjusted(3 * GRID + self.depth * INDENT, 0, -2 * GRID, 0)
-        paint_mark(painter, line, self.mark.icon, vars(colours)[self.mark.token])
+        paint_status_icon(painter, line, self.mark.icon, vars(colours)[self.mark.token])
         taken = paint_text(painter, line, self.aside, font, colours.muted, right=True)
         line.adjust(INDENT, 0, -taken - 3 * GRID, 0)
         taken = paint_text(painter, line, self.title, bold_font(font, 1), colours.text)
@@ -135,7 +135,7 @@ class CrewStrip(QFrame):
         health = crews.crew_health(lead, crew.runs, len(crew.messages), self._now())
         mark = NEEDS_YOU if WorkerState.NEEDS_YOU in health.workers else mark_of(lead)
         self._fold.setIcon(icon(self._theme, "chevron-down" if unfolded else "chevron-right"))
-        self._mark.change(mark.icon, mark.token)
+        self._mark.set_icon(mark.icon, mark.token)
         count = f" · {len(crew.messages):,}"
         for part, control in self._tab_buttons.items():
             control.setText(literal(part + count * (part is StripTab.MESSAGES)))

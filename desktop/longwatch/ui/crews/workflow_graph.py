@@ -138,7 +138,7 @@ class StepNode(QFrame):
 
     def _draw(self) -> None:
         summary, failed = self.summary, self.summary.step.state == "failed"
-        self._mark.change(summary.mark.icon, summary.mark.token)
+        self._mark.set_icon(summary.mark.icon, summary.mark.token)
         self._status.setText(summary.status)
         self._round.setText(f"round {summary.round}")
         self._round.setVisible(bool(summary.round) and not failed)

@@ -21,7 +21,7 @@ from longwatch.ui.kit.dialogs import ask_secret, confirm, run_dialog
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDraft, FormDrafts
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import WrappedText, beside, in_reading_order, section, stack
+from longwatch.ui.kit.layout import WrappedText, beside, section, stack, tab_stops_in_order
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.frame import Frame
@@ -92,7 +92,7 @@ class HostDialog(QDialog):
         layout.addLayout(beside(None, button("Cancel", self._discard_and_close), connect))
         self.setLayout(layout)
         self.setFixedWidth(_WIDTH)
-        set_tab_order(in_reading_order(layout))
+        set_tab_order(tab_stops_in_order(layout))
         self._target.setFocus()
 
     def event(self, event: QEvent) -> bool:

@@ -93,12 +93,12 @@ class RequestStatus(QWidget):
 
     def succeed(self, message: str) -> None:
         """Show a message with a green tick."""
-        self._glyph.change("circle-check", "good")
+        self._glyph.set_icon("circle-check", "good")
         self._show_message(message, "good")
 
     def fail(self, message: str) -> None:
         """Show an error, and scroll to it."""
-        self._glyph.change("circle-alert", "bad")
+        self._glyph.set_icon("circle-alert", "bad")
         self._show_message(message, "bad")
         reveal(self)
 

@@ -62,7 +62,7 @@ class ButtonRow(QBoxLayout):
 
 
 def wrap_text(button: QAbstractButton, text: str, width: int) -> None:
-    """Give a button its text in lines that fit, for Qt would cut it off."""
+    """Set a button's text, broken into lines that fit the width. Qt would cut it off."""
     button.ensurePolished()
     metrics, room = QFontMetrics(button.font()), width - 8 * GRID
     lines = [""]

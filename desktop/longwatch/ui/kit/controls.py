@@ -43,13 +43,12 @@ class Line(QLabel):
     def minimumSizeHint(self) -> QSize:
         return QSize(0, super().minimumSizeHint().height())
 
-    def shown(self) -> str:
-        """The text as it is painted, with its ellipsis."""
+    def elided_text(self) -> str:
         return self.fontMetrics().elidedText(self.text(), self._cut, self.contentsRect().width() + 1)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            painter.drawText(self.contentsRect(), self.alignment(), self.shown())
+            painter.drawText(self.contentsRect(), self.alignment(), self.elided_text())
 
 
 def label(text: str = "", look: LabelLook = "body", *, wrap: bool = False) -> QLabel:
@@ -107,7 +106,6 @@ def restyle(widget: QWidget, look: str) -> None:
 
 
 def tab_stops(part: QWidget) -> list[QWidget]:
-    """The widgets in `part` that Tab can stop at."""
     return [
         each for each in (part, *part.findChildren(QWidget)) if each.focusPolicy() & Qt.FocusPolicy.TabFocus
     ]

@@ -62,7 +62,6 @@ def diff_lines(diff: str) -> list[DiffLine]:
     return lines
 
 
-def diff_counts(diff: str) -> tuple[int, int]:
-    """Lines added and lines removed."""
+def count_added_and_removed(diff: str) -> tuple[int, int]:
     hunks = diff[max(diff.find("\n@@"), 0) :] if diff.startswith("--- ") else diff
     return hunks.count("\n+"), hunks.count("\n-")

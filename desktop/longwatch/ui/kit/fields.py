@@ -222,8 +222,7 @@ class Form(QWidget):
         self._rows[field] = name, cell
         return note
 
-    def grow(self, field: QWidget) -> None:
-        """Give a field's row the height that is left over."""
+    def stretch_row(self, field: QWidget) -> None:
         self._grid.setRowStretch(list(self._rows).index(field), 1)
 
     def show_row(self, field: QWidget, shown: bool) -> None:
@@ -262,7 +261,7 @@ def refuse(field: QWidget, reason: str) -> NoReturn:
 
 
 def read(field: QLineEdit, parse: Callable[[str], T]) -> T:
-    """Parse a field's text. If that fails, put the focus in the field."""
+    """Parse a field's text. If that raises UserError, focus the field and raise it again."""
     try:
         return parse(field.text())
     except UserError as error:
@@ -276,7 +275,7 @@ def free_name(wanted: str, taken: Container[str]) -> str:
 
 
 def new_name(field: QLineEdit, taken: Container[str]) -> str:
-    """Read a name from a field. It is refused if it is taken, or if config.toml cannot hold it."""
+    """Read a name from a field. Raises UserError if it is empty, taken, or unfit for config.toml."""
     name = field.text().strip()
     if not name:
         refuse(field, "Give it a name.")
@@ -289,7 +288,7 @@ def new_name(field: QLineEdit, taken: Container[str]) -> str:
 
 
 def read_words(line: str, home: str) -> list[str]:
-    """Split a line as a shell would. On Windows a backslash is part of a path and escapes nothing."""
+    """Split a line as a shell would, or raise UserError. On Windows a backslash escapes nothing."""
     lexer = shlex.shlex(line, posix=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     if not home.startswith("/"):

@@ -22,7 +22,7 @@ from longwatch.ui.kit.buttons import CopyButton, SmallButton
 from longwatch.ui.kit.controls import Line, button, label, row, tooltip
 from longwatch.ui.kit.flow_layout import FlowLayout
 from longwatch.ui.kit.icons import Glyph, paint_icon
-from longwatch.ui.kit.layout import beside, padded
+from longwatch.ui.kit.layout import beside, shrinkable_column
 from longwatch.ui.kit.save_file import (
     choose_save_path,
     open_in_default_app,
@@ -128,7 +128,7 @@ class ResultChip(QFrame):
         self.setAccessibleName(f"{name}, {detail}")
         self.title = name
         self.detail = Line(detail, "muted")
-        self.whole = padded(self, sides=1, top=2, bottom=2)
+        self.whole = shrinkable_column(self, sides=1, top=2, bottom=2)
         self.line = row(margins=(2 * GRID, 0, 2, 0))
         self.line.addWidget(Glyph(theme, picture, size=14))
         for part in (Line(name), self.detail):
@@ -201,7 +201,7 @@ class FileChip(ResultChip):
             self._tasks.start(fetch_and_use())
 
     async def _fetch_content(self) -> FileContent:
-        """Return the content, reading a link from its MCP server. Several parts are shown instead."""
+        """Return the content, reading a link from its server. For several parts, list them and raise."""
         file = self._file
         if isinstance(file, FileContent):
             return file
@@ -261,7 +261,7 @@ class FileGallery(QWidget):
         self._flows = {holder: FlowLayout(holder) for holder in (self._pictures, self._chips)}
         self._more = button("", self._show_more, "quiet")
         self._problem = label(look="bad", wrap=True)
-        layout = padded(self, spacing=2 * GRID)
+        layout = shrinkable_column(self, spacing=2 * GRID)
         for part in (self._pictures, self._chips, self._problem):
             layout.addWidget(part)
             part.hide()

@@ -38,7 +38,7 @@ class FormDialog(QDialog):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """Fit the height to the page, and move the dialog up if it would leave the screen."""
         if event.type() in (QEvent.Type.Show, QEvent.Type.LayoutRequest) and (beneath := self.parentWidget()):
-            height = min(self._page.whole_height(), beneath.height() - 2 * GUTTER)
+            height = min(self._page.height_without_scrolling(), beneath.height() - 2 * GUTTER)
             if height != self._fitted:  # A height set by the user stays until the content resizes.
                 self._fitted = height
                 self.resize(self.width(), height)

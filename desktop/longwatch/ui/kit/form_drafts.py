@@ -55,8 +55,7 @@ class FormDraft(QObject):
         form.installEventFilter(self)
 
     @property
-    def changed(self) -> list[QWidget]:
-        """The fields that differ from their starting values."""
+    def changed_fields(self) -> list[QWidget]:
         return [self._fields[key] for key in self._current_edits()]
 
     def restore(self) -> None:
@@ -65,7 +64,7 @@ class FormDraft(QObject):
         if edits and edits is not self._saved:
             self._saved = edits
             self._apply_edits(edits)
-            if self.changed:
+            if self.changed_fields:
                 self.restored.emit()
 
     def revert(self) -> None:
@@ -80,7 +79,7 @@ class FormDraft(QObject):
 
     @contextmanager
     def filling_in(self) -> Iterator[None]:
-        """What changes in this block counts as a starting value, and not as the user's."""
+        """Count the changes made in this block as starting values, and not as the user's edits."""
         before = self._current_values()
         yield
         self._start |= {key: value for key, value in self._current_values().items() if value != before[key]}

@@ -143,8 +143,7 @@ class GrowingTextEdit(QPlainTextEdit):
         return typed_in(self)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        """Leave the submit key to the form."""
-        if is_submit(event):
+        if is_submit_key(event):
             event.ignore()
         else:
             super().keyPressEvent(event)
@@ -184,7 +183,7 @@ class _CheckBoxes(QWidget):
                 wrap_text(box, option.label, self.width())
 
 
-def is_submit(event: QKeyEvent) -> bool:
+def is_submit_key(event: QKeyEvent) -> bool:
     """Whether the key is Enter without Shift."""
     enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter)
     return enter and not event.modifiers() & Qt.KeyboardModifier.ShiftModifier

@@ -12,7 +12,7 @@ from longwatch.core.form_text import describe_expected
 from longwatch.core.forms import FORMATS, FormField
 from longwatch.core.record import JsonObject
 from longwatch.ui.kit.controls import label, restyle, tab_stops
-from longwatch.ui.kit.form_inputs import input_for, is_submit
+from longwatch.ui.kit.form_inputs import input_for, is_submit_key
 from longwatch.ui.kit.layout import Stretch, WrappedText, beside, reveal, stack
 from longwatch.ui.kit.scroll_areas import FitContentScroll
 from longwatch.ui.kit.theme import GRID, Theme
@@ -28,11 +28,11 @@ class FormView(FitContentScroll):
         self._rows = rows
 
     @property
-    def edited(self) -> bool:
-        return any(row.edited for row in self._rows)
+    def is_edited(self) -> bool:
+        return any(row.is_edited for row in self._rows)
 
     def values(self) -> JsonObject | None:
-        """The values, or None if any is invalid: each error then shows, and the first gets the focus."""
+        """Return the values. If any is invalid, show the errors, focus the first, and return None."""
         values = {row.field.name: row.validate() for row in self._rows}
         if faulty := next((row for row in self._rows if row.fault.plain), None):
             faulty.take_focus()
@@ -45,7 +45,7 @@ class FormView(FitContentScroll):
             self._rows[0].take_focus()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if not is_submit(event):
+        if not is_submit_key(event):
             super().keyPressEvent(event)
         elif not event.isAutoRepeat():
             self.submitted.emit()
@@ -55,7 +55,7 @@ class FieldRow(QWidget):
     def __init__(self, theme: Theme, field: FormField) -> None:
         super().__init__()
         self.field = field
-        self.edited = False
+        self.is_edited = False
         self.input = input_for(theme, field)
         self.fault = WrappedText("", "bad")
         self._hint = WrappedText(_hint(field), "muted")
@@ -83,9 +83,9 @@ class FieldRow(QWidget):
 
     def _mark_edited(self) -> None:
         # A long message may have pushed the first field out of sight.
-        if not self.edited and self.input.widget.hasFocus():
+        if not self.is_edited and self.input.widget.hasFocus():
             reveal(self)
-        self.edited = True
+        self.is_edited = True
         # Show no new error while the user types, but clear one as soon as the value is valid.
         if self.fault.plain:
             self.validate()

@@ -45,8 +45,7 @@ class Glyph(QWidget):
         self._theme, self._name, self._token = theme, name, token
         self.setFixedSize(size, size)
 
-    def change(self, name: str, token: str) -> None:
-        """Show another icon, in the theme's colour named `token`."""
+    def set_icon(self, name: str, token: str) -> None:
         if (name, token) != (self._name, self._token):
             self._name, self._token = name, token
             self.update()

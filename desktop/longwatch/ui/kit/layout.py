@@ -58,7 +58,7 @@ class WrappedText(QLabel):
         return widget
 
     @classmethod
-    def over(cls, view: QAbstractItemView) -> Self:
+    def overlay_for(cls, view: QAbstractItemView) -> Self:
         """Make the text that is shown in the middle of an item view while that is empty."""
         widget = cls(look="muted")
         widget.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -79,7 +79,7 @@ class Banner(QFrame):
     """A line above the chat, which is hidden until it has something to say."""
 
     def fill(self, *parts: Part, warning: bool = False) -> None:
-        """Lay out the parts from left to right. A warning is tinted, and taller than an offer."""
+        """Lay out the parts left to right, and hide. A warning is tinted, and taller than an offer."""
         self.setObjectName("banner" if warning else "offer")
         ends = 2 * GRID if warning else GRID
         self.setLayout(beside(*parts, margins=(4 * GRID, ends, 3 * GRID, ends)))
@@ -102,7 +102,9 @@ def stack(*parts: Part, gap: int = 2 * GRID, margins: Margins = (0, 0, 0, 0)) ->
     return _add_parts(column(spacing=gap, margins=margins), parts)
 
 
-def padded(owner: QWidget, *, sides: int = 0, top: int = 0, bottom: int = 0, spacing: int = 0) -> QVBoxLayout:
+def shrinkable_column(
+    owner: QWidget, *, sides: int = 0, top: int = 0, bottom: int = 0, spacing: int = 0
+) -> QVBoxLayout:
     """Give a widget a vertical layout that lets it be narrower than its content."""
     layout = column(owner, margins=(sides, top, sides, bottom), spacing=spacing)
     layout.setSizeConstraint(QLayout.SizeConstraint.SetNoConstraint)
@@ -154,16 +156,15 @@ def reveal(widget: QWidget) -> None:
         area = area.parentWidget()
 
 
-def in_reading_order(layout: QLayout) -> Iterator[QWidget]:
-    """The widgets of a layout that Tab can stop at."""
+def tab_stops_in_order(layout: QLayout) -> Iterator[QWidget]:
     for part in _layout_children(layout):
         if isinstance(part, QLayout):
-            yield from in_reading_order(part)
+            yield from tab_stops_in_order(part)
         elif widget := part.widget() if isinstance(part, QScrollArea) else part:
             if widget.focusPolicy() & Qt.FocusPolicy.TabFocus:
                 yield widget
             elif inner := widget.layout():
-                yield from in_reading_order(inner)
+                yield from tab_stops_in_order(inner)
 
 
 def _layout_children(layout: QLayout) -> list[QWidget | QLayout]:

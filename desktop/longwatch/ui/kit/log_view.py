@@ -23,7 +23,7 @@ class LogView(QPlainTextEdit):
 
     def add(self, text: str, most: int | None = None) -> None:
         """Append text, and keep the selection. Past `most` characters, the oldest are dropped."""
-        following, cursor = self._at_end(), QTextCursor(self.document())
+        following, cursor = self._is_at_end(), QTextCursor(self.document())
         cursor.movePosition(QTextCursor.MoveOperation.End)
         cursor.insertText(text)
         # What someone is reading stays for as long as it can.
@@ -35,18 +35,18 @@ class LogView(QPlainTextEdit):
             self._go_to_end()
 
     def replace(self, text: str) -> None:
-        following, place = self._at_end(), self._bar.value()
+        following, place = self._is_at_end(), self._bar.value()
         self.setPlainText(text)
         self._bar.setValue(self._bar.maximum() if following else place)
 
     def copy_all(self) -> None:
         QGuiApplication.clipboard().setText(self.toPlainText())
 
-    def _at_end(self) -> bool:
+    def _is_at_end(self) -> bool:
         return self._bar.value() == self._bar.maximum()
 
     def _go_to_end(self) -> None:
         self._bar.setValue(self._bar.maximum())
 
     def _update_latest_button(self) -> None:
-        self.latest.setVisible(not self._at_end())
+        self.latest.setVisible(not self._is_at_end())

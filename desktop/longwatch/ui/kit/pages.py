@@ -27,9 +27,9 @@ from longwatch.ui.kit.layout import (
     beside,
     boxed,
     framed,
-    in_reading_order,
     reveal,
     stack,
+    tab_stops_in_order,
 )
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, GUTTER, Theme
@@ -154,8 +154,7 @@ class TitledPage(QWidget):
         self._unfinished = True
         self.left.emit()
 
-    def whole_height(self) -> int:
-        """The height at which the page does not scroll, and has a gap above its buttons."""
+    def height_without_scrolling(self) -> int:
         foot = max(self._foot.heightForWidth(self.width()), self._foot.minimumSize().height())
         return self.content.heightForWidth(self._scroll.viewport().width()) + 2 * GRID + foot
 
@@ -164,7 +163,7 @@ class TitledPage(QWidget):
 
     def take_focus(self) -> None:
         """Give the focus to the first field, or else to the first button."""
-        stops = [widget for widget in in_reading_order(self.body) if widget.isVisibleTo(self)]
+        stops = [widget for widget in tab_stops_in_order(self.body) if widget.isVisibleTo(self)]
         fields = [widget for widget in stops if not isinstance(widget, QAbstractButton)]
         (self.first_field or [*(fields if self._primary else ()), *stops, self][0]).setFocus()
 
@@ -181,13 +180,13 @@ class TitledPage(QWidget):
             super().keyPressEvent(event)
 
     def focusNextPrevChild(self, forward: bool) -> bool:
-        set_tab_order(in_reading_order(self._frame))
+        set_tab_order(tab_stops_in_order(self._frame))
         return super().focusNextPrevChild(forward)
 
     def _show_restored(self) -> None:
         """Say that the fields hold a draft, which could otherwise pass for what is saved."""
         assert self._draft
-        changed = self._draft.changed
+        changed = self._draft.changed_fields
         for fold in self.findChildren(Collapsible):
             if any(map(fold.isAncestorOf, changed)):
                 fold.unfold()

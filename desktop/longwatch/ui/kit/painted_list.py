@@ -45,8 +45,7 @@ def paint_row_background(
     painter.drawRoundedRect(area.toRectF().adjusted(0.5, 0.5, -0.5, -0.5), GRID, GRID)
 
 
-def paint_mark(painter: QPainter, line: QRect, icon: str, colour: str) -> None:
-    """Paint a status icon at the start of a line."""
+def paint_status_icon(painter: QPainter, line: QRect, icon: str, colour: str) -> None:
     place = QRect(line.left(), line.center().y() - MARK_SIZE // 2 + 1, MARK_SIZE, MARK_SIZE)
     paint_icon(painter, place, icon, colour)
 

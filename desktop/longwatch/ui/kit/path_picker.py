@@ -75,7 +75,7 @@ class PathPicker(QDialog):
         self._icons = _IconDelegate(theme, self._list)
         self._path = named(ListFilterField(self._list), "Path")
         self._hidden = QCheckBox("Show hidden")
-        self._empty = WrappedText.over(self._list)
+        self._empty = WrappedText.overlay_for(self._list)
         self._activity = RequestStatus(theme)
         self._up = icon_button(icon(theme, "arrow-up"), "Up one folder", self._go_up)
         self._choose = button("Choose", self._choose_current_path, "primary")
@@ -144,6 +144,7 @@ class PathPicker(QDialog):
             self._path.selectAll()
 
     def _go_to(self, path: str, *, choose: bool = False) -> None:
+        """Open a folder, or accept a matching file. With `choose`, a picker of folders accepts the folder."""
         self._path.setModified(False)
         self._activity.replace("Reading the folder…", self._open_or_choose(path, choose))
 

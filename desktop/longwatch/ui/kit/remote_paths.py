@@ -9,12 +9,10 @@ def remote(path: str) -> PurePath:
     return windows if windows.drive and not path.startswith("/") else PurePosixPath(path)
 
 
-def shorten(path: str, home: str) -> str:
-    """Write a path with `~` in place of `home`."""
+def with_tilde(path: str, home: str) -> str:
     place = remote(path)
     return str("~" / place.relative_to(home)) if place.is_relative_to(home) else path
 
 
-def expand(path: str, home: str) -> str:
-    """Replace a leading `~` with `home`."""
+def expand_home(path: str, home: str) -> str:
     return home + path[1:] if path == "~" or path.startswith(("~/", "~\\")) else path

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QBoxLayout, QFrame, QPlainTextEdit, QSizePolicy, Q
 
 from longwatch.ui.kit.controls import label
 from longwatch.ui.kit.display_text import DiffLine, diff_lines
-from longwatch.ui.kit.layout import named_frame, padded
+from longwatch.ui.kit.layout import named_frame, shrinkable_column
 from longwatch.ui.kit.theme import GRID, Theme
 
 MOST_LINES: Final = 18
@@ -151,19 +151,18 @@ class DiffBox(TextBox):
 
 
 def add_must_read_box(layout: QBoxLayout, box: TextBox, sides: int = 3 * GRID, ends: int = 2 * GRID) -> None:
-    """Add text that is to be read whole before answering."""
+    """Add a framed text box, with a warning that shows while some of its text is out of sight."""
     border = named_frame("promptBox")
-    padded(border, sides=sides, top=ends, bottom=ends).addWidget(box)
+    shrinkable_column(border, sides=sides, top=ends, bottom=ends).addWidget(box)
     more = label("There is more than fits. Scroll the box to read it all.", "attention", wrap=True)
     layout.addWidget(border)
     layout.addWidget(more)
     more.hide()
     box.verticalScrollBar().rangeChanged.connect(lambda _least, most: more.setVisible(most > 0))
-    stop_at_if_scrollable(box)
+    tab_stop_while_scrollable(box)
 
 
-def stop_at_if_scrollable(box: TextBox) -> None:
-    """Make a box a Tab stop only while it has something to scroll."""
+def tab_stop_while_scrollable(box: TextBox) -> None:
 
     def note_overflow(_least: int, most: int) -> None:
         box.setFocusPolicy(Qt.FocusPolicy.StrongFocus if most > 0 else Qt.FocusPolicy.ClickFocus)

@@ -65,8 +65,7 @@ class Theme(QObject):
         application.styleHints().colorSchemeChanged.connect(self._apply_colours)
         self._apply_colours()
 
-    def choose(self, appearance: Appearance) -> None:
-        """Switch the whole application to the light, dark or system appearance."""
+    def set_appearance(self, appearance: Appearance) -> None:
         self.appearance = appearance
         self._apply_colours()
 

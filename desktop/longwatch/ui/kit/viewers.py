@@ -19,7 +19,7 @@ from longwatch.rpc.reconnecting_link import Link
 from longwatch.ui.kit.controls import button, label
 from longwatch.ui.kit.display_text import printable
 from longwatch.ui.kit.fields import named
-from longwatch.ui.kit.layout import Stretch, beside, padded, stack
+from longwatch.ui.kit.layout import Stretch, beside, shrinkable_column, stack
 from longwatch.ui.kit.save_file import choose_save_path, save_file
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID
@@ -35,6 +35,7 @@ async def read_content(link: Link, source: Blob | bytes) -> bytes:
 
 
 async def decode_image(content: bytes) -> QImage | None:
+    """Decode a PNG, JPEG, GIF, WebP or BMP on a thread. None for anything else."""
     # An SVG can name other files, and Qt would read them.
     kinds = ("png", "jpeg", "gif", "webp", "bmp")
     images = (QImage.fromData(content, kind) for kind in kinds)  # type: ignore[arg-type]
@@ -55,7 +56,7 @@ class Viewer(QDialog):
         save = button("Save as…", lambda: choose_save_path(self, name, self._start_saving))
         close = button("Close", self.reject)
         self.parts, self.bar = stack(), beside(Stretch(self.status), save, close)
-        whole = padded(self, sides=4 * GRID, top=4 * GRID, bottom=4 * GRID, spacing=2 * GRID)
+        whole = shrinkable_column(self, sides=4 * GRID, top=4 * GRID, bottom=4 * GRID, spacing=2 * GRID)
         whole.addLayout(self.parts, 1)
         whole.addLayout(self.bar)
         self.setMinimumSize(_SMALLEST)

@@ -165,7 +165,7 @@ class _ImportedCard(CandidateCard):
             if secret not in self.fields:  # A variable that turned out not to be set.
                 self._add_secret_field(secret, secret)
         sign, colour, words = server_badge(state)
-        self.glyph.change(sign, colour)
+        self.glyph.set_icon(sign, colour)
         if not self._error_panel and state.name in self._state.config.mcp:
             server = ServerModel(self, self._state, state.name)
             self._error_panel = ServerErrorPanel(self._theme, server, self._page, asks_for_values=False)

@@ -178,7 +178,7 @@ class ListTab(QWidget, Generic[T]):
         self.filter = named(ListFilterField(self.list), f"Filter {noun}")
         self.filter.setPlaceholderText(f"Filter {noun}")
         self.bar = beside(self.filter)
-        self._empty = WrappedText.over(self.list)
+        self._empty = WrappedText.overlay_for(self.list)
         self.setLayout(stack(self.bar, self._fetching, self.list))
         self.filter.textChanged.connect(self._show_filtered)
         self.filter.returnPressed.connect(self.list.open_current)

@@ -103,7 +103,7 @@ class _ServerCard(Card):
             transport = reported.transport and TRANSPORTS[reported.transport]
             reached = " ".join(filter(None, [transport, reported.revision]))
             facts += [reached, wording.count(reported.tools, "tool"), wording.tokens(reported.tokens)]
-        self.glyph.change(sign, colour)
+        self.glyph.set_icon(sign, colour)
         self.detail.put(" · ".join(filter(None, facts)))
         self._folder.put(f"Only in {self.server.state.short_path(config.folder)}" if config.folder else "")
         self._switch.setChecked(config.enabled)

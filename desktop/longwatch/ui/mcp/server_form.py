@@ -28,7 +28,7 @@ from longwatch.ui.kit.key_value_fields import KeyValueFields, SecretField
 from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.pages import Collapsible, TitledPage
 from longwatch.ui.kit.path_picker import choose_folder_button
-from longwatch.ui.kit.remote_paths import expand
+from longwatch.ui.kit.remote_paths import expand_home
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.mcp.server_model import ServerModel, command_line, read_command
@@ -118,7 +118,7 @@ def _seconds_field(seconds: float, usual: float) -> QLineEdit:
 
 
 def _read_path(field: QLineEdit, old: str | None, home: str) -> str | None:
-    return old if field.text() == old else expand(field.text().strip(), home) or None
+    return old if field.text() == old else expand_home(field.text().strip(), home) or None
 
 
 _LINE_CHARACTERS: Final = 200

@@ -14,7 +14,7 @@ from longwatch.core.mcp_servers import ServerState, Transport
 from longwatch.rpc.methods.mcp import SaveServer
 from longwatch.rpc.methods.settings import GetSettings
 from longwatch.ui.kit.fields import read_words
-from longwatch.ui.kit.remote_paths import expand
+from longwatch.ui.kit.remote_paths import expand_home
 from longwatch.ui.shell.run_marks import Mark
 from longwatch.ui.shell.state import State
 
@@ -106,4 +106,4 @@ def read_command(line: str, home: str) -> list[str]:
         raise UserError("Put variables under Environment, and start the command with its program.")
     if words[0].startswith(("http://", "https://")):
         raise UserError("That is a web address. Choose URL above, and put it there.")
-    return [expand(word, home) for word in words]
+    return [expand_home(word, home) for word in words]

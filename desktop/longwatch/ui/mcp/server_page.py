@@ -65,7 +65,7 @@ class OverviewTab(QWidget):
         config, reported = self._server.config, self._server.reported
         sign, colour, words = server_badge(reported)
         connected, troubled = reported.status == "connected", self._server.has_error
-        self._card.glyph.change(sign, colour)
+        self._card.glyph.set_icon(sign, colour)
         self._card.title.put(words)
         self._card.detail.put(wording.one_line(reported.product, 120))
         self._switch.setChecked(config.enabled)

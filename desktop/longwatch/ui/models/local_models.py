@@ -30,7 +30,7 @@ from longwatch.ui.kit.icons import icon
 from longwatch.ui.kit.layout import Stretch, WrappedText, beside, section, stack
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.path_picker import pick_file
-from longwatch.ui.kit.remote_paths import remote, shorten
+from longwatch.ui.kit.remote_paths import remote, with_tilde
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.shell.state import State
 
@@ -47,7 +47,7 @@ class InstalledCard(Card):
         self.activity.run("Reading the model…", self._warn_if_no_tools())
 
     def refresh(self, settings: Settings) -> None:
-        self.detail.put(shorten(settings.config.local.models[self._name], settings.home))
+        self.detail.put(with_tilde(settings.config.local.models[self._name], settings.home))
         self.set_badge("Default" if settings.config.model == self._id else "")
         self._use.setVisible(settings.config.model != self._id)
         restyle(self._use, "plain" if settings.config.model else "primary")

@@ -49,7 +49,7 @@ class ModelChoicePage(TitledPage):
         self._providers.activated.connect(self._fetch_models)
         self._list = named(column_list(2), "Models")
         self._filter = named(ListFilterField(self._list), "Model")
-        self._empty = WrappedText.over(self._list)
+        self._empty = WrappedText.overlay_for(self._list)
         self._again = button("List again", self._fetch_models)
         self._use = button("Use this model", self._use_selected_and_leave, "primary")
         self._lay_out()

@@ -18,7 +18,7 @@ from longwatch.ui.kit.fields import Dropdown, Form, Switch, code_field, free_nam
 from longwatch.ui.kit.key_value_fields import KeyValueFields
 from longwatch.ui.kit.layout import beside
 from longwatch.ui.kit.pages import TitledPage
-from longwatch.ui.kit.remote_paths import expand
+from longwatch.ui.kit.remote_paths import expand_home
 from longwatch.ui.kit.theme import Theme
 from longwatch.ui.shell.state import State
 
@@ -127,7 +127,7 @@ class AgentForm(TitledPage):
             raise UserError("Give the command that starts the agent, such as opencode acp.")
         if "=" in words[0] and "/" not in words[0].partition("=")[0]:
             raise UserError("Put variables under Environment, and start the command with its program.")
-        program, *arguments = (expand(word, self._home()) for word in words)
+        program, *arguments = (expand_home(word, self._home()) for word in words)
         preset = self._preset.value
         kind = self._old.kind if self._editing else preset.agent.kind if preset else "acp"
         return Agent(kind=kind, command=program, args=tuple(arguments))

@@ -11,7 +11,7 @@ from longwatch.core.events import PlanStep
 from longwatch.core.invisible_characters import reveal_invisible
 from longwatch.ui.kit.controls import label, row
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import Stretch, beside, padded
+from longwatch.ui.kit.layout import Stretch, beside, shrinkable_column
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.shell.run_marks import Mark
 from longwatch.ui.transcript.row_view import RowContext, RowView
@@ -33,7 +33,7 @@ class PlanCard(RowView[PlanRow]):
     def __init__(self, parent: QWidget, context: RowContext, row: PlanRow) -> None:
         super().__init__(parent, context, row)
         card = self.add_box("toolCard")
-        lines = padded(card, sides=_PAD - 1, top=2 * GRID, bottom=_PAD, spacing=GRID + 2)
+        lines = shrinkable_column(card, sides=_PAD - 1, top=2 * GRID, bottom=_PAD, spacing=GRID + 2)
         steps = row.steps
         done = sum(step.status == "completed" for step in steps)
         lines.addLayout(beside(label("Plan", "strong"), None, label(f"{done} of {len(steps)} done", "muted")))

@@ -16,7 +16,7 @@ from longwatch.ui.kit.fields import Dropdown, Form, RadioCard, refuse, tab_to_ch
 from longwatch.ui.kit.layout import WrappedText, beside, section, stack
 from longwatch.ui.kit.pages import TitledPage
 from longwatch.ui.kit.path_picker import choose_folder_button, pick_folder
-from longwatch.ui.kit.remote_paths import expand, shorten
+from longwatch.ui.kit.remote_paths import expand_home, with_tilde
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.state import State
 from longwatch.ui.shell.tab_options import MODES
@@ -74,7 +74,9 @@ class RuleForm(TitledPage):
         if field is self._command:
             return rule.but(command=text, exact=self._exact.isChecked())
         if field is self._path:
-            return rule.but(path=expand(text, self._state.settings.home) if self._state.settings else text)
+            return rule.but(
+                path=expand_home(text, self._state.settings.home) if self._state.settings else text
+            )
         if field is self._host:
             return rule.but(host=self._read_host_or_refuse(text))
         return rule
@@ -131,7 +133,9 @@ class PermissionsPage(TitledPage):
 
     def _rule_card(self, rule: Rule) -> Card:
         assert self._state.settings
-        where = f"in {shorten(rule.folder, self._state.settings.home)}" if rule.folder else "in every folder"
+        where = (
+            f"in {with_tilde(rule.folder, self._state.settings.home)}" if rule.folder else "in every folder"
+        )
         sign, colour = _SIGNS[rule.action]
         card = Card(self._theme, sign, str(rule), f"{ACTIONS[rule.action]} {where}", colour)
         card.title.put(str(rule), "code")

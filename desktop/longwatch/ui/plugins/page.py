@@ -53,7 +53,7 @@ class PluginCard(Card):
 
     def refresh(self, plugin: PluginState) -> None:
         self._plugin, name = plugin, plugin.name
-        self.glyph.change(*_MARKS[plugin.status])
+        self.glyph.set_icon(*_MARKS[plugin.status])
         self.set_badge("Loading…" if plugin.status == "loading" else "")
         self.title.put(f"{name} {one_line(plugin.version, 40)}".strip())
         self.detail.put(one_line(plugin.description, 400))

@@ -40,7 +40,7 @@ class TextEntry(QWidget):
         self.setLayout(stack(self._field, *([label(hint, "muted")] if hint else []), gap=GRID))
 
     @property
-    def edited(self) -> bool:
+    def is_edited(self) -> bool:
         return self.values() != self._default
 
     def values(self) -> str:
@@ -92,7 +92,7 @@ class OptionPicker(QWidget):
         self._apply_filter("")
 
     @property
-    def edited(self) -> bool:
+    def is_edited(self) -> bool:
         return bool(self._ticked)
 
     def values(self) -> JsonValue:

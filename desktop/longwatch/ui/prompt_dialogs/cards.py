@@ -15,7 +15,7 @@ from longwatch.core.prompts import Prompt
 from longwatch.rpc.methods.inbox import Dismiss
 from longwatch.ui.kit.controls import tab_button
 from longwatch.ui.kit.display_text import printable
-from longwatch.ui.kit.layout import beside, padded
+from longwatch.ui.kit.layout import beside, shrinkable_column
 from longwatch.ui.kit.text_boxes import TextBox, add_must_read_box
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.transcript.prompt_cards import ClosedCard, PromptCard
@@ -80,7 +80,7 @@ class DialogCard(PromptCard):
         line = beside(*buttons, None)
         if prompt.closes_at:
             line.addWidget(PromptExpiryCountdown(prompt.closes_at, self.context.conversation.link.now))
-        padded(self.controls, top=GRID).addLayout(line)
+        shrinkable_column(self.controls, top=GRID).addLayout(line)
 
 
 class ClosedPluginCard(ClosedCard):

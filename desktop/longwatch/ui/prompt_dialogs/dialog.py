@@ -16,7 +16,7 @@ from longwatch.rpc.methods.inbox import Answer, Dismiss
 from longwatch.ui.kit.activity import RequestStatus
 from longwatch.ui.kit.controls import ButtonLook, Line, button, restyle, tooltip
 from longwatch.ui.kit.display_text import printable
-from longwatch.ui.kit.form_inputs import is_submit
+from longwatch.ui.kit.form_inputs import is_submit_key
 from longwatch.ui.kit.form_view import FormView
 from longwatch.ui.kit.icons import Glyph
 from longwatch.ui.kit.layout import Stretch, WrappedText, beside, boxed, stack
@@ -130,14 +130,14 @@ class PromptDialog(QDialog):
                 self.interrupted.emit(event)
             elif not self._automatic and event.key() == Qt.Key.Key_Escape:
                 self.reject()
-        elif not is_submit(event):
+        elif not is_submit_key(event):
             super().keyPressEvent(event)
         elif not event.isAutoRepeat():
             self._handle_enter()
 
     @property
     def _is_edited(self) -> bool:
-        return bool((self._form and self._form.edited) or (self._note and self._note.text()))
+        return bool((self._form and self._form.is_edited) or (self._note and self._note.text()))
 
     @property
     def _can_dismiss(self) -> bool:

@@ -244,7 +244,7 @@ class RunForm(TitledPage):
         self._form.add("Kind", self._kind, within=beside(self._kind, Stretch(self._meaning), gap=3 * GRID))
         self._form.add("Workflow", self._workflow.choice, within=self._workflow)
         self._form.add("Prompt", self._prompt)
-        self._form.grow(self._prompt)
+        self._form.stretch_row(self._prompt)
         self._form.add(
             "Goal",
             self._goal,

@@ -258,7 +258,7 @@ class RunCard(QFrame):
 
     def _draw(self) -> None:
         content = self._content
-        self._mark.change(content.mark.icon, content.mark.token)
+        self._mark.set_icon(content.mark.icon, content.mark.token)
         for line, text in (
             (self._title, content.title),
             (self._detail, content.detail),

@@ -21,7 +21,7 @@ from PySide6.QtWidgets import QMenu
 from longwatch.core.runs import Run
 from longwatch.rpc.methods.runs import ListFinished
 from longwatch.rpc.reconnecting_link import LinkState
-from longwatch.ui.kit.painted_list import INDENT, PaintedList, paint_mark, paint_text
+from longwatch.ui.kit.painted_list import INDENT, PaintedList, paint_status_icon, paint_text
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.kit.theme import GRID, RADIUS, Theme, bold_font
 from longwatch.ui.runs.card_content import CardAction, CardContent, card_content, matches_filter
@@ -164,7 +164,7 @@ class _FinishedRow:
         painter.drawRoundedRect(area.toRectF().adjusted(0.5, 0.5, -0.5, -0.5 - _GAP), RADIUS, RADIUS)
         line = area.adjusted(2 * GRID + 1, 2 * GRID, -3 * GRID - 1, 0)
         line.setHeight(_line_height(self.theme))
-        paint_mark(painter, line, content.mark.icon, vars(colours)[content.mark.token])
+        paint_status_icon(painter, line, content.mark.icon, vars(colours)[content.mark.token])
         line.adjust(INDENT, 0, 0, 0)
         strong = bold_font(self.theme.body)
         taken = paint_text(painter, line, content.time, small, colours.muted, right=True)

@@ -21,8 +21,8 @@ from longwatch.ui.kit.painted_list import (
     INDENT,
     MARK_SIZE,
     PaintedList,
-    paint_mark,
     paint_row_background,
+    paint_status_icon,
     paint_text,
 )
 from longwatch.ui.kit.refetch import Refetch
@@ -65,7 +65,7 @@ class TimelineRow:
         line.adjust(8 * digit, 0, 0, 0)
         mark = self.live_mark or _MARKS[step.kind]
         alarm = colours.attention if step.problem == CallStatus.UNKNOWN.words else colours.bad
-        paint_mark(painter, line, mark.icon, alarm if step.problem else vars(colours)[mark.token])
+        paint_status_icon(painter, line, mark.icon, alarm if step.problem else vars(colours)[mark.token])
         paint_text(painter, line, self._duration_text, font, colours.muted, right=True)
         line.adjust(INDENT, 0, -9 * digit, 0)
         for text, colour in ((self._usage_text, colours.muted), (step.problem, alarm)):
@@ -163,7 +163,7 @@ class Timeline(QFrame):
         totals = (content.mark.meaning, wording.count(len(self._steps), "step"), content.time, content.spent)
         self._totals.setText(" · ".join(filter(None, (*totals, content.notes))))
         self._totals.setToolTip(tooltip(content.accessible_text))
-        self._mark.change(content.mark.icon, content.mark.token)
+        self._mark.set_icon(content.mark.icon, content.mark.token)
         rows = [TimelineRow(self._theme, step) for step in self._steps]
         if run.is_live:
             doing = Step(kind="model", label=content.warning or content.detail, number=0, at=0, seconds=None)

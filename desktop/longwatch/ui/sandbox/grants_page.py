@@ -154,7 +154,7 @@ class GrantsPage(TitledPage):
         doing = restarts and f"{restarts[0].detail.rstrip('.') or 'Waiting'}…"
         self._engine.title.put(engine_card_title(sandboxes, status.name))
         self._engine.detail.put(doing or self._state.link.with_host_name(status.meaning), status.token)
-        self._engine.glyph.change(status.icon, status.token)
+        self._engine.glyph.set_icon(status.icon, status.token)
         self._last_build_line.setText(printable(sandboxes.builds.get(folder, "")))
         self._last_build_line.setVisible(folder in sandboxes.builds)
         self._restart.setVisible(sandboxes.has_container(folder))

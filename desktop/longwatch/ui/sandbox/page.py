@@ -49,7 +49,7 @@ class SandboxPage(TitledPage):
         title = f"In use: {status.name}" if status.token == "muted" else status.name
         self._engine.title.put(engine_card_title(sandboxes, title))
         self._engine.detail.put(self._state.link.with_host_name(status.meaning), status.token)
-        self._engine.glyph.change(status.icon, status.token)
+        self._engine.glyph.set_icon(status.icon, status.token)
         self._engines.select(self._state.config.sandbox.engine)
         self._check_again.setVisible(bool(sandboxes.problem))
         granted = (each.folder for each in sandboxes.folders if each.grants)

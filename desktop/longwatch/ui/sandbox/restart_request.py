@@ -11,8 +11,8 @@ from longwatch.core.prompts import Prompt
 from longwatch.core.sandbox import Grants, Wish
 from longwatch.ui.kit.controls import LONGEST_LINE, isolated, label, tab_button
 from longwatch.ui.kit.display_text import printable
-from longwatch.ui.kit.layout import WrappedText, beside, padded, stack
-from longwatch.ui.kit.text_boxes import TextBox, add_must_read_box, stop_at_if_scrollable
+from longwatch.ui.kit.layout import WrappedText, beside, shrinkable_column, stack
+from longwatch.ui.kit.text_boxes import TextBox, add_must_read_box, tab_stop_while_scrollable
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.prompt_cards import ClosedCard, PromptCard, is_consent
 from longwatch.ui.transcript.rows import PromptRow
@@ -53,10 +53,10 @@ class RestartRequestView(QWidget):
             WrappedText(f"For every chat in {reveal_invisible(prompt.wish.folder)}", "muted", selectable=True)
         )
         pauses = stack(self._pausing, self._paused, gap=GRID)
-        stop_at_if_scrollable(reason := TextBox(printable(prompt.detail).strip(), "Reason", "body"))
+        tab_stop_while_scrollable(reason := TextBox(printable(prompt.detail).strip(), "Reason", "body"))
         whose = f"The {'plugin' if prompt.from_plugin else 'agent'}’s reason"
         why = stack(label(whose, "section"), reason, gap=GRID)
-        parts = padded(self, spacing=3 * GRID)
+        parts = shrinkable_column(self, spacing=3 * GRID)
         for part in (why, what, pauses) if seen_from_below else (what, pauses, why):
             parts.addLayout(part)
         self.show_pauses(prompt.wish)
@@ -86,7 +86,9 @@ class RestartCard(PromptCard):
         self._note.returnPressed.connect(self._deny)
         accept = next(filter(is_consent, prompt.options))
         allow = tab_button(accept.label, partial(self.answer, "yes"), "primary")
-        padded(self.controls, top=GRID).addLayout(beside(allow, tab_button("Deny", self._deny), self._note))
+        shrinkable_column(self.controls, top=GRID).addLayout(
+            beside(allow, tab_button("Deny", self._deny), self._note)
+        )
         self.content.addWidget(self._wish)
 
     def update_row(self, row: PromptRow) -> bool:

@@ -70,7 +70,9 @@ class _ScheduleCard(Card):
         self.title.put(title)
         for control, verb in ((self._switch, "Enable"), (self._edit, "Edit"), (self._remove, "Remove")):
             control.setAccessibleName(f"{verb} {title}")
-        self.glyph.change(*(("calendar-clock", "accent") if schedule.enabled else ("circle-pause", "muted")))
+        self.glyph.set_icon(
+            *(("calendar-clock", "accent") if schedule.enabled else ("circle-pause", "muted"))
+        )
         self.detail.put(f"{schedule.when} · {schedule.zone.replace('_', ' ')}")
         self._next.put(
             f"Next: {_format_time(schedule.next_at, schedule.zone)}" if schedule.next_at else "Switched off"

@@ -12,7 +12,7 @@ from longwatch.ui.kit.cards import Card
 from longwatch.ui.kit.controls import button, set_tab_order
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import beside, framed, in_reading_order, stack
+from longwatch.ui.kit.layout import beside, framed, stack, tab_stops_in_order
 from longwatch.ui.kit.pages import PageStack, TitledPage
 from longwatch.ui.kit.theme import GRID, ICON, Theme
 from longwatch.ui.shell.state import State
@@ -114,7 +114,7 @@ class SettingsDialog(QDialog):
         super().changeEvent(event)
 
     def focusNextPrevChild(self, forward: bool) -> bool:
-        set_tab_order([self._names, *in_reading_order(self._content), self._close])
+        set_tab_order([self._names, *tab_stops_in_order(self._content), self._close])
         return super().focusNextPrevChild(forward)
 
     @property

@@ -12,7 +12,7 @@ from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.fields import Dropdown, Switch, named
 from longwatch.ui.kit.layout import WrappedText, section
 from longwatch.ui.kit.pages import TitledPage
-from longwatch.ui.kit.remote_paths import shorten
+from longwatch.ui.kit.remote_paths import with_tilde
 from longwatch.ui.kit.theme import Appearance, Theme
 from longwatch.ui.settings.welcome import model_page
 from longwatch.ui.shell.state import State
@@ -31,7 +31,7 @@ class GeneralPage(TitledPage):
         self._state = state
         appearance = named(Dropdown(_APPEARANCES), "Appearance")
         appearance.select(theme.appearance)
-        appearance.activated.connect(lambda: theme.choose(appearance.value))
+        appearance.activated.connect(lambda: theme.set_appearance(appearance.value))
         look = Card(theme, "sun-moon", "Appearance")
         look.add_buttons(appearance)
         self._login = Card(theme, "app-window", "Start at login", "In the tray, with the window closed.")
@@ -68,7 +68,7 @@ class GeneralPage(TitledPage):
             self._model.detail.put(settings.config.model or "None is chosen yet.")
             self._efforts.select(settings.config.effort)
             self._keeps_awake.setChecked(settings.config.runs.keep_awake)
-            self._file.detail.put(shorten(settings.path, settings.home))
+            self._file.detail.put(with_tilde(settings.path, settings.home))
             self._warnings.put(
                 "\n".join(each.replace(settings.path, "config.toml") for each in settings.warnings)
             )

@@ -99,7 +99,7 @@ class ProblemBanner(Banner):
     def _refresh(self) -> None:
         notice = self._current_notice()
         if notice:
-            self._sign.change("triangle-alert", notice.token)
+            self._sign.set_icon("triangle-alert", notice.token)
             self._text.setText(notice.text)
             self._button.setText(notice.action)
             self._button.setVisible(bool(notice.action))

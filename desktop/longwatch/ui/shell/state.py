@@ -28,7 +28,7 @@ from longwatch.rpc.reconnecting_link import Link
 from longwatch.system.paths import Paths
 from longwatch.system.remote_host import RemoteHost, SshAsker
 from longwatch.ui.kit.form_drafts import FormDrafts
-from longwatch.ui.kit.remote_paths import shorten
+from longwatch.ui.kit.remote_paths import with_tilde
 
 _EVENTS_SEARCHED: Final = 200
 _ENDED_RUNS_KEPT: Final = 20
@@ -145,7 +145,7 @@ class State(QObject):
         for chat in self.chats.values():
             if chat.worktree and chat.folder == path:
                 return f"{self.short_path(chat.own_folder)} · worktree"
-        return shorten(path, self.settings.home) if self.settings else path
+        return with_tilde(path, self.settings.home) if self.settings else path
 
     async def call_action(self, request: CallAction) -> ActionResult:
         """Call a plugin's action, and record that, so that the prompts it raises open by themselves."""

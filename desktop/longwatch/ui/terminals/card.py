@@ -77,7 +77,7 @@ class TerminalCard(RowView[TerminalRow]):
         run = self._watch.run
         assert run
         sign = terminal_mark(run)
-        self._mark.change(sign.icon, sign.token)
+        self._mark.set_icon(sign.icon, sign.token)
         self._mark.show()
         self._status.setText(f"{sign.meaning} · {describe_place(run, self.context.conversation.link)}")
         self._open.setEnabled(True)

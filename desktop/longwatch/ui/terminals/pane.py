@@ -67,7 +67,7 @@ class TerminalPane(QWidget):
 
     def _update_header(self) -> None:
         run, sign = self.run, terminal_mark(self.run)
-        self._mark.change(sign.icon, sign.token)
+        self._mark.set_icon(sign.icon, sign.token)
         self._status.setText(f"{sign.meaning} · {describe_place(run, self._state.link)}")
         self._detail.setText(run.detail)
         self._detail.setVisible(bool(run.detail) and run.detail.rstrip(".") != sign.meaning)

@@ -68,7 +68,7 @@ class EmptyChat(QWidget):
             part.setVisible(self.height() >= _FULL_HEIGHT)
 
     def show_folder_or_plugin(self, folder: str | None, plugin: ChatPlugin | None) -> None:
-        self._glyph.change("puzzle" if plugin else "message-square", "accent")
+        self._glyph.set_icon("puzzle" if plugin else "message-square", "accent")
         self._heading.setText(plugin.title if plugin else "What shall we work on?")
         self._browse.setVisible(folder is None and not plugin)
         self._explore.setVisible(folder is not None and not plugin)

@@ -17,7 +17,7 @@ from longwatch.ui.kit.controls import LabelLook, button, label, literal, tab_but
 from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.icons import icon
-from longwatch.ui.kit.layout import beside, named_frame, padded
+from longwatch.ui.kit.layout import beside, named_frame, shrinkable_column
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.row_view import RowContext, RowView
 from longwatch.ui.transcript.rows import ActionsRow, EditorRow, FoldRow
@@ -49,7 +49,7 @@ class ActionsView(RowView[ActionsRow]):
             CopyButton(theme, "Copy message", lambda: message.text),
             SmallButton(theme, "rotate-ccw", "Retry", lambda: conversation.retry(number)),
         ]
-        layout, line = padded(self, top=2), QHBoxLayout()
+        layout, line = shrinkable_column(self, top=2), QHBoxLayout()
         self._bar = QWidget()
         bar = controls.row(self._bar)
         if isinstance(message, Reply):
@@ -109,7 +109,7 @@ class EditorView(RowView[EditorRow]):
         self._editor.textChanged.connect(self._update_send_button)
         self._send = button("Send in a new chat", self._start_fork, "primary")
         self._draft = FormDraft(self._editor, context.drafts, (context.conversation.chat, row.key.event))
-        layout = padded(self, top=3 * GRID, bottom=GRID, spacing=2 * GRID)
+        layout = shrinkable_column(self, top=3 * GRID, bottom=GRID, spacing=2 * GRID)
         layout.addWidget(self._editor)
         layout.addLayout(beside(None, button("Cancel", self._discard_edit), self._send))
         self._editor.setFocus()
@@ -162,7 +162,7 @@ class FoldView(RowView[FoldRow]):
             line.addWidget(named_frame("divider"), 1)
         else:
             line.addStretch()
-        padded(self, top=(4 if row.divides else 2) * GRID).addLayout(line)
+        shrinkable_column(self, top=(4 if row.divides else 2) * GRID).addLayout(line)
         self.update_row(row)
 
     def update_row(self, row: FoldRow) -> bool:

@@ -29,7 +29,7 @@ from longwatch.ui.kit.fields import named
 from longwatch.ui.kit.form_drafts import FormDraft
 from longwatch.ui.kit.form_inputs import GrowingTextEdit
 from longwatch.ui.kit.icons import Glyph
-from longwatch.ui.kit.layout import Stretch, WrappedText, beside, boxed, padded, stack
+from longwatch.ui.kit.layout import Stretch, WrappedText, beside, boxed, shrinkable_column, stack
 from longwatch.ui.kit.text_boxes import DiffBox, TextBox, add_must_read_box
 from longwatch.ui.kit.theme import GRID
 from longwatch.ui.transcript.row_view import RowContext, RowView
@@ -47,7 +47,7 @@ class QuestionForm(QWidget):
         self.group.setExclusive(not question.many)
         self._options: dict[QAbstractButton, Option] = {}
         self._width = 0
-        layout = padded(self, spacing=GRID)
+        layout = shrinkable_column(self, spacing=GRID)
         if question.text != title:
             layout.addWidget(TextBox(question.text, "Question", "body"))
         for option in question.options:
@@ -108,7 +108,7 @@ class ClosedCard(RowView[PromptRow]):
             lines.addWidget(label(outcome, "muted", wrap=True))
         line = beside(sign := Glyph(context.theme, self.icon, size=14), Stretch(lines))
         line.setAlignment(sign, Qt.AlignmentFlag.AlignTop)
-        padded(card, sides=3 * GRID - 2, top=2 * GRID, bottom=2 * GRID).addLayout(line)
+        shrinkable_column(card, sides=3 * GRID - 2, top=2 * GRID, bottom=2 * GRID).addLayout(line)
 
     def _make_question_widgets(self, title: str) -> list[QWidget]:
         return [TextBox(title, "Message", "body")]
@@ -135,7 +135,9 @@ class PromptCard(RowView[PromptRow]):
         self.card.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         caution = context.conversation.link.with_host_name(prompt.caution)
         self.card.setAccessibleDescription(reveal_invisible(f"{prompt.detail}\n{caution}".strip()))
-        self.content = padded(self.card, sides=_PAD - 1, top=3 * GRID, bottom=_PAD - 1, spacing=2 * GRID)
+        self.content = shrinkable_column(
+            self.card, sides=_PAD - 1, top=3 * GRID, bottom=_PAD - 1, spacing=2 * GRID
+        )
         self._title = TextBox(reveal_invisible(title), "Title", "strong")
         self._caution = WrappedText(reveal_invisible(caution), "attention")
         self._heading = QBoxLayout(QBoxLayout.Direction.LeftToRight)
@@ -192,7 +194,7 @@ class PromptCard(RowView[PromptRow]):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Make Esc leave a field. It must not go on to stop the run, which would take the card away."""
         in_field = isinstance(self.focusWidget(), QLineEdit | GrowingTextEdit)
-        if event.key() == Qt.Key.Key_Escape and (in_field or (self._draft and self._draft.changed)):
+        if event.key() == Qt.Key.Key_Escape and (in_field or (self._draft and self._draft.changed_fields)):
             self.card.setFocus()
         else:
             super().keyPressEvent(event)
@@ -229,7 +231,7 @@ class ApprovalCard(PromptCard):
         self._note.setAccessibleName("Note for the model")
         self._note.returnPressed.connect(self._deny)
         self._denial = boxed(beside(Stretch(self._note), button("Deny", self._deny, "danger")))
-        layout = padded(self.controls, top=GRID, spacing=2 * GRID)
+        layout = shrinkable_column(self.controls, top=GRID, spacing=2 * GRID)
         layout.addLayout(buttons)
         layout.addWidget(self._denial)
         self._denial.hide()
@@ -260,7 +262,7 @@ class QuestionCard(PromptCard):
         self._parts_to_fit = self._forms
         self._submit = button("Answer", self._answer_all, "primary")
         self._submit.setEnabled(False)
-        layout = padded(self.controls, spacing=_PAD)
+        layout = shrinkable_column(self.controls, spacing=_PAD)
         for form in self._forms:
             layout.addWidget(form)
             form.group.buttonToggled.connect(self._update_submit_button)

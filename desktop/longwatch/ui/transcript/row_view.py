@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QWidget
 
 from longwatch.core.changes import Scope
 from longwatch.ui.kit.form_drafts import FormDrafts
-from longwatch.ui.kit.layout import named_frame, padded
+from longwatch.ui.kit.layout import named_frame, shrinkable_column
 from longwatch.ui.kit.theme import GRID, Theme
 from longwatch.ui.shell.navigator import Navigator
 from longwatch.ui.transcript.conversation import Conversation
@@ -67,7 +67,7 @@ class RowView(QWidget, Generic[R]):
 
     def add_box(self, name: str, top: int = 2 * GRID) -> QFrame:
         """Fill the row with a box, whose look has that name in transcript.qss."""
-        padded(self, top=top).addWidget(box := named_frame(name))
+        shrinkable_column(self, top=top).addWidget(box := named_frame(name))
         return box
 
     def update_row(self, row: R) -> bool:

@@ -18,7 +18,7 @@ from longwatch.ui.kit import controls
 from longwatch.ui.kit.buttons import ButtonRow
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.icons import Glyph, paint_icon
-from longwatch.ui.kit.layout import Stretch, beside, padded, stack
+from longwatch.ui.kit.layout import Stretch, beside, shrinkable_column, stack
 from longwatch.ui.kit.painted_list import paint_text
 from longwatch.ui.kit.text_boxes import TextBox
 from longwatch.ui.kit.theme import GRID, ICON
@@ -122,7 +122,7 @@ class NoticeView(RowView[NoticeRow]):
         sign = controls.row(margins=(0, line_height - side, 0, 0))
         sign.addWidget(Glyph(context.theme, look.icon, look.token, side), 0, Qt.AlignmentFlag.AlignTop)
         line = beside(sign, Stretch(body))
-        padded(card, sides=self._pad, top=self._pad, bottom=self._pad).addLayout(line)
+        shrinkable_column(card, sides=self._pad, top=self._pad, bottom=self._pad).addLayout(line)
         self._update_countdown()
 
     def measure(self, width: int) -> int:

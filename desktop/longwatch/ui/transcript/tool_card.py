@@ -15,10 +15,10 @@ from longwatch.core.messages import Blob, CallStatus, ToolResult
 from longwatch.core.runs import Progress
 from longwatch.core.tools import Headline, headline
 from longwatch.ui.kit.controls import button, label
-from longwatch.ui.kit.display_text import arguments_text, diff_counts, printable
+from longwatch.ui.kit.display_text import arguments_text, count_added_and_removed, printable
 from longwatch.ui.kit.file_chips import FileGallery
 from longwatch.ui.kit.icons import paint_icon
-from longwatch.ui.kit.layout import dispose, named_frame, padded
+from longwatch.ui.kit.layout import dispose, named_frame, shrinkable_column
 from longwatch.ui.kit.painted_list import paint_text
 from longwatch.ui.kit.text_boxes import MOST_LINES, DiffBox, TextBox
 from longwatch.ui.kit.theme import GRID, RADIUS, Theme, bold_font
@@ -66,7 +66,7 @@ class CallLine(QAbstractButton):
             self._style = _STATUS_STYLES[CallStatus.STOPPED]
         self._notes = [(self._style.meaning, self._style.token)] if self._style.meaning else []
         if result and result.diff:
-            added, removed = diff_counts(result.diff)
+            added, removed = count_added_and_removed(result.diff)
             self._notes += [(f"+{added}", "good"), (f"−{removed}", "bad")]
         elif result and result.summary and result.summary != self._style.meaning:
             self._notes.append((wording.one_line(result.summary, 32), "muted"))
@@ -139,7 +139,7 @@ class ToolCard(RowView[CallRow]):
     def __init__(self, parent: QWidget, context: RowContext, row: CallRow) -> None:
         super().__init__(parent, context, row)
         card = self.add_box("toolCard")
-        self._layout = padded(card)
+        self._layout = shrinkable_column(card)
         self._header = CallLine(context.theme)
         self._header.clicked.connect(self._toggle_details)
         self._layout.addWidget(self._header)
@@ -209,7 +209,7 @@ class ToolCard(RowView[CallRow]):
         theme, conversation = self.context.theme, self.context.conversation
         shelf = FileGallery(theme, conversation.link, conversation.tasks, result.images, result.files)
         shelf.unfolding.connect(self.context.unfolding)
-        padded(holder, sides=_PAD, top=2, bottom=_PAD).addWidget(shelf)
+        shrinkable_column(holder, sides=_PAD, top=2, bottom=_PAD).addWidget(shelf)
         return holder
 
     def _toggle_details(self) -> None:
@@ -219,7 +219,7 @@ class ToolCard(RowView[CallRow]):
 
     def _make_body(self) -> QWidget:
         body, result = named_frame("toolBody"), self.row.result
-        layout = padded(body, bottom=GRID)
+        layout = shrinkable_column(body, bottom=GRID)
         if result and result.diff:
             layout.addWidget(DiffBox(self.context.theme, result.diff))
         # The diff of a call that went well says all that its arguments and result would.
@@ -229,7 +229,7 @@ class ToolCard(RowView[CallRow]):
 
     def _make_details(self) -> QWidget:
         details = QWidget()
-        layout = padded(details, sides=_PAD, top=2 * GRID, bottom=GRID, spacing=GRID)
+        layout = shrinkable_column(details, sides=_PAD, top=2 * GRID, bottom=GRID, spacing=GRID)
         layout.addWidget(label("Arguments", "section"))
         layout.addWidget(TextBox(arguments_text(self.row.call_as_run.arguments) or "none", "Arguments"))
         if self.row.changed is not None:

@@ -14,7 +14,7 @@ from longwatch.core.runs import BUDGET_REASONS, Reason, Run, Status
 from longwatch.core.sandbox import Restart
 from longwatch.core.wording import one_line
 from longwatch.rpc.notices import Notification
-from longwatch.system.display import take_focus_with
+from longwatch.system.display import set_focus_token
 from longwatch.system.notifications import NoNotifications, notify
 from longwatch.ui.kit.tasks import Tasks
 from longwatch.ui.prompt_dialogs.dialog_queue import DialogQueue
@@ -86,7 +86,7 @@ class DesktopNotifier(QObject):
 
     async def _show(self, title: str, text: str, on_click: Callable[[], object]) -> None:
         def clicked(token: str) -> None:
-            take_focus_with(token)
+            set_focus_token(token)
             on_click()
 
         try:

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QSystemTrayIcon
 from longwatch.core import wording
 from longwatch.core.prompts import Prompt
 from longwatch.rpc.reconnecting_link import LinkState
-from longwatch.system.display import take_focus_with
+from longwatch.system.display import set_focus_token
 from longwatch.system.paths import Paths
 from longwatch.system.single_instance import LaunchRequest, launch_requests_folder, take_launch_requests
 from longwatch.ui.attachments.drop_paste_pick import FileInput
@@ -154,7 +154,7 @@ class TrayIcon(QObject):
                 self._handle_launch_request(wish)
 
     def _handle_launch_request(self, wish: LaunchRequest) -> None:
-        take_focus_with(wish.focus_token)
+        set_focus_token(wish.focus_token)
         if wish.show == "quick":
             self._background.quick_ask()
         elif wish.show == "window":

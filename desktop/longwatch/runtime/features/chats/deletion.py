@@ -107,7 +107,7 @@ class DeletedChatFiles:
 
     async def _remove_set_aside(self) -> None:
         """Remove the git hooks and configs that were taken back from chats which no longer exist."""
-        if chats := await asyncio.to_thread(self._set_aside.chats):
+        if chats := await asyncio.to_thread(self._set_aside.chats_with_versions):
             deleted = chats - {chat.id for chat in self._store.chats.get_many(chats)}
             await asyncio.to_thread(self._set_aside.remove_chats, deleted)
 

@@ -68,7 +68,7 @@ class RuntimeChecks:
 
     def _check_keyring(self) -> CheckResult:
         state = self._keys.keyring.check()
-        kept, pending = self._keys.in_keyring(), self._keys.pending_deletions()
+        kept, pending = self._keys.names_in_keyring(), self._keys.pending_deletions()
         holds = f" It holds: {', '.join(kept)}." * bool(kept)
         holds += f" These are deleted from it when it next opens: {', '.join(pending)}." * bool(pending)
         status: Verdict = "error" if kept else "warning"

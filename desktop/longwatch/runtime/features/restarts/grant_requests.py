@@ -19,7 +19,7 @@ from longwatch.core.runs import Activity, Run, Status
 from longwatch.core.sandbox import NOTHING_TO_RESTART, NOTHING_TO_SWAP, FolderSandbox, Grants, Restart, Wish
 from longwatch.rpc.notices import Notice, RunNotice
 from longwatch.runtime.kernel.inbox import PromptHandler
-from longwatch.sandbox.boundary import reference_folder
+from longwatch.sandbox.boundary import resolve_reference_folder
 from longwatch.sandbox.sandboxes import Sandboxes
 from longwatch.store.database import CannotSave
 from longwatch.store.store import Store
@@ -29,7 +29,7 @@ from longwatch.tools.tool import Output
 async def missing_grants(sandboxes: Sandboxes, sandbox: FolderSandbox, wanted: Grants) -> Grants:
     """Return the wanted grants that a sandbox lacks, with paths resolved. Raises if one is not allowed."""
     folder, engine = Path(sandbox.folder), await sandboxes.engine_of(sandbox)
-    mounts = [reference_folder(written, folder, sandboxes.paths) for written in wanted.mounts]
+    mounts = [resolve_reference_folder(written, folder, sandboxes.paths) for written in wanted.mounts]
     for mount in mounts:
         if mount.is_relative_to(folder):
             raise UserError(f"{mount} is in the folder, so the sandbox has it already.")

@@ -81,8 +81,8 @@ async def _check_sandbox(sandboxes: Sandboxes) -> CheckResult:
     engine, problem, lost = await sandboxes.choose()
     if lost or (problem and engine.confines):
         return CheckResult("error", problem, "Until then each command asks first." * lost)
-    if engine.confines and sandboxes.config.engine == "auto" and sandboxes.engines.fix:
-        return CheckResult("warning", f"Commands run in {engine.name}.", sandboxes.engines.fix)
+    if engine.confines and sandboxes.config.engine == "auto" and sandboxes.engines.suggested_fix:
+        return CheckResult("warning", f"Commands run in {engine.name}.", sandboxes.engines.suggested_fix)
     if engine.confines:
         return CheckResult("ok", f"Commands run in {engine.name}.")
     return CheckResult(

@@ -32,7 +32,7 @@ from longwatch.sandbox.sandboxes import OpenSandbox, Sandboxes
 from longwatch.sandbox.writes import NoObserver, WriteListener
 from longwatch.store.store import Store
 from longwatch.system.keys import mask_texts
-from longwatch.system.launch import users_shell
+from longwatch.system.launch import users_shell_command
 from longwatch.system.login_shell import LoginShell
 from longwatch.system.pty import require_ptys
 
@@ -194,7 +194,7 @@ class TerminalService(RunHandler):
         command = opened.runner.shell(line)
         inherited: Mapping[str, str] = {}
         if not (terminal.sandboxed or run.parent):
-            command, inherited = users_shell(terminal.command), await self._login_shell.environment()
+            command, inherited = users_shell_command(terminal.command), await self._login_shell.environment()
         variables = {**inherited, **_ENVIRONMENT, **environment, **variables}
         can_watch = terminal.sandboxed and await self._sandboxes.can_watch(folder)
         async with contextlib.AsyncExitStack() as stack:

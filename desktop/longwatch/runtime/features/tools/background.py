@@ -58,7 +58,7 @@ class BackgroundTool(Tool[BackgroundArguments]):
         run = self._terminals.open(
             context.chat, wanted, context.run, environment, prelude=context.prelude, hidden=context.hidden
         )
-        return await self._wait_and_report(run.id, _FIRST_OUTPUT_SECONDS, remark=situation.ports)
+        return await self._wait_and_report(run.id, _FIRST_OUTPUT_SECONDS, remark=situation.ports_note)
 
     async def _wait_and_report(
         self, run_id: str, seconds: float, *, stop: bool = False, remark: str = ""

@@ -14,11 +14,11 @@ from longwatch.changes.worktree_contents import WorktreeContents
 from longwatch.changes.worktrees import (
     KEPT_FILES,
     Worktrees,
-    additions_of,
-    changes_of,
+    changed_paths,
     delete,
     edits_of,
     files_to_keep,
+    unversioned_edits,
 )
 from longwatch.core import wording
 from longwatch.core.changes import Rewrite, Worktree
@@ -145,7 +145,7 @@ class ChatWorktrees(PromptHandler):
                 return
             self._cancel_offers(chat, "Its workflow went on.")
             contents = await self._worktrees.contents(worktree)
-            step = self._changes.step_of(into, worktree.origin)
+            step = self._changes.new_step(into, worktree.origin)
             result = await self._apply_to_folder(step, contents)
             await self._changes.update_file_counts(step)
             fits = not (result.outcome == "conflict" or result.left)
@@ -205,11 +205,11 @@ class ChatWorktrees(PromptHandler):
                 await self._worktrees.delete_home(self._home / chat)
 
     async def _apply_to_folder(self, step: SnapshotStep, contents: WorktreeContents) -> Rewrite:
-        worktree, changed = contents.worktree, await changes_of(contents)
+        worktree, changed = contents.worktree, await changed_paths(contents)
         self._changes.note_other_writer(worktree.origin, but_there=True)
         return await self._changes.submit(
             lambda undo_log: undo_log.apply(
-                step, lambda store: [*edits_of(worktree, changed, store), *additions_of(contents, store)]
+                step, lambda store: [*edits_of(worktree, changed, store), *unversioned_edits(contents, store)]
             )
         )
 

@@ -75,9 +75,9 @@ class ContainerEngine(SandboxEngine):
         self, layout: Layout, host: CommandRunner, agent: OutsideAgent | None, log: Callable[[str], None]
     ) -> CommandRunner:
         if agent is None:
-            return await self._running_container(layout, log)
+            return await self._ensure_container(layout, log)
         image = await self._images.pull_or_build(layout.config.image, layout.config.packages, log)
-        return EphemeralContainer(partial(self._start_then_remove, image, layout), agent.bridge)
+        return EphemeralContainer(partial(self._temporary_container, image, layout), agent.bridge)
 
     def bridge_command(self, socket: Path) -> Sequence[str]:
         return ["/bin/sh", "-c", scripts.CALL]
@@ -86,7 +86,7 @@ class ContainerEngine(SandboxEngine):
         return any(self._state_folder.glob("*"))
 
     async def remove_unused_images(self, base: str, package_lists: Sequence[Sequence[str]]) -> None:
-        await self._images.keep_only(base, package_lists)
+        await self._images.remove_all_except(base, package_lists)
 
     async def remove_outdated(self, folder: Path, restarts: int) -> None:
         current = f"{self._name_prefix(folder)}{restarts}-"
@@ -111,7 +111,7 @@ class ContainerEngine(SandboxEngine):
         commands = (each.end_processes(f"{self._paths.identity}.") for each in self._known.values())
         await asyncio.gather(self._images.remove_build_containers(), *commands)
 
-    async def _running_container(self, layout: Layout, log: Callable[[str], None]) -> Container:
+    async def _ensure_container(self, layout: Layout, log: Callable[[str], None]) -> Container:
         """Return a running container with this layout, starting or replacing one if need be."""
         name = f"{self._name_prefix(layout.folder)}{layout.restarts}-{_fingerprint(layout)}"
         async with self._starting[name]:
@@ -129,7 +129,7 @@ class ContainerEngine(SandboxEngine):
                 await asyncio.to_thread(remove_tree, self._state_folder / container.name)
 
     @contextlib.asynccontextmanager
-    async def _start_then_remove(self, image: str, layout: Layout) -> AsyncIterator[Container]:
+    async def _temporary_container(self, image: str, layout: Layout) -> AsyncIterator[Container]:
         name = f"{self._agent_prefix}{new_id()}"
         try:
             await wait_despite_cancel(asyncio.ensure_future(self._start_container(name, image, layout)))

@@ -98,7 +98,7 @@ class Images:
                 await self._build(tag, base, packages, log)
         return tag
 
-    async def keep_only(self, base: str, package_lists: Sequence[Sequence[str]]) -> None:
+    async def remove_all_except(self, base: str, package_lists: Sequence[Sequence[str]]) -> None:
         """Remove our other images. The engine refuses to remove one that a container uses."""
         listed = await self._client.run_unchecked("images", "--format", "{{.Repository}}:{{.Tag}}")
         ours = {image for image in listed.text.split() if image.startswith(self._repository)}
