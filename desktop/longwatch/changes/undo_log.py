@@ -150,7 +150,7 @@ class UndoLog:
         self._size_when_pruned = min(self._size_when_pruned, size)
 
     def forget(self, *, chat: str = "", folders: Sequence[str] = ()) -> None:
-        """Drop all that is kept for a chat, or about some folders."""
+        """Delete all the recorded changes and saved copies of a chat, or of some folders."""
         in_use = [step.folder for step in self.recorder.open if step.chat != chat]
         with self._deletion_transaction():
             if chat:

@@ -218,7 +218,7 @@ class Worktrees:
 
     async def discard_gathered(self, worktree: Worktree) -> None:
         """Delete what `gather_kept_files` collected, so that `remove` keeps nothing."""
-        await delete(_kept_files_folder(Path(worktree.top).parent))
+        await delete_tree(_kept_files_folder(Path(worktree.top).parent))
 
     def move_out_kept_files(self, home: Path) -> None:
         """Move the files gathered in a worktree's home to the `kept` folder. Raises UserError on failure."""
@@ -241,7 +241,7 @@ class Worktrees:
         self.move_out_kept_files(home)
         for git_folder in _registered_git_folders(home):
             await _delete_git_folder(git_folder)
-        await delete(home)
+        await delete_tree(home)
 
 
 def _kept_files_folder(home: Path) -> Path:
@@ -260,7 +260,7 @@ def _registered_git_folders(home: Path) -> list[Path]:
 
 
 async def _delete_git_folder(git_folder: Path) -> None:
-    await delete(git_folder)
+    await delete_tree(git_folder)
     with contextlib.suppress(OSError):
         git_folder.parent.rmdir()
 
@@ -327,7 +327,7 @@ def edits_of(worktree: Worktree, changed: list[ChangedPath], store: ContentStore
         yield Edit(str(ours), before, after)
 
 
-async def delete(folder: Path) -> None:
+async def delete_tree(folder: Path) -> None:
     await asyncio.to_thread(remove_tree, folder)
 
 

@@ -38,3 +38,8 @@ def reveal_in_prose(text: str) -> str:
 def _code_point_if_hidden(found: re.Match[str]) -> str:
     hidden = unicodedata.category(found[0])[0] in "CZ" or _BLANK.match(found[0])
     return f"⟨U+{ord(found[0]):04X}⟩" if hidden else found[0]
+
+
+def escape_unprintable(text: str) -> str:
+    """Escape each character that would not show, or would reorder the others."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

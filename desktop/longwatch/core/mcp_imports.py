@@ -4,6 +4,7 @@ import shlex
 from typing import Literal, TypeAlias
 
 from longwatch.core.config import McpServer
+from longwatch.core.invisible_characters import escape_unprintable
 from longwatch.core.record import Record
 
 ImportStatus: TypeAlias = Literal["new", "changed", "repeated", "present", "imported"]
@@ -86,11 +87,6 @@ class Source(Record):
     bad: tuple[BadEntry, ...] = ()
     problem: str | None = None
     """Why a file that was found cannot be read."""
-
-
-def escape_unprintable(text: str) -> str:
-    """Escape each character that would not show, or would reorder the others."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
 def _quote_if_needed(word: str) -> str:

@@ -15,7 +15,7 @@ from longwatch.core import wording
 from longwatch.core.attachments import check_size
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
-from longwatch.system.nofollow import open_file, open_parent
+from longwatch.system.nofollow import open_file, open_parent, try_lstat
 from longwatch.system.paths import Paths
 
 _LEFT_FREE: Final = 64 * MIB
@@ -84,9 +84,7 @@ def replace_file(path: Path, content: bytes, *, private: bool = False) -> None:
 
 def other_hard_links(path: Path, folder: Path) -> list[Path]:
     """Find a file's other hard links below `folder`. If it has any anywhere, this may walk the whole tree."""
-    try:
-        file = path.lstat()
-    except OSError:
+    if (file := try_lstat(str(path))) is None:
         return []
     names: list[Path] = []
     unlisted = [str(folder)] if stat.S_ISREG(file.st_mode) else []

@@ -60,13 +60,11 @@ def _cached_secret_index(top: Path) -> SecretIndex:
     return index
 
 
-@cache
-def _git_history(top: Path) -> GitHistory:
-    return GitHistory(top)
+_cached_git_history: Final = cache(GitHistory)
 
 
 def _git_histories(indexes: list[SecretIndex]) -> list[GitHistory]:
-    return [_git_history(top) for top in {top for index in indexes for top in index.repositories}]
+    return [_cached_git_history(top) for top in {top for index in indexes for top in index.repositories}]
 
 
 def _searched_outside_folders(call: ToolCall, folder: Path) -> list[Path]:

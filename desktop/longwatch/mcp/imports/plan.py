@@ -8,7 +8,8 @@ from typing import Final, NamedTuple
 
 from longwatch.core import wording
 from longwatch.core.config import McpServer
-from longwatch.core.mcp_imports import Candidate, ImportStatus, Source, Wanted, escape_unprintable
+from longwatch.core.invisible_characters import escape_unprintable
+from longwatch.core.mcp_imports import Candidate, ImportStatus, Source, Wanted
 from longwatch.mcp.imports.entry import ImportedEntry
 from longwatch.mcp.imports.secrets import (
     SecretExtractor,

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from longwatch.core import wording
 from longwatch.core.errors import UserError
+from longwatch.core.invisible_characters import escape_unprintable
 from longwatch.core.limits import IMPORT_SERVERS
-from longwatch.core.mcp_imports import BadEntry, Source, escape_unprintable
+from longwatch.core.mcp_imports import BadEntry, Source
 from longwatch.mcp.imports.command_lines import servers_in_command_lines
 from longwatch.mcp.imports.documents import documents_in, lists_servers
 from longwatch.mcp.imports.entry import EntryOrigin, EntryReader, ImportedEntry

@@ -16,6 +16,7 @@ from typing import Final
 from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.events import Note
+from longwatch.core.invisible_characters import escape_unprintable
 from longwatch.core.record import new_id
 from longwatch.sandbox.git.baseline import DAMAGE_ERRORS, Baseline
 from longwatch.sandbox.git.commits import CommitHistory, CommittedControls
@@ -90,7 +91,7 @@ class GuardedCommand:
         """Return the first few unreported remarks, escaped for display, and clear them all."""
         shown, more, self.remarks = self.remarks[:_MOST_REMARKS], len(self.remarks) - _MOST_REMARKS, []
         shown += [f"{more} more files were treated like that. Longwatch's log names them."] * (more > 0)
-        return [*map(_escape_unprintable, shown)]
+        return [*map(escape_unprintable, shown)]
 
     def restore_unmountable(self) -> None:
         """Restore the protected paths that the command may have changed, and leave those of the user."""
@@ -390,7 +391,7 @@ class GitGuard:
         if watch.changed_by_user:
             names, watch.changed_by_user = wording.listed(sorted({*watch.changed_by_user}), _MOST_REMARKS), []
             text = f"A change to {names} came from outside the sandbox, so it stays."
-            self._notify_chat(watch, Note(text=_escape_unprintable(text)), tell_model=False)
+            self._notify_chat(watch, Note(text=escape_unprintable(text)), tell_model=False)
         if watch.remarks:
             log.info("After a sandboxed command: %r", watch.remarks)
             remarks = watch.take_remarks()
@@ -409,10 +410,6 @@ class GitGuard:
 def _newest_of_each_chat(watches: Iterable[GuardedCommand], path: str) -> Iterable[GuardedCommand]:
     """Return, for each chat, the newest of its commands that can write to a path."""
     return {each.chat: each for each in watches if each.area.can_write(path)}.values()
-
-
-def _escape_unprintable(text: str) -> str:
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def _would_change_what_git_runs(path: Path, places: Iterable[str]) -> bool:

@@ -42,7 +42,7 @@ class DoctorPage(TitledPage):
             self._start_check()
 
     def _start_check(self) -> None:
-        self.activity.replace("Checking…", self._diagnose_and_show())
+        self.activity.cancel_and_run("Checking…", self._diagnose_and_show())
 
     async def _diagnose_and_show(self, done: str = "") -> None:
         self._show_findings(await self._link.call(Diagnose()))
@@ -52,7 +52,7 @@ class DoctorPage(TitledPage):
     async def _fix_and_recheck(self, found: Diagnosis) -> None:
         done = await self._link.call(Fix(id=found.id))
         self._again.setFocus()  # The button that had it is about to go.
-        self.activity.replace("Checking…", self._diagnose_and_show(done))
+        self.activity.cancel_and_run("Checking…", self._diagnose_and_show(done))
 
     def _show_findings(self, found: tuple[Diagnosis, ...]) -> None:
         self._found = found

@@ -128,7 +128,7 @@ class HostDialog(QDialog):
 
     def _start_connecting(self, target: str) -> None:
         self._target.setText(target)
-        self._activity.replace(f"Connecting to {target}…", self._accept_if_reachable(target))
+        self._activity.cancel_and_run(f"Connecting to {target}…", self._accept_if_reachable(target))
 
     async def _accept_if_reachable(self, target: str) -> None:
         host = RemoteHost(target)

@@ -53,8 +53,7 @@ class RequestStatus(QWidget):
         self._tasks.start(work)
         self._progress_delay.start()
 
-    def replace(self, doing: str, work: _Work) -> None:
-        """Cancel what is running, and start `work`."""
+    def cancel_and_run(self, doing: str, work: _Work) -> None:
         self.cancel()
         self.run(doing, work)
 

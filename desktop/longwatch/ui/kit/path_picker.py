@@ -146,7 +146,7 @@ class PathPicker(QDialog):
     def _go_to(self, path: str, *, choose: bool = False) -> None:
         """Open a folder, or accept a matching file. With `choose`, a picker of folders accepts the folder."""
         self._path.setModified(False)
-        self._activity.replace("Reading the folder…", self._open_or_choose(path, choose))
+        self._activity.cancel_and_run("Reading the folder…", self._open_or_choose(path, choose))
 
     async def _open_or_choose(self, path: str, choose: bool) -> None:
         if self._suffix and path.lower().endswith(self._suffix):

@@ -301,7 +301,7 @@ class ImportPage(TitledPage):
             self._where = where
             self._import.setEnabled(False)
         self._installed.setVisible(where != self._start)
-        self._reading.replace("Looking for servers…", look())
+        self._reading.cancel_and_run("Looking for servers…", look())
 
     def _show_sources(self, sources: tuple[Source, ...] | None) -> None:
         if sources != self._shown:

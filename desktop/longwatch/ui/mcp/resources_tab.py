@@ -95,7 +95,7 @@ class _ResourcePage(TitledPage):
     def _start_reading(self) -> None:
         if uri := self._uri_if_form_is_valid():
             self._result.clear()
-            self.activity.replace("Reading…", self._read_and_show_resource(uri))
+            self.activity.cancel_and_run("Reading…", self._read_and_show_resource(uri))
 
     async def _read_and_show_resource(self, uri: str) -> None:
         request = ReadResource(server=self._server.name, uri=uri, most_bytes=MOST_BYTES)

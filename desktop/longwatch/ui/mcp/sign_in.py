@@ -33,7 +33,7 @@ class SignInPanel(QWidget):
         self._waiting.hide()
         self.show()
         self._waits.cancel()
-        self._activity.replace("Asking where to sign in…", self._begin_browser_sign_in())
+        self._activity.cancel_and_run("Asking where to sign in…", self._begin_browser_sign_in())
 
     async def _begin_browser_sign_in(self) -> None:
         self._address = await self._server.link.call(SignIn(name=self._server.name))

@@ -80,7 +80,9 @@ class ModelChoicePage(TitledPage):
             self._set_models(await self._link.call(ListModels(provider=provider)))
 
         self._set_models(())
-        self.activity.replace(f"Asking {self._providers.value} for its models…", load(self._providers.value))
+        self.activity.cancel_and_run(
+            f"Asking {self._providers.value} for its models…", load(self._providers.value)
+        )
 
     def _set_models(self, models: Sequence[ModelInfo]) -> None:
         self._models = models
@@ -118,7 +120,7 @@ class ModelChoicePage(TitledPage):
             self.left.emit()
 
         if item := self._list.currentItem():
-            self.activity.replace("Saving…", choose(f"{self._providers.value}/{item.text(0)}"))
+            self.activity.cancel_and_run("Saving…", choose(f"{self._providers.value}/{item.text(0)}"))
 
 
 def _model_details(model: ModelInfo) -> str:

@@ -101,7 +101,10 @@ class _ProviderCard(Card):
         self._key = self.add_line()
         self.add_buttons(
             page.page_button("Use…", lambda: ModelChoicePage(theme, state, name)),
-            button("Test", lambda: self.activity.replace("Testing the connection…", self._test_connection())),
+            button(
+                "Test",
+                lambda: self.activity.cancel_and_run("Testing the connection…", self._test_connection()),
+            ),
             icon_button(icon(theme, "pencil"), f"Edit {name}", lambda: edit(name)),
             icon_button(icon(theme, "trash-2"), f"Remove {name}", self._ask_to_remove),
         )

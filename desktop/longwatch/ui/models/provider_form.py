@@ -228,7 +228,7 @@ class ProviderForm(TitledPage):
     def _submit(self, *, test: bool, save: bool) -> None:
         self._anyway.hide()
         doing = "Testing the connection…" if test else "Saving…"
-        self.activity.replace(doing, self._test_and_save(test, save))
+        self.activity.cancel_and_run(doing, self._test_and_save(test, save))
 
     async def _test_and_save(self, test: bool, save: bool) -> None:
         request = self._validate_and_build_request()

@@ -51,7 +51,7 @@ class _AgentCard(Card):
         self.body.insertLayout(1, facts)
         self.add_buttons(
             page.page_button("Use…", lambda: ModelChoicePage(theme, state, name)),
-            button("Test", lambda: self.activity.replace("Starting it…", self._test_connection())),
+            button("Test", lambda: self.activity.cancel_and_run("Starting it…", self._test_connection())),
             icon_button(
                 icon(theme, "pencil"), f"Edit {name}", lambda: page.opened.emit(AgentForm(theme, state, name))
             ),

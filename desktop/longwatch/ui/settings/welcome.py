@@ -104,7 +104,7 @@ class ModelSetupPage(TitledPage):
             self._refresh()
 
         self._refresh()
-        self._discovery.replace("Looking for keys and model servers…", look())
+        self._discovery.cancel_and_run("Looking for keys and model servers…", look())
 
     def _refresh(self) -> None:
         config = self._state.config

@@ -57,7 +57,7 @@ class UsagePage(TitledPage):
 
     def _refetch_if_visible(self) -> None:
         if self.isVisible():
-            self.activity.replace("Adding up…", self._fetch_and_show_spending())
+            self.activity.cancel_and_run("Adding up…", self._fetch_and_show_spending())
 
     async def _fetch_and_show_spending(self) -> None:
         spending = await self._link.call(GetSpending(days=self._range.currentData()))

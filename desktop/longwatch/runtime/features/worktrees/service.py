@@ -15,7 +15,7 @@ from longwatch.changes.worktrees import (
     KEPT_FILES,
     Worktrees,
     changed_paths,
-    delete,
+    delete_tree,
     edits_of,
     files_to_keep,
     unversioned_edits,
@@ -253,7 +253,7 @@ class ChatWorktrees(PromptHandler):
             return "The files are no longer there."
         if prompt.answer == "keep":
             return f"The files stay in {place}."
-        await delete(place)
+        await delete_tree(place)
         return "The files were deleted."
 
     async def _detach_and_remove(
