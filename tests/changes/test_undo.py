@@ -60,6 +60,13 @@ async def test_two_runs_edit_one_folder_and_undoing_one_leaves_the_others_work(a
     assert ((app.folder / "new/b").exists(), picture(app.folder / ".git")) == (True, history)
 
 
+async def test_a_file_can_be_left_out_of_a_redo(warm, model):
+    run = await turn(warm, model, shell("touch one two"))
+    await warm.cli("runs", "undo", run.id)
+    done = await warm.cli("runs", "redo", run.id, "--keep", "one")
+    assert (done.code, [*picture(warm.folder)]) == (0, ["two"])
+
+
 async def test_a_chat_is_undone_back_to_a_message_once_it_has_stopped_working(warm, model):
     chat = (await turn(warm, model, shell("echo 1 >>file"))).chat
     await turn(warm, model, shell("echo 2 >>file"), chat=chat)

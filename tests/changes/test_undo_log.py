@@ -140,6 +140,42 @@ def test_later_edits_are_kept_and_a_conflict_writes_nothing(bench):
 
 
 @pytest.mark.parametrize(
+    ("mine", "later"),
+    [("echo USER >>a", ":"), ("sed -i s/ONE/1/ a", ":"), ("echo USER >>a", "mv a b")],
+    ids=["beside the run's line", "taking back a part", "moved afterwards"],
+)
+def test_redo_brings_back_what_an_undo_replaced_with_the_users_edits(either, mine, later):
+    either.shell("seq 20 >a")
+    either.do("sed -i 1s/1/ONE/ a; echo agent >>a; echo n >new")
+    either.shell(mine)
+    either.do(later)
+    before = picture(either.folder)
+    for _ in range(2):
+        assert either.undo().outcome == "done"
+        either.undo_log.forget(chat="another")  # This drops the contents that nothing refers to.
+        assert (either.redo().outcome, picture(either.folder)) == ("done", before)
+
+
+def test_runs_that_were_undone_together_are_redone_one_at_a_time(bench):
+    bench.shell("seq 3 >a")
+    bench.do("echo one >>a", "one")
+    bench.do("echo two >>a", "two")
+    bench.shell("sed -i 1d a")
+    bench.undo(None)
+    for run, lines in (("one", "2 3 one"), ("two", "2 3 one two")):
+        assert (bench.redo(run).outcome, bench.shell("cat a").split()) == ("done", lines.split())
+
+
+def test_redo_keeps_what_the_user_wrote_after_the_undo(bench):
+    bench.shell("seq 3 >a")
+    bench.do("echo agent >>a")
+    bench.shell("sed -i 1d a")
+    bench.undo()
+    bench.shell("sed -i s/2/mine/ a")
+    assert (bench.redo().merged, bench.shell("cat a")) == (("a",), "mine\n3\nagent\n")
+
+
+@pytest.mark.parametrize(
     ("ours", "theirs", "both"),
     [
         ("A\nb\nc", "a\nB\nc", "A\nB\nc"),

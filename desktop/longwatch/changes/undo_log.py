@@ -21,7 +21,7 @@ from longwatch.core.changes import ChangeSet, Rewrite, Scope, Unkept
 from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
 from longwatch.core.limits import CHANGES_KEPT_DAYS, LISTED_CHANGES, PATCH_CHARACTERS
-from longwatch.core.snapshots import Edit
+from longwatch.core.snapshots import Edit, Kind, is_a
 from longwatch.store.snapshots import Snapshots, SnapshotStep
 
 
@@ -88,11 +88,10 @@ class UndoLog:
                     "Choose files, or a later message. keep_mib under [changes] sets how much is kept."
                 )
             edits = [each for each in changes.edits_in(scope) if each.undone != options.undo]
-            ordered = [each.inverse for each in edits[::-1]] if options.undo else edits
             left_out = [each.inverse for each in changes.excluded_edits(scope)] if options.undo else ()
             # A log or a build's output that has been written to again does not hold up the rest.
             plan = plan_writes(
-                ordered,
+                [each.inverse for each in edits[::-1]] if options.undo else self._redo_edits(edits, changes),
                 changes.contents,
                 lambda path: changes.is_ignored(Edit(path, None, None)),
                 left_out,
@@ -109,6 +108,11 @@ class UndoLog:
             left = plan.left.keys()
             done = (each for each in edits if left.isdisjoint((each.path, repository_of(each.path))))
             self.snapshots.begin_rewrite(done, step)
+            moved = {path for pair in find_moves([*plan.writes.values()]).items() for path in pair}
+            for path, chain in chains(edits).items() if options.undo else ():
+                write = None if path in moved else plan.writes.get(path)  # A move keeps the user's edits.
+                if write and is_a(write.before or write.after, Kind.FILE) and not repository_of(path):
+                    self.snapshots.save_undo_write(chain, write)
         return _with_failures(result, self._write_stored_plan(step, changes.contents), changes)
 
     def apply(self, step: SnapshotStep, edits: Callable[[ContentStore], Sequence[Edit]]) -> Rewrite:
@@ -173,6 +177,13 @@ class UndoLog:
         with self.snapshots.transaction():
             edits = self.snapshots.edits(chat.id, scope.run, scope.since)
             yield ChangeList(edits, chat.folder, self.snapshots)
+
+    def _redo_edits(self, edits: Sequence[Edit], changes: ChangeList) -> Sequence[Edit]:
+        """Return the edits, but for a file that is still as its undo left it, the inverse of that write."""
+        writes = filter(None, map(self.snapshots.undo_write, chains(edits).values()))
+        intact = (each for each in writes if changes.contents.look(each.path, [each.after]) == each.after)
+        exact = {each.path: each.inverse for each in intact}
+        return [*(each for each in edits if each.path not in exact), *exact.values()]
 
     def _edits_due_first(self, edits: Sequence[Edit], *, undo: bool) -> dict[str, Sequence[Edit]]:
         """Return other runs' edits to these files that should be undone or redone first, by path."""

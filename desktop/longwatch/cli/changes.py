@@ -76,10 +76,11 @@ async def undo(run: str, paths: tuple[str, ...], yes: bool, keep: tuple[str, ...
 @click.command()
 @_run_argument
 @_paths_argument
+@click.option("--keep", metavar="PATH", multiple=True, help="Leave this file or folder as it is.")
 @async_json_command
-async def redo(run: str, paths: tuple[str, ...]) -> None:
+async def redo(run: str, paths: tuple[str, ...], keep: tuple[str, ...]) -> None:
     """Undo the undo."""
-    _report_rewrite(await call(RedoChanges(scope=_build_scope(run, paths))), "redo")
+    _report_rewrite(await call(RedoChanges(scope=_build_scope(run, paths, keep))), "redo")
 
 
 def _build_scope(run: str, paths: tuple[str, ...], keep: tuple[str, ...] = ()) -> Scope:

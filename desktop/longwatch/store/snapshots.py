@@ -209,6 +209,18 @@ class Snapshots:
         marks = ((rewrite.id, each.id) for each in edits)
         self._connection.executemany("UPDATE edits SET turned_by = ? WHERE id = ?", marks)
 
+    def save_undo_write(self, chain: Sequence[Edit], write: Edit) -> None:
+        """Store the write by which an undo takes back one path's chain of edits."""
+        values = json.dumps([each[1:3] for each in chain]), *map(_encode_node, (write.before, write.after))
+        self._execute("REPLACE INTO undo_writes VALUES (?, ?, ?, ?)", chain[0].id, *values)
+
+    def undo_write(self, chain: Sequence[Edit]) -> Edit | None:
+        """Return the write that took back this chain of edits, and no longer or shorter one."""
+        query = "SELECT before, after FROM undo_writes WHERE edit = ? AND chain = ?"
+        row = self._execute(query, chain[0].id, json.dumps([each[1:3] for each in chain])).fetchone()
+        before, after = (each and _decode_node(each) for each in row or (None, None))
+        return row and Edit(chain[0].path, before, after, in_place=all(each.in_place for each in chain))
+
     def end_rewrite(self, rewrite: SnapshotStep, failed: Iterable[str]) -> None:
         """Flip the marked edits between done and undone, except those of the paths that failed."""
         unmarking = "UPDATE edits SET turned_by = NULL WHERE turned_by = ? AND path = ?"
@@ -272,9 +284,9 @@ class Snapshots:
         return bool(oldest)
 
     def drop_unreferenced_contents(self) -> None:
-        self._execute(_delete_unused_sql("contents", "hash"))
-        self._execute(_delete_unused_sql("large_files", "name"))
-        self._execute(_delete_unused_sql("digests", "name"))
+        for_redo = " EXCEPT SELECT json_extract(before, '$[2]') FROM undo_writes"  # Not in format 1 backups.
+        for table, name in (("contents", "hash"), ("large_files", "name"), ("digests", "name")):
+            self._execute(_delete_unused_sql(table, name, for_redo))
 
     def delete_dropped_files(self) -> None:
         """Delete the large files that were dropped, once that is committed."""
@@ -312,12 +324,12 @@ _FORGET_FOLDERS: Final = (
 )
 
 
-def _delete_unused_sql(table: str, name: str) -> str:
+def _delete_unused_sql(table: str, name: str, more_uses: str = "") -> str:
     return (
         f"DELETE FROM {table} WHERE {name} IN (SELECT {name} FROM {table}"
         " EXCEPT SELECT json_extract(node, '$[2]') FROM seen"
         " EXCEPT SELECT json_extract(before, '$[2]') FROM edits"
-        " EXCEPT SELECT json_extract(after, '$[2]') FROM edits)"
+        f" EXCEPT SELECT json_extract(after, '$[2]') FROM edits{more_uses})"
     )
 
 
