@@ -158,3 +158,13 @@ def test_nothing_is_made_to_point_at_an_object_that_is_gone(repo):
     left = {each.path: each.why for each in repo.undo().left}
     assert left[".git/refs/heads/main"] == left[".git/index"] == "git has deleted what it pointed to"
     assert repo.shell("git fsck --no-dangling; git gc -q; git log -1 --format=%s") == "Second\n"
+
+
+@pytest.mark.parametrize("place", ["wt2", "../wt2"])
+def test_undoing_a_new_worktree_names_its_head_and_leaves_none_of_its_git_folder(repo, place):
+    repo.do(f"git worktree add -q {place}")
+    [row] = [each for each in repo.listed().files if each.path == ".git"]
+    assert "worktrees/wt2/HEAD: created at wt2" in row.details
+    assert "worktrees/wt2/HEAD: deleted, was wt2" in repo.undo().refs
+    assert not (repo.folder / ".git/worktrees").exists()
+    assert (repo.redo().left, repo.shell(f"git -C {place} status -sb")) == ((), "## wt2\n")

@@ -188,7 +188,7 @@ class ChangeList:
             removed += is_worth_listing(net) and (net.after is None or place.part is GitPart.LOG)
             if is_worth_listing(net) and place.part is GitPart.REF:
                 before, after = map(self.contents.read, (net.before, net.after))
-                refs.append(ref_change(place.name, before, after))
+                refs.append(ref_change(path, before, after))
             elif is_worth_listing(net):
                 others.add(_IN_WORDS.get(place.part, f"{place.name} changed"))
         details = map(replace_invalid_bytes, [*sorted(refs), *sorted(others)][:_MOST_DETAILS])

@@ -35,12 +35,13 @@ class GitPlan:
     """What happens to each ref, in words."""
 
 
-def ref_change(name: str, before: bytes, after: bytes, appears: str = "created") -> str:
+def ref_change(path: str, before: bytes, after: bytes, appears: str = "created") -> str:
     """Describe a ref's change, as in `main: 1a2b3c4 → 5d6e7f8`. `appears` is the verb if it was absent."""
     if before and after:
         change = f"{_abbreviate(before)} → {_abbreviate(after)}"
     else:
         change = f"{appears} at {_abbreviate(after)}" if after else f"deleted, was {_abbreviate(before)}"
+    name = path.replace(os.sep, "/").partition("/.git/")[2]  # Such as worktrees/NAME/HEAD.
     return f"{_SHORT_NAME.sub('', name)}: {change}"
 
 
@@ -180,7 +181,7 @@ class RepositoryPlanner:
                 self._plan.left[path] = _DANGLING
                 continue
             self._plan_write(path, self._contents.save_file(value, REF_MODE) if value else None)
-            self._plan.refs.append(ref_change(place.name, now, value, "put back"))
+            self._plan.refs.append(ref_change(path, now, value, "put back"))
             if not value and place.name in self._packed(place.own):
                 deleted.setdefault(place.own, set()).add(place.name)
         for own, names in deleted.items():
@@ -193,7 +194,8 @@ class RepositoryPlanner:
         place, target = self._places[path], chain[-1].after
         now = self._contents.look(path, (each.before for each in chain))
         if is_a(now or target, Kind.FOLDER):
-            self._plan_write(path, now if now and (target or place.part is not GitPart.OTHER) else target)
+            is_needed = place.part is not GitPart.OTHER and place.own == place.common
+            self._plan_write(path, now if now and (target or is_needed) else target)
         elif place.part is GitPart.OBJECT:
             self._plan_write(path, now or next(filter(None, (each.after for each in chain[::-1])), None))
         elif place.part is GitPart.LOG:
