@@ -36,6 +36,15 @@ async def test_undoing_git_init_leaves_a_restored_repository_working(app, model)
     assert first.refs[0].startswith("main: put back at ")
 
 
+async def test_a_command_that_cannot_replace_the_repository_is_told_to_ask_the_user(app, model):
+    repository(app.folder, {"a": "1\n"})
+    async with sandboxed(app, model, "bubblewrap"):
+        model.script(shell("git config a.b c"), shell("rm -rf .git"), shell("git init"), say("Done."))
+        told = await app.results(await app.ask("go", mode="all"))
+    assert "pass settings with -c" in told[0].text
+    assert all("ask the user to run git init, or to Undo" in each.text for each in told[1:])
+
+
 @pytest.mark.parametrize("line", ["git init -qb main", ANEW])
 def test_a_repository_that_holds_other_history_stays_whole(repo, line):
     repo.do(EMPTY_IT, "one")

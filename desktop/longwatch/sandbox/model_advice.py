@@ -100,7 +100,8 @@ class SandboxInfo:
         if _READ_ONLY.search(output):
             yield (
                 "The sandbox can write only to the folder, /tmp and its HOME, and not to .git/config or "
-                ".git/hooks. For git, pass settings with -c. Anything else is for the user to do."
+                ".git/hooks. For git, pass settings with -c. If .git was deleted, git init fails here too: "
+                "ask the user to run git init, or to Undo the deletion. Anything else is for the user to do."
             )
 
     @property
