@@ -27,6 +27,18 @@ def system(model):
     return model.requests[-1].body["messages"][0]["content"]
 
 
+async def test_each_tools_call_is_shown_in_words(warm, model, notes):
+    model.script(
+        call("memory_save", name="tabs", text="likes tabs"),
+        call("memory_search", query="indent"),
+        call("memory_forget", name="tabs"),
+        say("Done."),
+    )
+    shown = (await warm.cli("chats", "export", (await warm.ask("go", mode="all")).chat)).out
+    for line in ("Save note tabs", "Search notes indent", "Delete note tabs"):
+        assert f"{line} (ok)" in shown
+
+
 async def test_a_note_is_saved_found_in_another_chat_and_forgotten(warm, model, notes):
     saved = {"Tea Time": "Assam, at four.", "../../config": "Stays inside.", "..": "No name.", "key": TOKEN}
     model.script(

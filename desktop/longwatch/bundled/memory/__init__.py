@@ -15,7 +15,7 @@ _MOST_OPTIONS: Final = 100
 _UNCHANGED: Final = "Nothing was changed."
 
 plugin = Plugin(
-    "memory", description="Lets the agent keep notes across chats, in Markdown that you can edit."
+    "memory", api=3, description="Lets the agent keep notes across chats, in Markdown that you can edit."
 )
 
 
@@ -29,7 +29,7 @@ def _save_confirmation_text(ctx: Context, name: str, text: str, all_chats: bool 
     return f"{'Replace' if notes.find(name) else 'Save'} the note “{name[:60]}” for {notes.scope}?"
 
 
-@plugin.tool(question=_save_confirmation_text)
+@plugin.tool(question=_save_confirmation_text, summary="Save note {name}")
 def memory_save(ctx: Context, name: str, text: str, all_chats: bool = False) -> str:
     """Save a lasting fact for this project's later chats, or all_chats. Replaces the note of that name."""
     if masked(ctx, f"{name}\n{text}") != f"{name}\n{text}":
@@ -44,7 +44,7 @@ def ask_before_all_chats(ctx: Context, call: ToolCall) -> Ask | None:
     return Ask("every chat and its model will see this note") if call.arguments.get("all_chats") else None
 
 
-@plugin.tool(read_only=True)
+@plugin.tool(read_only=True, summary="Search notes {query}")
 def memory_search(ctx: Context, query: str) -> str:
     """Read the saved notes that match."""
     return search_notes(_masked_notes(ctx, _visible_folders(ctx)), query)
@@ -55,7 +55,7 @@ def _forget_confirmation_text(ctx: Context, name: str) -> str:
     return f"Delete the note “{note.name}” for {note.scope}?"
 
 
-@plugin.tool(question=_forget_confirmation_text)
+@plugin.tool(question=_forget_confirmation_text, summary="Delete note {name}")
 def memory_forget(ctx: Context, name: str) -> str:
     """Delete a saved note."""
     notes, note = _find_note(ctx, name)
