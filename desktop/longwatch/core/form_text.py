@@ -3,7 +3,7 @@
 import contextlib
 import json
 import math
-from typing import Final, assert_never
+from typing import Final
 
 from pydantic import JsonValue
 
@@ -79,8 +79,6 @@ def example_value(field: FormField) -> JsonValue:
             return [option.value for option in field.options[:whole]]
         case "json":
             return {}
-        case _:
-            assert_never(field.kind)
 
 
 def _convert_text(field: FormField, text: str) -> JsonValue:

@@ -38,7 +38,7 @@ class Store:
         self.chats = tables.ChatTable(database, self.index)
         self.runs = RunTable(database, self.journal)
         self.letters = AgentMessageTable(database)
-        self.sheets = tables.TerminalOutputTable(database, mask)
+        self.sheets = tables.TerminalOutputTable(database)
         self.prompts = tables.PromptTable(database, self.journal)
         self.blobs = Blobs(database, folder / "blobs")
         self.staged = StagedAttachments(database, self.blobs)

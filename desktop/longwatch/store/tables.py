@@ -1,7 +1,7 @@
 """The tables of chats, prompts, schedules, spending, terminal output and the values that plugins store."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 
 from longwatch.core.chats import Chat
@@ -199,21 +199,14 @@ def _today() -> date:
     return datetime.now().astimezone().date()
 
 
-class TerminalOutputTable:
+class TerminalOutputTable(Table):
     """What is kept of each terminal's output. It is deleted with its run."""
-
-    def __init__(self, database: Database, mask: Callable[[str], str]) -> None:
-        self._database = database
-        self._mask = mask
 
     def get(self, run: str) -> Sheet:
         return self._database.record(Sheet, "SELECT body FROM sheets WHERE run = ?", run) or Sheet()
 
-    def masked(self, sheet: Sheet) -> Sheet:
-        return sheet.masked(self._mask)
-
     def put(self, run: str, sheet: Sheet) -> None:
-        body = self.masked(sheet).model_dump_json()
+        body = sheet.masked(self._database.masked).model_dump_json()
         self._database.write("INSERT OR REPLACE INTO sheets VALUES (?, ?)", run, body)
 
 

@@ -78,7 +78,7 @@ class Kernel:
         await self.runs.suspend_all(reason)  # A client that was still connected may have started one.
         await self.lifecycle.run_hooks(Phase.STOPPED)
         await self.children.end_own_processes()
-        self.keyring.close()
+        self.keys.keyring.close()
 
     def close(self) -> None:
         """Close the databases, once the event loop has ended."""

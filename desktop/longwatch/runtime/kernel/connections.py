@@ -37,7 +37,7 @@ async def serve_client(
     answering: set[asyncio.Task[None]] = set()
     events.clients.add(client)
     # Cancellation means that the runtime is exiting; asyncio would log it as a fault of this callback.
-    with contextlib.closing(client), contextlib.suppress(asyncio.CancelledError):
+    with contextlib.closing(writer), contextlib.suppress(asyncio.CancelledError):
         with contextlib.suppress(OSError):
             async for line in framing.lines(reader):
                 # Take on nothing more for a client that is not reading its answers.

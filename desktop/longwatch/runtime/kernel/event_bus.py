@@ -51,9 +51,6 @@ class ClientConnection:
         """Wait until the client has read most of what it was sent. Raises OSError if it has gone."""
         await self._writer.drain()
 
-    def close(self) -> None:
-        self._writer.close()
-
     def wants(self, notice: Notice) -> bool:
         match notice:
             case _ if self.access is Level.GUEST:

@@ -42,9 +42,6 @@ class KeyringMonitor:
     async def unlock(self, request: UnlockKeyring) -> None:
         await asyncio.to_thread(self._keys.unlock)
 
-    def close(self) -> None:
-        self._keys.keyring.close()
-
     async def _load(self) -> None:
         with contextlib.suppress(TimeoutError):  # The thread goes on.
             await asyncio.wait_for(asyncio.to_thread(self._keys.load_keyring), _LOAD_SECONDS)

@@ -101,8 +101,6 @@ class DeletedChatFiles:
                     open_calls.setdefault(call, entry.at - _CTIME_LAG_SECONDS)
                 case ToolResult(call=call) | InputRequested(call=call) if call in open_calls:
                     periods.append((open_calls.pop(call), entry.at))
-                case _:
-                    pass
         return [*periods, *((start, end) for start in open_calls.values())]
 
     async def _remove_set_aside(self) -> None:

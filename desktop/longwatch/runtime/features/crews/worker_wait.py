@@ -49,8 +49,6 @@ class WorkerWait:
                     self._wake_waiters()
             case LetterNotice() | ChatDeleted():
                 self._wake_waiters()
-            case _:
-                pass
 
     def _wake_waiters(self) -> None:
         self._bell.set()

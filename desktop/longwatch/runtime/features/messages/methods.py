@@ -145,9 +145,7 @@ class MessageMethods:
         self._check_server_prompt(chat, text)
         run = self._store.runs.unended_in(chat.id)
         if run is None:
-            attachments = self._chats.attachments_for(chat, request.attachments)
-            spec = RunSpec.of_message("turn", UserMessage(text=text, attachments=attachments))
-            return self._runs.launcher.launch(chat, spec, limits)
+            return self._runs.start_turn(chat, text, request.attachments, limits)
         chat = self._store.chats.put(chat.but(updated_at=time.time()))
         after = self._store.journal.last_number(chat.id)
         if request.tools is not None or request.budget is not None:

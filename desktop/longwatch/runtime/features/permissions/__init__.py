@@ -3,7 +3,6 @@
 from longwatch.core.access import Level
 from longwatch.core.config import Settings
 from longwatch.core.errors import UserError
-from longwatch.core.permissions import Rule
 from longwatch.core.prompts import Prompt
 from longwatch.rpc.methods.settings import AddRule, RemoveRule
 from longwatch.runtime.features.permissions.shared_folders import SharedFolders
@@ -19,7 +18,11 @@ class SavedRules(PromptHandler):
 
     @endpoint(Transaction.ATOMIC)
     def add_rule(self, request: AddRule) -> Settings:
-        return self._add_rule_if_new(request.rule)
+        rules = self._config.checked().permissions.rules
+        if request.rule in rules:
+            return self._config.settings()
+        table = request.rule.model_dump(mode="json", exclude_defaults=True)
+        return self._config.change((("permissions", "rules", len(rules)), table))
 
     @endpoint(Transaction.ATOMIC)
     def remove_rule(self, request: RemoveRule) -> Settings:
@@ -35,19 +38,12 @@ class SavedRules(PromptHandler):
         if answered.rule and answered.answer == "always":
             access.require(Level.OWNER, "Saving a rule")
             try:
-                self._add_rule_if_new(answered.rule)
+                self.add_rule(AddRule(rule=answered.rule))
             except ConfigIncomplete as error:  # A blank file is ignored while a run works, as this one does.
                 raise UserError(
                     "The rule was not saved, because config.toml is half written, empty or missing. "
                     "Put it back and answer again, or allow this call once."
                 ) from error
-
-    def _add_rule_if_new(self, rule: Rule) -> Settings:
-        rules = self._config.checked().permissions.rules
-        if rule in rules:
-            return self._config.settings()
-        table = rule.model_dump(mode="json", exclude_defaults=True)
-        return self._config.change((("permissions", "rules", len(rules)), table))
 
 
 def setup(kernel: Kernel) -> None:

@@ -61,14 +61,14 @@ class PluginChecks:
         return None
 
     async def _reload(self, name: str) -> str:
-        await self._host.reload_one(name)
+        await self._host.load(self._host.get_slot(name))
         if error := self._host.get_state(name).error:
             raise UserError(f"{name} still does not load. {error}")
         return f"{name} was loaded again."
 
     async def _reload_or_switch_off(self, name: str) -> str:
         slot = self._host.get_slot(name)
-        await self._host.reload_one(name)
+        await self._host.load(slot)
         if not slot.error:
             return f"{slot.name} was loaded again."
         if slot.is_broken_guard:

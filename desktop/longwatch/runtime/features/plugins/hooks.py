@@ -48,7 +48,7 @@ class PluginHooks:
         revise: Callable[[JsonObject], Awaitable[ProposedCall]],
         tool_context: ToolContext,
     ) -> HookDecision:
-        guards, call_context = await self._guards_or_deny(proposal), _context_of(tool_context)
+        guards, call_context = await self._guards_or_deny(proposal), call_context_of(tool_context)
         decisions, changed_at = list[object](), 0
         for guard in guards:
             decisions.append(decision := await _ask_guard(guard, proposal, call_context))
@@ -101,7 +101,7 @@ class PluginHooks:
         for by, hooked in self._host.index.hooks["after_tool"]:
             work = partial(run, hooked.function, text)
             try:
-                text = await by.call("after a tool", work, _context_of(tool_context), HOOK_SECONDS)
+                text = await by.call("after a tool", work, call_context_of(tool_context), HOOK_SECONDS)
             except UserError as error:
                 return f"[The call ran, but its result was withheld. {error}]"
         return text
@@ -138,8 +138,6 @@ class PluginHooks:
                         self._spawn_hooks("turn_end", CallContext(self._store.chats.get(run.chat), run))
             case RunNotice(run=run):
                 self._reset_idle_timer(run)
-            case _:
-                pass
 
     async def _guards_or_deny(self, proposal: ProposedCall) -> list[Offered[HookDeclaration]]:
         index = await self._host.wait_until_ready()
@@ -189,5 +187,5 @@ def _as_plugin_call(proposal: ProposedCall) -> plugin.ToolCall:
     return plugin.ToolCall(access.tool, arguments, path, access.command, access.host, proposal.addresses)
 
 
-def _context_of(tool_context: ToolContext) -> CallContext:
+def call_context_of(tool_context: ToolContext) -> CallContext:
     return CallContext(tool_context.chat, tool_context.run, tool_context.requester)

@@ -50,7 +50,7 @@ class PluginHost:
         for slot in self._slots:
             if slot.table not in (None, table := tables.get(slot.name, {})):
                 slot.table = table
-                self._load_in_background(self._load(slot))
+                self._load_in_background(self.load(slot))
 
     async def reload(self) -> None:
         """Find and load all plugins again. Work goes on with the old versions meanwhile."""
@@ -68,10 +68,7 @@ class PluginHost:
         for slot in old.values():
             slot.unload()
         self._rebuild_index()
-        await asyncio.gather(*map(self._load, self._slots))
-
-    async def reload_one(self, name: str) -> None:
-        await self._load(self.get_slot(name))
+        await asyncio.gather(*map(self.load, self._slots))
 
     def get_slot(self, name: str) -> PluginSlot:
         for slot in self._slots:
@@ -88,7 +85,7 @@ class PluginHost:
         if tasks := tasks + [task for slot in self._slots for task in slot.unload()]:
             await asyncio.wait(tasks, timeout=_LEAVE_SECONDS)
 
-    async def _load(self, slot: PluginSlot) -> None:
+    async def load(self, slot: PluginSlot) -> None:
         await slot.load(lambda: self._tables, partial(self._earlier_source_named, slot))
         self.configure(self._tables)  # They may have changed meanwhile.
 

@@ -48,7 +48,7 @@ class PluginMethods:
     async def reload(self, request: rpc.ReloadPlugin) -> PluginState:
         await self._host.wait_until_ready()
         slot = self._host.get_slot(request.name)
-        await self._host.reload_one(slot.name)
+        await self._host.load(slot)
         return self._host.get_state(slot.name)
 
     async def reload_all(self) -> str:

@@ -9,9 +9,8 @@ from longwatch.core import wording
 from longwatch.core.permissions import Access, Effect
 from longwatch.plugin import Context
 from longwatch.runtime.features.plugins.declarations import ReadyTool
-from longwatch.runtime.features.plugins.hooks import HOOK_SECONDS
+from longwatch.runtime.features.plugins.hooks import HOOK_SECONDS, call_context_of
 from longwatch.runtime.features.plugins.index import Offered
-from longwatch.runtime.features.plugins.invocation import CallContext
 from longwatch.runtime.features.plugins.results import require_text
 from longwatch.runtime.features.plugins.running_plugin import maybe_await
 from longwatch.runtime.features.plugins.signatures import as_keywords
@@ -41,7 +40,7 @@ class PluginTool(Tool[Arguments]):
         async def ask(plugin_context: Context) -> str:
             return require_text(await maybe_await(question(plugin_context, **as_keywords(arguments))))
 
-        call_context = CallContext(context.chat, context.run, context.requester)
+        call_context = call_context_of(context)
         title = await self._plugin.call(f"in the question of {self.name}", ask, call_context, HOOK_SECONDS)
         return Preview(wording.one_line(title, 300), shown)
 
@@ -52,5 +51,5 @@ class PluginTool(Tool[Arguments]):
                 return require_text(result)
             return "" if result is None else to_json(result).decode()
 
-        call_context = CallContext(context.chat, context.run, context.requester)
+        call_context = call_context_of(context)
         return Output(await self._plugin.call(f"in its tool {self.name}", run, call_context) or "[Done.]")

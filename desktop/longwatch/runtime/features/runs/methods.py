@@ -1,11 +1,13 @@
 """The methods that read and control runs, and the messages that are queued in them."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Final
 
 from longwatch.agent.permissions import may_work_in
 from longwatch.core.access import Level
+from longwatch.core.chats import Chat
 from longwatch.core.errors import UserError
 from longwatch.core.messages import UserMessage, checked_text
 from longwatch.core.record import FieldValue, new_id
@@ -135,7 +137,8 @@ class RunMethods:
         """Queue a message for a run. For a worker that has ended, start a follow-up turn."""
         run = self._runs.get(request.run)
         if run.assignment and run.has_ended and (run := self._runs.unended_in(run.chat) or run).has_ended:
-            return self._follow_up_worker(run, request, access)
+            chat = self._store.chats.get(run.chat)
+            return self.start_turn(chat, request.text, request.attachments, RunLimits(access)).run
         run = self._require_controllable(run.id)
         if len(run.queued) >= _MOST_QUEUED:
             raise UserError(f"{_MOST_QUEUED} messages are waiting already, which is the limit.")
@@ -149,12 +152,6 @@ class RunMethods:
                 self._inbox.withdraw(prompt.id, "You answered with a message.")
         return self._apply_changes(run, queued=(*run.queued, message), access=run.access.at_most(access))
 
-    def _follow_up_worker(self, last: Run, request: rpc.SteerRun, access: Level) -> Run:
-        chat = self._store.chats.get(last.chat)
-        attachments = self._chats.attachments_for(chat, request.attachments)
-        spec = RunSpec.of_message("turn", UserMessage(text=request.text, attachments=attachments))
-        return self.launcher.launch(chat, spec, RunLimits(access)).run
-
     @endpoint(Transaction.ATOMIC)
     def edit_queued(self, request: rpc.EditQueued, access: Level) -> Run:
         run, old = self._require_queued_message(request.chat, request.message)
@@ -167,6 +164,10 @@ class RunMethods:
     def cancel_queued(self, request: rpc.CancelQueued) -> Run:
         run, message = self._require_queued_message(request.chat, request.message)
         return self._apply_changes(run, queued=tuple(each for each in run.queued if each is not message))
+
+    def start_turn(self, chat: Chat, text: str, staged: Sequence[str], limits: RunLimits) -> Sent:
+        message = UserMessage(text=text, attachments=self._chats.attachments_for(chat, staged))
+        return self.launcher.launch(chat, RunSpec.of_message("turn", message), limits)
 
     def start_in_own_chat(self, call: CommandCall, spec: RunSpec) -> str | Sent:
         """Start a command's run in a new chat, or in this one if nothing has been said here yet."""

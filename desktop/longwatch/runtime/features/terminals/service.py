@@ -125,7 +125,7 @@ class TerminalService(RunHandler):
 
     def read(self, run: str, start: Point | None) -> Reading:
         job, session = self._jobs.get(run), self.session(run)
-        sheet = self._store.sheets.masked(job.sheet()) if job else self.saved_sheet(run)
+        sheet = job.sheet().masked(self._store.masked) if job else self.saved_sheet(run)
         text = sheet.text(start)
         if session is None:
             return Reading(text=text, version=0, going_on=None, settled=len(text))

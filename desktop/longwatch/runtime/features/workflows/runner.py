@@ -137,10 +137,8 @@ class WorkflowRunner:
         """Mark an ended step as failed, record a verifier's objection, or merge the step's work."""
         if run is None or run.status is not Status.COMPLETED:
             cause = (run.detail or f"Its worker was {run.status}.") if run else "Its worker was deleted."
-            failed = self._flow.with_step(step.name, state="failed", detail=cause)
-            self._save_progress(failed.with_step(step.name, run=run.id if run else None))
-            return
-        if step.verifies and (run.outcome != "done" or _FAILS.match(run.result or "")):
+            flow = self._flow.with_step(step.name, state="failed", detail=cause)
+        elif step.verifies and (run.outcome != "done" or _FAILS.match(run.result or "")):
             flow = self._flow.with_objection(step.name, _truncated(findings_of(run)))
         elif run.outcome != "done":
             detail = _truncated(f"It is blocked. {run.result}")
@@ -148,7 +146,7 @@ class WorkflowRunner:
         else:
             await self._merge_worktree_and_mark_done(step, run)
             return
-        self._save_progress(flow.with_step(step.name, run=run.id))
+        self._save_progress(flow.with_step(step.name, run=run.id if run else None))
 
     async def _merge_worktree_and_mark_done(self, step: StepState, run: Run) -> None:
 
