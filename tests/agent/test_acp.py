@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from longwatch.core.agent_presets import preset_of
+from longwatch.core.agent_presets import matching_preset
 from longwatch.core.chats import ChatOptions
 from longwatch.core.config import Agent
 from longwatch.core.events import Note, Planned
@@ -244,5 +244,5 @@ async def test_a_failure_says_what_to_do(warm, agent):
 )
 def test_a_known_agent_is_recognised_in_any_command(line, name):
     command, *arguments = line.split()
-    preset = preset_of(Agent(kind="acp", command=command, args=arguments))
+    preset = matching_preset(Agent(kind="acp", command=command, args=arguments))
     assert (preset and preset.name) == name

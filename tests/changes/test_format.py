@@ -40,7 +40,9 @@ def test_its_changes_are_still_listed_and_compared(bench):
     assert [each.path for each in listed.unkept] == ["a.log", "key", "keys", "pipe"]
     assert "-one\r\n+two\r\n" in bench.diff()
     snapshots = bench.undo_log.snapshots
-    assert snapshots.content(FolderListing.from_rows(snapshots.last_seen(FOLDER)).nodes["new"]) == b"moved\n"
+    assert (
+        snapshots.saved_bytes(FolderListing.from_rows(snapshots.last_seen(FOLDER)).nodes["new"]) == b"moved\n"
+    )
     assert [(step.run, step.target) for step in bench.undo_log.recorder.open] == [
         ("cut off", f"{FOLDER}/text")
     ]

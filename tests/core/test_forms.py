@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from longwatch.core.errors import UserError
-from longwatch.core.form_text import describe_expected, example_value, format_value, parse_value
+from longwatch.core.form_text import describe_expected, example_value, format_as_typed, parse_value
 from longwatch.core.forms import fields_of, fill_form
 
 KEYWORDS = [
@@ -107,8 +107,8 @@ def test_a_value_fits_exactly_when_json_schema_says_so(shape, data):
 def test_the_example_fits_and_can_be_typed_back(shape):
     field = field_of(shape)
     assert not field.fault(example_value(field))
-    if format_value(field, example_value(field)).strip():
-        assert parse_value(field, format_value(field, example_value(field))) == example_value(field)
+    if format_as_typed(field, example_value(field)).strip():
+        assert parse_value(field, format_as_typed(field, example_value(field))) == example_value(field)
 
 
 COLOURS = {"oneOf": [{"const": "2", "title": "Red"}, {"const": "g", "title": "Green"}]}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from longwatch.core.errors import UserError
 from longwatch.core.mcp_servers import PromptArgument, ServerPrompt, direct_name
-from longwatch.core.mentions import PromptUse, argument_at_end, prompt_arguments
+from longwatch.core.mentions import PromptUse, argument_being_typed, prompt_arguments
 from longwatch.core.messages import ToolCall
 from longwatch.core.redaction import redact_error
 from longwatch.core.tools import call_fingerprint
@@ -51,7 +51,7 @@ def test_a_prompt_takes_its_arguments_in_turn_or_by_name(text, values):
 @given(st.text('abc= "\n'))
 def test_any_draft_of_arguments_is_read_or_refused(text):
     use = PromptUse("s", "p", text)
-    typing = argument_at_end(use, PROMPT)
+    typing = argument_being_typed(use, PROMPT)
     assert typing is None or typing.values[typing.argument.name] in text[len(text) - typing.length :]
     try:
         assert prompt_arguments(use, PROMPT)["a"]

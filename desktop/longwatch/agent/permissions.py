@@ -32,7 +32,7 @@ from longwatch.tools.tool import Arguments, Preview, Tool, ToolContext
 
 def may_use_path(access: Level, path: Path, config: Config) -> bool:
     """Whether someone with this access may work at a path, wherever its links lead now."""
-    return access.covers(Level.TRUSTED) or any(
+    return access.is_at_least(Level.TRUSTED) or any(
         real_path(path).is_relative_to(real_path(shared)) for shared in config.shared_folders
     )
 
@@ -137,13 +137,15 @@ class Authoriser:
         except Denied:
             return False
         run, proposal = self._log.current, ProposedCall(access, {"path": name})
-        if is_theirs and run.access.covers(Level.TRUSTED):
+        if is_theirs and run.access.is_at_least(Level.TRUSTED):
             return True
         return not await self._hooks.objects_to(proposal, self._log.chat, run, requester)
 
     def _verdict_or_deny(self, access: Access, folder: Path, more: Sequence[Rule] = ()) -> Verdict:
         """Return ALLOW or ASK by the mode, the rules and the sandbox, or raise Denied."""
-        if not (level := self._log.current.access).covers(Level.TRUSTED):  # The folder may be unshared now.
+        if not (level := self._log.current.access).is_at_least(
+            Level.TRUSTED
+        ):  # The folder may be unshared now.
             check_may_work_in(level, self._log.chats[0], self._config())
         path = Path(access.path) if access.path else None
         is_ours = path and any(map(path.is_relative_to, self._sandboxes.paths.private))
@@ -209,7 +211,7 @@ class Authoriser:
         """Return the chat's mode, lowered to asking for a member and for `fetch` with no network grant."""
         chat = self._log.chat
         gets_out = access.host is not None and not self._sandboxes.has_network(Path(chat.folder))
-        must_ask = gets_out or not self._log.current.access.covers(Level.TRUSTED)
+        must_ask = gets_out or not self._log.current.access.is_at_least(Level.TRUSTED)
         return Mode.ASK if must_ask and chat.mode is not Mode.READ_ONLY else chat.mode
 
     def _rules(self) -> list[Rule]:

@@ -47,7 +47,7 @@ class EffectiveLimits:
         allowed = reduce(ToolList.intersection, granted)
         if run.assignment is None:
             return allowed
-        if run.has_reported or run.assignment.must_report:
+        if run.has_reported or run.assignment.was_told_to_report:
             return ToolList(frozenset([SUBMIT]))  # After a crash, the submit call is repeated.
         worker = self._store.chats.get(run.chat).worker
         too_deep = {"spawn_agent"} if worker and worker.depth >= WORKER_DEPTH else set()

@@ -224,7 +224,7 @@ class RunLog:
 
     def clean_up_for_pause(self) -> None:
         """Save what was streamed, expire fleeting prompts, and journal the calls that were cut off."""
-        if deltas := self.store.drafts.so_far(self.chat_id):
+        if deltas := self.store.drafts.saved_and_unsaved_deltas(self.chat_id):
             parts = tuple(delta.as_part for delta in deltas)
             self.record(Reply(model=self.chat.type or self.model, parts=parts, cut="stopped"))
             self.store.drafts.clear(self.chat_id)

@@ -127,7 +127,7 @@ class Turn:
 
     def _record_reply(self, reply: Reply, model: ModelInfo) -> None:
         with self.log.store.transaction():
-            self.log.record_reply(reply.with_calls(self.toolbox.for_journal), model)
+            self.log.record_reply(reply.map_calls(self.toolbox.for_journal), model)
             if result := unfinished_replies.result_of_cut_call(reply):
                 self.log.record(result)
 

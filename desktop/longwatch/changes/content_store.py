@@ -75,7 +75,7 @@ class ContentStore:
             names = (each.content for each in alike or [own] if self._may_match(each, path, digest))
             node = own._replace(content=next(names, None) or f"{own.content_key}@{digest()}")
             if pin:
-                self._snapshots.add_digest(node, digest())
+                self._snapshots.record_large_file_sha256(node, digest())
         except OSError as error:
             return None if error.errno in disk.ABSENT else Node(Kind.UNREADABLE)
         return node
@@ -112,7 +112,7 @@ class ContentStore:
 
     def open(self, node: Node) -> BinaryIO:
         """Open the content, or raise NoCopy. Read only `node.size` bytes: a large file may have grown."""
-        if node.mtime is None and (content := self._snapshots.content(node)) is not None:
+        if node.mtime is None and (content := self._snapshots.saved_bytes(node)) is not None:
             return io.BytesIO(content)
         if file := _open_if_intact(self.folder / node.content, node):
             return file
@@ -123,7 +123,7 @@ class ContentStore:
         return disk.open_content(place)
 
     def is_saved(self, node: Node) -> bool:
-        if not node.content or (node.mtime is None and self._snapshots.content(node) is not None):
+        if not node.content or (node.mtime is None and self._snapshots.saved_bytes(node) is not None):
             return True
         file = _open_if_intact(self.folder / node.content, node)
         with file or contextlib.nullcontext():

@@ -58,7 +58,7 @@ class ChangeRecorder:
         """Copy what a scanned call might destroy. Returns what could not be copied, for want of space."""
         with self._snapshots.transaction():
             listing, unsaved = self._scan_and_record(folder, None, cancelled=cancelled)
-            skipped = self._snapshots.skipped(folder)
+            skipped = self._snapshots.too_large_or_unreadable(folder)
             too_large = [f"{folder}/{path}" for path, why in skipped if why is Kind.LARGE]
         self._cache_listing(folder, listing)
         return sorted([*too_large, *unsaved])

@@ -57,7 +57,7 @@ class UndoLog:
             # A repository is listed however many files changed, since it may have been deleted.
             listed = sorted(rows, key=lambda row: not row.edit.path.endswith(GIT))[:LISTED_CHANGES]
             paths = {row.edit.path for row in listed}
-            skipped = self.snapshots.skipped(chat.folder)[:LISTED_CHANGES]
+            skipped = self.snapshots.too_large_or_unreadable(chat.folder)[:LISTED_CHANGES]
             return ChangeSet(
                 files=tuple(changes.describe_row(row) for row in rows if row.edit.path in paths),
                 more=len(rows[LISTED_CHANGES:]),

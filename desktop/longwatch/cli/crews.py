@@ -9,7 +9,7 @@ from longwatch.cli.invocation import async_json_command, call, show
 from longwatch.cli.output import format_time
 from longwatch.cli.run_list import runs_as_tree
 from longwatch.core import wording
-from longwatch.core.crews import describe_crew, latest_runs, worker_state
+from longwatch.core.crews import describe_crew, latest_run_by_chat, worker_state
 from longwatch.core.runs import Run
 from longwatch.core.workflows import StepState
 from longwatch.rpc.methods.crews import GetCrew, RetryStep
@@ -21,7 +21,7 @@ from longwatch.rpc.methods.crews import GetCrew, RetryStep
 async def crew(run: str) -> None:
     """Show the health, the workers and the messages of a run's crew."""
     found = await call(GetCrew(run=run))
-    latest, titles = latest_runs(found.runs), dict[str, str]()
+    latest, titles = latest_run_by_chat(found.runs), dict[str, str]()
     for each, title in runs_as_tree(to_jsonable_python(found.runs)):
         titles.setdefault(each["chat"], title)
     workers = [
@@ -70,5 +70,5 @@ async def workflow_steps_table(run: Run) -> str:
 def _step_status(step: StepState, workers: Sequence[Run]) -> str:
     """Word a step's state. One that counts as working shows its worker's: queued, suspended or asking."""
     chat = next((each.chat for each in workers if each.id == step.run), "")
-    worker = latest_runs(workers).get(chat) if step.state == "working" else None
+    worker = latest_run_by_chat(workers).get(chat) if step.state == "working" else None
     return worker_state(worker).words if worker and not worker.has_ended else step.state

@@ -273,7 +273,7 @@ async def _show_details(run: Run) -> None:
         *crews.worker_facts(run),
     ]
     if run.terminal:
-        where = with_host_name(run.terminal.place, host())
+        where = with_host_name(run.terminal.location_text, host())
         facts.append(("Command", f"{wording.one_line(run.terminal.title, 400)} ({where})"))
     if not run.is_resumable:
         facts = [fact for fact in facts if fact[0] not in ("Tools", "Budget", "Resumes", "Usage")]

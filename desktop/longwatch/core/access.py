@@ -13,16 +13,15 @@ class Level(StrEnum):
     TRUSTED = "trusted"
     OWNER = "owner"
 
-    def covers(self, needed: "Level") -> bool:
-        """Whether this level is at least `needed`."""
+    def is_at_least(self, needed: "Level") -> bool:
         return _ORDER.index(self) >= _ORDER.index(needed)
 
     def at_most(self, other: "Level") -> "Level":
         """Return the lower of the two levels."""
-        return other if self.covers(other) else self
+        return other if self.is_at_least(other) else self
 
     def require(self, needed: "Level", what: str) -> None:
-        if not self.covers(needed):
+        if not self.is_at_least(needed):
             raise UserError(f"{what} needs {needed} access, and you have {self} access. Ask the owner.")
 
 

@@ -73,8 +73,7 @@ def program_of(agent: Agent) -> str:
     return agent.command or "claude"
 
 
-def preset_of(agent: Agent) -> AgentPreset | None:
-    """Return the preset that matches the agent's program, if any."""
+def matching_preset(agent: Agent) -> AgentPreset | None:
     if agent.kind == "claude-code":
         return CLAUDE_CODE
     words = (_program_name(word) for word in (agent.command or "", *agent.args) if not word.startswith("-"))

@@ -26,6 +26,7 @@ def image_type(content: bytes) -> str | None:
 
 
 def check_size(name: str, size: int) -> None:
+    """Raise UserError if a file is empty or over the size limit."""
     if not size:
         raise UserError(f"{name} is empty.")
     if size > ATTACHMENT_BYTES:

@@ -63,8 +63,7 @@ def variables_of(server: McpServer) -> list[Variable]:
     return list(dict.fromkeys(found))
 
 
-def is_secret_name(name: str) -> bool:
-    """Whether a variable, header or flag of this name is likely to hold a secret."""
+def looks_like_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 
 

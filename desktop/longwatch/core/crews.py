@@ -60,13 +60,12 @@ def worker_state(run: Run) -> WorkerState:
             return WorkerState.FAILED
 
 
-def latest_runs(runs: Sequence[Run]) -> dict[str, Run]:
-    """Return each worker's latest run, by the worker's chat."""
+def latest_run_by_chat(runs: Sequence[Run]) -> dict[str, Run]:
     return {run.chat: run for run in runs}
 
 
 def crew_health(lead: Run, runs: Sequence[Run], messages: int, now: float) -> CrewHealth:
-    states = Counter(map(worker_state, latest_runs(runs).values()))
+    states = Counter(map(worker_state, latest_run_by_chat(runs).values()))
     return CrewHealth(
         workers={state: states[state] for state in WorkerState if states[state]},
         tokens=lead.usage_with_workers.tokens,

@@ -31,7 +31,7 @@ def next_firing(cron: str, zone: str, after: float) -> float | None:
 
 
 def forecast(cron: str, zone: str, now: float) -> Forecast:
-    """Describe a cron expression and its next few times in words."""
+    """Describe a cron expression and its next few times. Raises UserError if it never fires."""
     today = datetime.fromtimestamp(now, _load_zone(zone))
     times = tuple(
         f"{wording.moment(time, today)} {time:%Z}" for time in islice(_firings(cron, zone, now), _SHOWN_TIMES)

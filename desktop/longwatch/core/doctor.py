@@ -39,11 +39,10 @@ def doctor_report(found: Sequence[Diagnosis]) -> str:
     for each in found:
         rows.append((each.area, each.status, each.text))
         rows += [("", "", more) for more in (each.advice, each.fix and f"Fix: {each.fix}") if more]
-    return f"{wording.columns(rows)}\n{problem_counts_text(found)}"
+    return f"{wording.columns(rows)}\n{error_and_warning_counts_text(found)}"
 
 
-def problem_counts_text(found: Sequence[Diagnosis]) -> str:
-    """Return a summary such as "1 error, 2 warnings"."""
+def error_and_warning_counts_text(found: Sequence[Diagnosis]) -> str:
     statuses = [each.status for each in found]
     errors, warnings = statuses.count("error"), statuses.count("warning")
     return f"{wording.count(errors, 'error')}, {wording.count(warnings, 'warning')}"

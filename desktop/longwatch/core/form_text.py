@@ -16,11 +16,10 @@ _LONGEST_EXAMPLE: Final = 500
 
 def parse_value(field: FormField, text: str) -> JsonValue:
     """Convert what a person typed to a valid value for the field. Blank text gives the default."""
-    return field.checked(_convert_text(field, text) if text.strip() else field.default)
+    return field.require_valid(_convert_text(field, text) if text.strip() else field.default)
 
 
-def format_value(field: FormField, value: JsonValue) -> str:
-    """Write a value as a person would type it."""
+def format_as_typed(field: FormField, value: JsonValue) -> str:
     match field.kind, value:
         case _, None:
             return ""

@@ -93,8 +93,7 @@ class FormField(Record):
             case _:
                 return "should be " + {"text": "text", "boolean": "true or false"}.get(self.kind, "a number")
 
-    def checked(self, value: JsonValue) -> JsonValue:
-        """Return the value if it fits, or raise UserError."""
+    def require_valid(self, value: JsonValue) -> JsonValue:
         if fault := self.fault(value):
             raise UserError(f"{self.title} {fault}.")
         return value

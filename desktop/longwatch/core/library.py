@@ -96,7 +96,6 @@ class Stock(Record):
         return next((role for role in self.roles if role.name == name), None)
 
     def as_text_table(self) -> str:
-        """List all items and bad files as a text table."""
         rows = [
             (
                 f"built-in {kind}" if item.built_in else kind,

@@ -36,8 +36,7 @@ class Candidate(Record):
     notes: tuple[str, ...] = ()
 
     @property
-    def is_importable(self) -> bool:
-        """Whether importing the server would change anything."""
+    def would_change_config(self) -> bool:
         return self.status in ("new", "changed")
 
     @property

@@ -74,8 +74,7 @@ def parse_prompt_use(text: str) -> PromptUse | None:
     return found and PromptUse(found[1], found[2], found[3] or "")
 
 
-def prompt_command(server: str, prompt: str) -> str:
-    """Return the name of the slash command for a server's prompt."""
+def prompt_command_name(server: str, prompt: str) -> str:
     return f"{server}:{'-'.join(prompt.split())}"
 
 
@@ -100,8 +99,7 @@ def prompt_arguments(use: PromptUse, prompt: ServerPrompt) -> dict[str, str]:
     return values
 
 
-def argument_at_end(use: PromptUse, prompt: ServerPrompt) -> PartialArgument | None:
-    """Return the argument that the draft ends in, for completion."""
+def argument_being_typed(use: PromptUse, prompt: ServerPrompt) -> PartialArgument | None:
     words = [*_split_arguments(use.arguments, prompt)]
     if not words or words[-1].end < len(use.arguments):
         return None

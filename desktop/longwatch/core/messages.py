@@ -195,8 +195,7 @@ class Reply(Record):
         """Whether the reply was not cut off, and has some text or a call."""
         return self.cut is None and bool(self.calls or self.text.strip())
 
-    def with_calls(self, change: Callable[[ToolCall], ToolCall]) -> "Reply":
-        """Return the reply with `change` applied to each of its calls."""
+    def map_calls(self, change: Callable[[ToolCall], ToolCall]) -> "Reply":
         parts = tuple(change(part) if isinstance(part, ToolCall) else part for part in self.parts)
         return self.but(parts=parts) if self.calls else self
 

@@ -88,8 +88,7 @@ class Routine(Record):
     """A command's arguments, as typed."""
 
     @property
-    def typed(self) -> str:
-        """The slash command as the user typed it."""
+    def slash_command(self) -> str:
         return f"/{self.name} {self.text}".rstrip()
 
 

@@ -96,7 +96,6 @@ class Prompt(Record):
 
     @property
     def is_from_stuck_worker(self) -> bool:
-        """Whether a worker asks for input because it cannot go on alone."""
         return self.origin == SUBMIT and self.kind == "input" and not self.from_plugin
 
     @property

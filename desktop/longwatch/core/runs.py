@@ -266,7 +266,7 @@ class Run(Record):
 
     @property
     def is_listed(self) -> bool:
-        """Whether the run belongs in the list of finished runs. A worker is found under its parent."""
+        """Whether the run goes in the list of finished runs. Workers and typed commands do not."""
         is_typed_command = self.kind == "command" and self.schedule is None
         return self.has_ended and self.kind != "worker" and not is_typed_command
 

@@ -43,10 +43,10 @@ _PIECE: Final = 600
 
 def strip_markdown(markdown: str) -> str:
     """Remove Markdown's marks, except in code and very long emphasis. A real parser would be too slow."""
-    return _MARKED.sub(_strip_markdown, f"\n{markdown}")
+    return _MARKED.sub(_text_without_mark, f"\n{markdown}")
 
 
-def _strip_markdown(found: re.Match[str]) -> str:
+def _text_without_mark(found: re.Match[str]) -> str:
     match found.lastgroup:
         case None:
             return "\n"
@@ -55,9 +55,9 @@ def _strip_markdown(found: re.Match[str]) -> str:
         case "row":
             cells = (cell.strip() for cell in _BETWEEN_CELLS.split(found["row"]))
             goes_on = found.string.startswith("\n|", found.end())
-            return "\n" + _MARKED.sub(_strip_markdown, " · ".join(filter(None, cells))) + " ·" * goes_on
+            return "\n" + _MARKED.sub(_text_without_mark, " · ".join(filter(None, cells))) + " ·" * goes_on
         case inner:
-            return _MARKED.sub(_strip_markdown, found[inner])
+            return _MARKED.sub(_text_without_mark, found[inner])
 
 
 class Snippet(Record):
@@ -125,7 +125,6 @@ _WORDS: Final = _TranslationTable(lambda character: "".join(map(_add_word_break,
 
 
 def searchable_text(event: Event) -> str:
-    """Return the text of an event that search looks in."""
     match event:
         case UserMessage(author="user") | UserMessage(sender=Sender(kind="task")):
             return "\n".join([event.text, *(each.name for each in event.attachments)])

@@ -82,7 +82,6 @@ class Edit(NamedTuple):
 
     @property
     def inverse(self) -> "Edit":
-        """The edit that undoes this one."""
         return self._replace(before=self.after, after=self.before)
 
 

@@ -31,8 +31,7 @@ class Terminal(Record):
         return self.command or "Shell"
 
     @property
-    def place(self) -> str:
-        """Where the terminal runs, in words."""
+    def location_text(self) -> str:
         return "in the sandbox" if self.sandboxed else "on this computer"
 
 
@@ -105,8 +104,7 @@ class Extent(NamedTuple):
     dropped: int = 0
     length: int = 0
 
-    def number_at(self, place: int) -> int:
-        """Convert an index among the kept rows to a row number."""
+    def row_number_at_index(self, place: int) -> int:
         return place + self.dropped - 1 if self.dropped and place > self.head else place
 
     def place_of(self, number: int) -> int:

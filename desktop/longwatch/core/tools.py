@@ -45,8 +45,7 @@ def headline(call: ToolCall) -> Headline:
     return Headline(one_line(title, 60), one_line(subject, 200))
 
 
-def placeholders(template: str) -> list[str]:
-    """Return the names of the arguments that a summary template shows."""
+def placeholder_names(template: str) -> list[str]:
     return _PLACEHOLDER.findall(template)
 
 

@@ -48,8 +48,7 @@ class Assignment(Record):
     """Set once it has been asked to wrap up."""
 
     @property
-    def must_report(self) -> bool:
-        """Whether the worker was reminded to report, or asked to wrap up."""
+    def was_told_to_report(self) -> bool:
         return self.unheeded > 0 or self.last_turn is not None
 
     def restarted(self, worked_seconds: float) -> "Assignment":

@@ -45,7 +45,7 @@ class Flow(Record):
 
     @classmethod
     def of(cls, name: str, request: str, steps: Iterable[WorkflowStep]) -> "Flow":
-        """Start a workflow with all of its steps waiting."""
+        """Return a new workflow with all of its steps waiting."""
         return cls(name=name, request=request, steps=tuple(StepState(**dict(step)) for step in steps))
 
     def step(self, name: str) -> StepState:
@@ -59,7 +59,6 @@ class Flow(Record):
         return [step for step in self.steps if step.state == state]
 
     def with_step(self, name: str, **changes: FieldValue[StepState]) -> "Flow":
-        """Return the workflow with some fields of one step changed."""
         return self._with_steps_changed([name], **changes)
 
     def _with_steps_changed(self, names: Container[str], **changes: FieldValue[StepState]) -> "Flow":
@@ -75,7 +74,6 @@ class Flow(Record):
 
     @property
     def final_steps(self) -> list[StepState]:
-        """The steps that no other needs."""
         needed = {name for step in self.steps for name in step.needs}
         return [step for step in self.steps if step.name not in needed]
 

@@ -14,7 +14,7 @@ from mcp.client import oauth
 
 from longwatch.core import wording
 from longwatch.core.config import McpServer
-from longwatch.core.config_variables import is_secret_name
+from longwatch.core.config_variables import looks_like_secret_name
 from longwatch.core.errors import UserError
 from longwatch.core.forms import Option
 from longwatch.core.prompts import Prompt
@@ -75,7 +75,7 @@ class OAuthSignIn:
         self._server = server
         self._url = config.url or ""
         self._config = config.oauth
-        self._has_key = any(map(is_secret_name, config.headers))
+        self._has_key = any(map(looks_like_secret_name, config.headers))
         self._mask = mask
         self._on_end = on_end
         self._tokens = tokens

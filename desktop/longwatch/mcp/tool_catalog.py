@@ -13,7 +13,7 @@ from longwatch.core.config import McpServer
 from longwatch.core.errors import UserError, did_you_mean
 from longwatch.core.limits import CHARACTERS_A_TOKEN
 from longwatch.core.mcp_servers import ServerPrompt, ServerState, ServerTool, direct_name
-from longwatch.core.mentions import prompt_command
+from longwatch.core.mentions import prompt_command_name
 from longwatch.core.messages import ToolSpec
 from longwatch.mcp.results import ServerListing
 
@@ -100,8 +100,8 @@ class ServerCatalog:
 
     def prompt(self, name: str) -> ServerPrompt:
         """Find one of the server's MCP prompts by name, or raise UserError."""
-        wanted = prompt_command(self._server, name)
-        prompts = {prompt_command(self._server, prompt.name): prompt for prompt in self.listing.prompts}
+        wanted = prompt_command_name(self._server, name)
+        prompts = {prompt_command_name(self._server, prompt.name): prompt for prompt in self.listing.prompts}
         if wanted not in prompts:
             hint = did_you_mean(f"/{wanted}", (f"/{known}" for known in prompts))
             raise UserError(

@@ -9,7 +9,7 @@ from longwatch.core.config import McpServer, web_address
 from longwatch.core.config_variables import (
     Variable,
     expand_variables,
-    is_secret_name,
+    looks_like_secret_name,
     map_server_texts,
     variables_of,
 )
@@ -32,7 +32,7 @@ async def resolve_variables(config: McpServer, login_shell: LoginShell, keys: Ke
     # `${NAME:-}` passes a variable on if it is set. Many programs tell an empty one from none.
     config = config.but(env={name: value for name, value in config.env.items() if value or not written[name]})
     for name, value in (config.env | config.headers).items():
-        if is_secret_name(name) and not os.path.isabs(value):  # noqa: PTH117 - it need not be a path at all
+        if looks_like_secret_name(name) and not os.path.isabs(value):  # noqa: PTH117 - it need not be a path at all
             keys.conceal(value.removeprefix("Bearer "))
     if config.url is not None:
         try:
@@ -46,7 +46,7 @@ async def resolve_variables(config: McpServer, login_shell: LoginShell, keys: Ke
 async def _look_up(variable: Variable, login_shell: LoginShell, keys: KeyChain) -> str | None:
     """Return a variable's value from the login shell, the secret store or its default. Secrets get masked."""
     if not variable.secret and (value := await login_shell.variable(variable.name)):
-        if is_secret_name(variable.name):
+        if looks_like_secret_name(variable.name):
             keys.conceal(value)
         return value
     return await asyncio.to_thread(keys.secret, variable.name) or variable.default

@@ -160,7 +160,7 @@ class Link:
                 return bytes(content)
 
     def start_runtime(self) -> None:
-        """Try again at once. From the state DOWN, that starts a runtime if there is none."""
+        """Try to connect again now. If the link is down, start a runtime if there is none."""
         if self.state is LinkState.DOWN:
             self._start = "always"
         if self.state is not LinkState.CONNECTED:

@@ -104,6 +104,7 @@ async def _skip_past(reader: asyncio.StreamReader, end: bytes) -> None:
 
 
 def _ssh_error(host: RemoteHost, status: int, said: str) -> UserError:
+    """Return the error for a failed ssh. After a refusal, also forget the remembered secrets."""
     name = host.target
     last = one_line(said.strip().rpartition("\n")[2], 300).rstrip(".") or f"exit status {status}"
     if status in _NO_SUCH_COMMAND:

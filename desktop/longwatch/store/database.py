@@ -68,7 +68,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All of the block's writes are synced together, or none is. It may nest, but never await."""
+        """Commit all of the block's writes together, or none. The block may nest, but never await."""
         if self._connection.in_transaction:
             yield
             return
@@ -77,7 +77,7 @@ class Database:
             yield
             self._execute("COMMIT", ())
         except sqlite3.OperationalError as error:
-            raise self.file.cannot_save(error) from error
+            raise self.file.error_for_failed_write(error) from error
         finally:
             effects, self._effects = self._effects, []
             self._connection.rollback()
@@ -115,7 +115,6 @@ class Database:
         return self._waiters.locked()
 
     def call_when_unlocked(self, effect: Callable[[], object]) -> None:
-        """Call `effect` once no other program holds the write lock."""
 
         async def wait() -> None:
             await self.wait_until_unlocked()

@@ -77,8 +77,7 @@ class DatabaseFile:
             raise UserError(f"{self._name} cannot be opened: {cause}. Nothing in it is lost.") from error
         return connection
 
-    def cannot_save(self, error: sqlite3.OperationalError) -> CannotSave:
-        """Return the error to raise for a failed write, which names its cause."""
+    def error_for_failed_write(self, error: sqlite3.OperationalError) -> CannotSave:
         return Locked(self._name) if _error_code(error) == sqlite3.SQLITE_BUSY else CannotSave(str(error))
 
     def change_backups(self, statements: Sequence[tuple[str, Sequence[str]]]) -> None:
@@ -95,8 +94,7 @@ class DatabaseFile:
             except sqlite3.Error as error:
                 log.warning("%s could not be changed: %s", path, error)
 
-    def alerts(self) -> tuple[str, ...]:
-        """Return a warning for each damaged journal that was set aside and is still there."""
+    def damaged_journal_warnings(self) -> tuple[str, ...]:
         return tuple(
             "The journal was damaged, so it was set aside and a new one begun. "
             f"Your earlier chats are in {path}. Move or delete that file to end this notice."
@@ -137,7 +135,7 @@ class DatabaseFile:
         return contextlib.closing(sqlite3.connect(f"{self._path.as_uri()}?mode=ro", uri=True))
 
     def _is_damaged(self) -> bool:
-        """Check the file without writing, so that a file that is refused stays as it was."""
+        """Check the file without writing to it. Raises UserError if a newer Longwatch wrote it."""
         size = self._path.stat().st_size
         if size < _SMALLEST_PAGE_BYTES:
             return True  # SQLite would take it for a new database, and delete its log.

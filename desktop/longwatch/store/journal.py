@@ -35,6 +35,7 @@ class Journal:
         self._with_display = with_display
 
     def append(self, chat: str, run: str | None, event: Event) -> Entry:
+        """Store an event with its keys masked, index it for search, and announce it."""
         event = self._database.masked(event)
         number = self.last_number(chat) + 1
         entry = Entry(chat=chat, number=number, at=time.time(), run=run, event=self._with_displays(event))
@@ -121,7 +122,7 @@ class Journal:
             yield entry
 
     def _with_displays(self, event: Event) -> Event:
-        return event.with_calls(self._with_display) if isinstance(event, Reply) else event
+        return event.map_calls(self._with_display) if isinstance(event, Reply) else event
 
 
 class ReplyDrafts:
@@ -138,8 +139,7 @@ class ReplyDrafts:
             self._timer = asyncio.get_running_loop().call_later(DRAFT_SAVE_SECONDS, self._save_batch)
         self._database.announce(DeltaNotice(chat=chat, delta=delta))
 
-    def so_far(self, chat: str) -> list[Delta]:
-        """Return the pieces of a chat's unfinished reply, saved or not."""
+    def saved_and_unsaved_deltas(self, chat: str) -> list[Delta]:
         query = "SELECT body FROM drafts WHERE chat = ? ORDER BY position"
         return _merge_deltas([*self._database.records(Delta, query, chat), *self._unsaved.get(chat, ())])
 

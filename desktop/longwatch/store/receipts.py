@@ -21,6 +21,7 @@ class Receipts(Table):
         return Receipt(*row) if row else None
 
     def put(self, request: str, result: str | None) -> None:
+        """Store a request's result with its keys masked, and delete the receipts that have expired."""
         now = time.time()
         result = result and to_json(self._database.masked(from_json(result))).decode()
         with self._database.transaction():

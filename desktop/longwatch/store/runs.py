@@ -53,7 +53,6 @@ class RunTable:
         return int(self._database.value(f"SELECT count(*) FROM runs {_UNENDED_WORKERS}", parent))
 
     def has_workers_in(self, chat: str) -> bool:
-        """Whether any of the chat's runs has started a worker."""
         query = "SELECT 1 FROM runs WHERE kind = 'worker' AND parent IN (SELECT id FROM runs WHERE chat = ?)"
         return bool(self._database.value(query, chat))
 
@@ -107,8 +106,7 @@ class RunTable:
             *(float("inf") if before is None else before, words.strip().casefold(), limit),
         )
 
-    def clear_finished(self) -> None:
-        """Take the finished runs off the list, without deleting them."""
+    def unlist_finished(self) -> None:
         self._database.write("UPDATE runs SET listed = FALSE WHERE listed")
         self._database.announce(RunsCleared())
 

@@ -24,9 +24,8 @@ class SandboxTable:
         return self._database.records(FolderSandbox, "SELECT body FROM sandboxes ORDER BY folder")
 
     def put(self, sandbox: FolderSandbox) -> None:
-        self._write_notifying(
-            "REPLACE INTO sandboxes VALUES (?, ?)", sandbox.folder, sandbox.model_dump_json()
-        )
+        body = sandbox.model_dump_json()
+        self._write_notifying("REPLACE INTO sandboxes VALUES (?, ?)", sandbox.folder, body)
 
     def delete(self, folder: str) -> None:
         self._write_notifying("DELETE FROM sandboxes WHERE folder = ?", folder)

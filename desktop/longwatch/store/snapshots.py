@@ -63,8 +63,7 @@ def large_files_beside(call: Path) -> Path:
     return call.parent.with_name("files")
 
 
-def snapshot_alerts(path: Path) -> tuple[str, ...]:
-    """Return a warning for each damaged store that was set aside and is still there."""
+def damaged_store_warnings(path: Path) -> tuple[str, ...]:
     return tuple(
         "The snapshot store was damaged, so it was set aside and a new one begun. Your files are untouched, "
         f"but earlier changes can no longer be reviewed or undone. Delete {aside} to end this notice."
@@ -96,7 +95,7 @@ class Snapshots:
                 yield
                 self._connection.commit()
         except sqlite3.OperationalError as error:
-            raise self._file.cannot_save(error) from error
+            raise self._file.error_for_failed_write(error) from error
         finally:
             self._connection.rollback()
 
@@ -110,8 +109,7 @@ class Snapshots:
             self._connection.executescript("BEGIN IMMEDIATE")  # A script first commits what is open.
         return digest
 
-    def content(self, node: Node) -> bytes | None:
-        """Return a node's saved bytes, or None if they were not saved."""
+    def saved_bytes(self, node: Node) -> bytes | None:
         found = self._execute("SELECT bytes FROM contents WHERE hash = ?", node.content).fetchone()
         if found and hashlib.sha256(found[0]).hexdigest() != node.content:
             raise self._file.mark_damaged()
@@ -120,8 +118,7 @@ class Snapshots:
     def record_large_file(self, node: Node) -> None:
         self._execute("INSERT OR IGNORE INTO large_files VALUES (?, ?)", node.content, node.size)
 
-    def add_digest(self, node: Node, digest: str) -> None:
-        """Tie a large file's name to the SHA-256 of all its bytes."""
+    def record_large_file_sha256(self, node: Node, digest: str) -> None:
         self._execute("INSERT OR IGNORE INTO digests VALUES (?, ?)", node.content, digest)
 
     def digest(self, node: Node) -> str | None:
@@ -144,8 +141,7 @@ class Snapshots:
         there = ((key, os.fsencode(path), *_encode_seen(seen)) for path, seen in changes.items() if seen)
         self._connection.executemany("REPLACE INTO seen VALUES (?, ?, ?, ?, ?)", there)
 
-    def skipped(self, folder: str) -> list[tuple[str, Kind]]:
-        """List the paths in a folder that were too large or unreadable at the last scan."""
+    def too_large_or_unreadable(self, folder: str) -> list[tuple[str, Kind]]:
         query = "SELECT path, json_extract(node, '$[0]') FROM seen JOIN folders ON id = folder WHERE name = ?"
         query += " AND json_extract(node, '$[0]') IN (?, ?)"
         found = self._execute(query, folder, Kind.LARGE, Kind.UNREADABLE)

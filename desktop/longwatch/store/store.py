@@ -30,7 +30,7 @@ class Store:
         self.after_commit = database.after_commit
         self.masked = database.masked
         self.close = database.close
-        self.alerts = database.file.alerts
+        self.alerts = database.file.damaged_journal_warnings
         self.verify = database.file.verify
         self.index = SearchIndex(database)
         self.journal = Journal(database, self.index, with_display)
@@ -49,7 +49,6 @@ class Store:
         self.receipts = Receipts(database)
 
     def save_heartbeat(self) -> None:
-        """Record that a runtime is at work now."""
         self._database.write("UPDATE heartbeat SET at = ?", time.time())
 
     def last_heartbeat(self) -> float:

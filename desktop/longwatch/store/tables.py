@@ -181,10 +181,9 @@ class SpendingTable(Table):
         self._database.announce(UsageNotice(today=self.today()))
 
     def today(self) -> Usage:
-        return sum((each.usage for each in self.of_last(1).spent), Usage())
+        return sum((each.usage for each in self.of_last_days(1).spent), Usage())
 
-    def of_last(self, days: int) -> Spending:
-        """Return the spending of the last `days` days, by day and model."""
+    def of_last_days(self, days: int) -> Spending:
         last = _today()
         first = last - timedelta(days - 1)
         query = (

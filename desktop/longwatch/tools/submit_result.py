@@ -56,7 +56,7 @@ class SubmitResultTool(Tool[ResultArguments]):
             return Output(_RECORDED, summary=run.outcome or "")
         if arguments.outcome == "needs_input":
             return await self._ask_user(arguments.summary, context)
-        if (workers := self._runs.unended_workers_of(run.id)) and not run.assignment.must_report:
+        if (workers := self._runs.unended_workers_of(run.id)) and not run.assignment.was_told_to_report:
             names = wording.listed([each.assignment.name for each in workers if each.assignment])
             raise UserError(f"Your own workers have not ended: {names}. Wait for them, or cancel them.")
         if len(to_json([arguments.data, arguments.artifacts])) > REPORT_CHARACTERS:

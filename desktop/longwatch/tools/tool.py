@@ -96,7 +96,7 @@ class ToolContext:
 
     @property
     def may_request_restart(self) -> bool:
-        return self.tools.has_tool("request_restart") and self.run.access.covers(Level.TRUSTED)
+        return self.tools.has_tool("request_restart") and self.run.access.is_at_least(Level.TRUSTED)
 
     def resolve(self, path: str) -> Path:
         """Return the real path.

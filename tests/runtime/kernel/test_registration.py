@@ -55,7 +55,7 @@ async def test_a_listener_that_raises_drops_no_other_listener_and_no_later_effec
     kernel.events.listeners += [fail, heard.append]
     with kernel.store.transaction():
         kernel.store.after_commit(fail)
-        kernel.store.runs.clear_finished()
+        kernel.store.runs.unlist_finished()
         kernel.store.after_commit(lambda: heard.append("last"))
     assert heard == [RunsCleared(), "last"]
     assert caplog.text.count("RuntimeError: a fault of one feature") == 2

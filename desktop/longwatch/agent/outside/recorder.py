@@ -70,7 +70,7 @@ class OutsideRecorder:
         self.session = session
 
     def _record_draft_as_reply(self, *calls: ToolCall) -> None:
-        deltas = self._store.drafts.so_far(self._log.chat_id)
+        deltas = self._store.drafts.saved_and_unsaved_deltas(self._log.chat_id)
         words = [delta.as_part for delta in deltas]
         joins = bool(self._log.history.pending_calls)
         reply = Reply(model=self.model, parts=(*words, *calls), usage=self._unrecorded_usage, joins=joins)

@@ -6,7 +6,12 @@ from itertools import count
 from typing import Final, NamedTuple
 
 from longwatch.core.config import McpServer
-from longwatch.core.config_variables import is_secret_name, map_server_texts, variables_in, variables_of
+from longwatch.core.config_variables import (
+    looks_like_secret_name,
+    map_server_texts,
+    variables_in,
+    variables_of,
+)
 
 _SCHEME: Final = re.compile(r"(?:(?:Bearer|Basic|Token) +)?", re.IGNORECASE)
 
@@ -133,15 +138,15 @@ class SecretExtractor:
         return f"${{secret:{key}}}"
 
     def _hide_in_argument(self, before: str, argument: str) -> str:
-        if _OPTION.fullmatch(before) and is_secret_name(before) and not argument.startswith("-"):
+        if _OPTION.fullmatch(before) and looks_like_secret_name(before) and not argument.startswith("-"):
             return self._hide_whole(before, argument)
         named = _NAMED_ARGUMENT.fullmatch(argument) or re.fullmatch(r"(--[\w.-]+=)(.+)", argument)
-        if named and is_secret_name(named[1]) and "://" not in argument[: named.end(1) + 2]:
+        if named and looks_like_secret_name(named[1]) and "://" not in argument[: named.end(1) + 2]:
             return named[1] + self._hide_whole(named[1].rstrip("=: "), named[2])
         return self._hide_embedded(argument)
 
     def _hide_in_value(self, name: str, value: str) -> str:
-        if not is_secret_name(name):
+        if not looks_like_secret_name(name):
             return (
                 self.add_missing(name, name) if _BLANK.fullmatch(value) else self._hide_embedded(value, name)
             )
@@ -165,7 +170,7 @@ class SecretExtractor:
 
     def _hide_embedded(self, text: str, label: str = "") -> str:
         for pattern in _NAMED:
-            for found in _free_matches(pattern, text, lambda found: is_secret_name(found["name"])):
+            for found in _free_matches(pattern, text, lambda found: looks_like_secret_name(found["name"])):
                 text = _replace_value(found, text, self._hide_whole(found["name"], found["value"]))
         for kind, pattern in _UNNAMED:
             for found in _free_matches(pattern, text):

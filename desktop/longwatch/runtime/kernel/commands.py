@@ -134,7 +134,7 @@ class CommandTable:
         return PreparedCommand(text, argument, handler)
 
     def check(self, text: str, access: Level) -> bool:
-        """Say whether a text is a command, and raise if it could never run. For one that is to run later."""
+        """Say whether a text is a command, without running it. Raises UserError if it could never run."""
         if (typed := parse_command(text)) is None:
             return False
         entry = self._require_permitted(typed[0], access)
@@ -185,7 +185,7 @@ class CommandTable:
         return Sent(chat=self._store.chats.get(chat.id), run=run, after=after)
 
     def _listed_for(self, access: Level) -> tuple[Command, ...]:
-        allowed = (each.command for each in self.table.values() if access.covers(each.command.needs))
+        allowed = (each.command for each in self.table.values() if access.is_at_least(each.command.needs))
         return (*allowed, *(command for source in self.hints for command in source()))
 
     def _help_text(self, call: CommandCall) -> str:

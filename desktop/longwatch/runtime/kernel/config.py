@@ -61,7 +61,7 @@ class Configuration:
                 is_partial = loaded.is_blank or (
                     _lost_sources(self._settings.config, loaded.config) and self._has_work()
                 )
-                if is_partial and not self._is_blank and self._keeps_last_settings():
+                if is_partial and not self._is_blank and self._should_keep_last_settings():
                     self._mark_stale()
                     return self._settings
                 self._is_blank, self._blank_since = loaded.is_blank, None
@@ -82,7 +82,7 @@ class Configuration:
         finally:
             self._is_announcing = False
 
-    def _keeps_last_settings(self) -> bool:
+    def _should_keep_last_settings(self) -> bool:
         """Say whether to ignore an empty or missing file: while it is recent, or a run is working."""
         if self._blank_since is None:
             self._blank_since = time.time()

@@ -89,8 +89,7 @@ class EventBus:
             self._ending.set()
             self._ending.clear()
 
-    async def wait_for_any_end(self) -> None:
-        """Wait until any run ends or any chat is deleted."""
+    async def wait_for_run_end_or_chat_deletion(self) -> None:
         await self._ending.wait()
 
 

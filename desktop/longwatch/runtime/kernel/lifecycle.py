@@ -54,8 +54,7 @@ class Lifecycle:
         self._hooks: dict[Phase, list[Callable[[], object]]] = {phase: [] for phase in Phase}
         self._reason: asyncio.Future[Reason] = asyncio.get_running_loop().create_future()
 
-    def on(self, phase: Phase, hook: Callable[[], object]) -> None:
-        """Have a function or a coroutine function called in that phase."""
+    def add_hook(self, phase: Phase, hook: Callable[[], object]) -> None:
         self._hooks[phase].append(hook)
 
     async def run_hooks(self, phase: Phase) -> None:
@@ -90,7 +89,7 @@ class Lifecycle:
             time=time.time(),
             access=client.access,
             capabilities=tuple(sorted(self._methods)),
-            alerts=self.alerts() if client.access.covers(Level.MEMBER) else (),
+            alerts=self.alerts() if client.access.is_at_least(Level.MEMBER) else (),
         )
 
     @endpoint(Transaction.NONE)

@@ -40,7 +40,7 @@ def recover(store: Store, supervisor: Supervisor) -> None:
             supervisor.start(run)
             return
         if run.is_live:
-            run = _suspend_after_crash(store, supervisor, run, deadline)
+            run = _count_crash_and_suspend(store, supervisor, run, deadline)
         if may_go_on and run.status is Status.SUSPENDED and time.time() < (run.resume_by or 0):
             supervisor.resume(run)
 
@@ -58,7 +58,7 @@ def recover(store: Store, supervisor: Supervisor) -> None:
             _recover_or_give_up(store, run.id, recover_run)
 
 
-def _suspend_after_crash(store: Store, supervisor: Supervisor, run: Run, deadline: float) -> Run:
+def _count_crash_and_suspend(store: Store, supervisor: Supervisor, run: Run, deadline: float) -> Run:
     # One that was only waiting, for a person, a slot or a worker, cannot have caused the crash.
     was_waiting = run.activity is Activity.WAITING or run.status is Status.QUEUED
     crashes = run.crashes + (not (was_waiting or store.runs.count_unended_workers_of(run.id)))

@@ -121,7 +121,7 @@ class Router:
         if transaction is Transaction.PREPARED and not self._stored_receipt(receipt):
             work = (await work()).apply
         if stored := self._stored_receipt(receipt):
-            return _result_in(stored)
+            return _result_or_raise(stored)
         if transaction is Transaction.INTENT_FIRST:
             return await (work() if receipt is None else self._with_intent(request, receipt, work))
         with self._store.transaction():
@@ -160,7 +160,7 @@ class Router:
         return result
 
 
-def _result_in(receipt: Receipt) -> object:
+def _result_or_raise(receipt: Receipt) -> object:
     if receipt.result is None:
         raise UserError("This request was sent before and was cut off: outcome unknown.")
     if not receipt.result:

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Final
 
@@ -25,36 +26,31 @@ _TICK_SECONDS: Final = 10
 _SHORTEST_TICK_SECONDS: Final = 0.25
 
 
+@dataclass(eq=False, repr=False)
 class RunExecutor(ActiveRun):
     """Waits for a slot, does a run's work, keeps its clock, and cancels the work when told to."""
 
-    def __init__(
-        self,
-        store: Store,
-        slots: Slots,
-        inbox: Inbox,
-        log_file: Path,
-        run: Run,
-        work: Callable[["RunExecutor"], Awaitable[Halt]],
-        on_halt: Callable[[Halt], None],
-    ) -> None:
-        """`on_halt` is called once, when the run's tools are dead."""
-        self.run = run
+    _store: Store
+    _slots: Slots
+    _inbox: Inbox
+    _log_file: Path
+    run: Run
+    _work: Callable[["RunExecutor"], Awaitable[Halt]]
+    _on_halt: Callable[[Halt], None]
+    """Called once, when the run's tools are dead."""
+
+    def __post_init__(self) -> None:
         self.finish_step: Callable[[], Coroutine[object, object, object]] | None = None
         """Lets the current step finish and no other begin. The work is cancelled once this returns."""
-        self._store = store
-        self._slots = slots
-        self._inbox = inbox
-        self._log_file = log_file
         self._halt: Halt | None = None
         self._helpers: list[asyncio.Task[object]] = []
         self._budget_changed = asyncio.Event()
         self._halted = asyncio.Event()
-        if run.needs_slot:
-            slots.join_queue(run.id)
-        self.task = asyncio.create_task(self._wait_for_slot_and_work(work))
+        if self.run.needs_slot:
+            self._slots.join_queue(self.run.id)
+        self.task = asyncio.create_task(self._wait_for_slot_and_work())
         # A callback, not a `finally`: a task that is cancelled before its first step runs none of its code.
-        self.task.add_done_callback(lambda _: self._release_and_report_halt(on_halt))
+        self.task.add_done_callback(lambda _: self._release_and_report_halt())
 
     @property
     def is_halting(self) -> bool:
@@ -79,8 +75,7 @@ class RunExecutor(ActiveRun):
     def on_budget_changed(self) -> None:
         self._budget_changed.set()
 
-    def mark_running(self, run_log: RunLog) -> None:
-        """Store that the run has finished starting, and start its clock."""
+    def mark_running_and_start_clock(self, run_log: RunLog) -> None:
         self._store.runs.move(self.run.id, Status.RUNNING, self.run.reason, folder=run_log.chat.folder)
         self._helpers.append(asyncio.create_task(self._keep_time(run_log)))
 
@@ -92,11 +87,11 @@ class RunExecutor(ActiveRun):
         while self.task.cancel():
             await asyncio.sleep(_SHORTEST_TICK_SECONDS)
 
-    async def _wait_for_slot_and_work(self, work: Callable[["RunExecutor"], Awaitable[Halt]]) -> Halt:
+    async def _wait_for_slot_and_work(self) -> Halt:
         await self._slots.wait_for_slot(self.run.id)
         if self.run.status is Status.QUEUED:
             self._store.runs.move(self.run.id, Status.STARTING, self.run.reason)
-        return await work(self)
+        return await self._work(self)
 
     async def _keep_time(self, run_log: RunLog) -> None:
         """Save the run's clock and its last sign of life, and enforce its time budget in mid-step."""
@@ -113,7 +108,7 @@ class RunExecutor(ActiveRun):
                 with contextlib.suppress(CannotSave):  # The run's own next write reports it.
                     self._store.runs.update(run.id, active_at=max(run.active_at, run_log.active_at))
 
-    def _release_and_report_halt(self, on_halt: Callable[[Halt], None]) -> None:
+    def _release_and_report_halt(self) -> None:
         self._halted.set()
         for helper in self._helpers:
             helper.cancel()
@@ -123,7 +118,7 @@ class RunExecutor(ActiveRun):
         else:
             halt = self._halt_for_error(error) if (error := self.task.exception()) else self.task.result()
         # A Stop that came just too late must still keep the queued messages from starting.
-        on_halt(self._halt if self._halt and self._halt.status is Status.STOPPED else halt)
+        self._on_halt(self._halt if self._halt and self._halt.status is Status.STOPPED else halt)
 
     def _halt_for_error(self, error: BaseException) -> Halt:
         while isinstance(error, ExceptionGroup):

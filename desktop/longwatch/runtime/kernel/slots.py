@@ -22,7 +22,6 @@ class Slots:
         self.fill_free_slots()
 
     async def wait_for_slot(self, run: str) -> None:
-        """Return once the run is no longer in the queue."""
         if admitted := self._queue.get(run):
             await admitted.wait()
 
@@ -61,7 +60,6 @@ class Slots:
         self.fill_free_slots()
 
     def fill_free_slots(self) -> None:
-        """Give the free slots to the runs at the front of the queue."""
         limit = self._config.current().runs.at_once
         while self._queue and len(self._holding) < limit:
             run, admitted = self._queue.popitem(last=False)

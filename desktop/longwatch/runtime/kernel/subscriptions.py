@@ -52,7 +52,7 @@ class Subscriptions:
                     await client.drain()
                 after = entries[-1].number
             # No await since the last look at the journal, so nothing falls between stored and live.
-            for delta in self._store.drafts.so_far(chat):
+            for delta in self._store.drafts.saved_and_unsaved_deltas(chat):
                 client.send_notice(DeltaNotice(chat=chat, delta=delta))
             client.chats.add(chat)
 

@@ -42,16 +42,14 @@ _WHY_SUSPENDED: Final[Mapping[Reason, str]] = {
 
 
 class ActiveRun(Protocol):
-    """A run that is working now."""
-
     @property
     def is_halting(self) -> bool: ...
 
     def stop(self, halt: Halt) -> None:
-        """Have it stop at once."""
+        """Make the run stop at once."""
 
     def wind_down(self, halt: Halt) -> None:
-        """Have it stop after its current step."""
+        """Make the run stop after its current step."""
 
     async def wait_until_halted(self) -> None:
         """Return once it has stopped, and all that it started is dead."""
@@ -168,7 +166,7 @@ class Supervisor:
             await asyncio.gather(*(self.suspend(run, reason) for run in first))
 
     def record_halt(self, run: Run, halt: Halt) -> Run:
-        """Save the new status of a run that is not working."""
+        """Save a halt. If the run ends, so do its workers, and its queued messages may start a turn."""
         with self._store.transaction():
             if halt.status is not Status.SUSPENDED:
                 return self._end(run, halt)
@@ -215,7 +213,7 @@ class Supervisor:
         for worker in self._store.runs.unended_workers_of(run.id):
             self._stop_or_record_halt(worker, ORPHANED)
         if goes_on and run.queued:
-            self._start_follow_up(run, sorted(run.queued, key=_urgency))
+            self._start_follow_up(run, sorted(run.queued, key=_delivery_rank))
         return self._store.runs.get(run.id)
 
     def _stop_or_record_halt(self, run: Run, halt: Halt) -> None:
@@ -255,9 +253,9 @@ class Supervisor:
     def _on_halted(self, run_id: str, halt: Halt) -> None:
         self._active.pop(run_id, None)
         self._unsaved_halts[run_id] = halt
-        self._save_pending_halt(run_id)
+        self._save_halt_and_maybe_resume(run_id)
 
-    def _save_pending_halt(self, run_id: str) -> None:
+    def _save_halt_and_maybe_resume(self, run_id: str) -> None:
         try:
             with self._store.transaction():
                 run = self.record_halt(self._store.runs.get(run_id), self._unsaved_halts[run_id])
@@ -266,11 +264,11 @@ class Supervisor:
                 if run.status is Status.SUSPENDED and (has_parent or run.reason is Reason.JOURNAL_LOCKED):
                     self.start(run)
         except CannotSave as error:
-            again = partial(self._save_pending_halt, run_id)
+            again = partial(self._save_halt_and_maybe_resume, run_id)
             self._store.runs.suspend_unsaved(run_id, error.reason, str(error), again)
         else:
             del self._unsaved_halts[run_id]
 
 
-def _urgency(message: QueuedMessage) -> int:
+def _delivery_rank(message: QueuedMessage) -> int:
     return (Delivery.INTERRUPT, Delivery.STEER, Delivery.QUEUE).index(message.delivery)

@@ -172,7 +172,7 @@ class CrewStrip(QFrame):
         if self._tab is StripTab.MESSAGES:
             self._rows = [CrewRow.for_message(self._theme, each) for each in reversed(self.crew.messages)]
         else:
-            latest = crews.latest_runs(self.crew.runs)
+            latest = crews.latest_run_by_chat(self.crew.runs)
             depths = {run.chat: depth for run, depth in runs_with_depth(self.crew.runs)}
             self._rows = [
                 CrewRow.for_worker(self._theme, self.crew, latest[chat], depth)

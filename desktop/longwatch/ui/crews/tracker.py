@@ -5,7 +5,7 @@ from typing import Final
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from longwatch.core.crews import Crew, Letter, latest_runs
+from longwatch.core.crews import Crew, Letter, latest_run_by_chat
 from longwatch.core.runs import Run
 from longwatch.rpc.methods.crews import GetCrew
 from longwatch.rpc.reconnecting_link import Link
@@ -47,7 +47,7 @@ class CrewTracker(QObject):
                 self._merge_updates(self.crew)
 
     def latest_run_in(self, chat: str | None) -> Run | None:
-        return latest_runs(self.crew.runs).get(chat or "") if self.crew else None
+        return latest_run_by_chat(self.crew.runs).get(chat or "") if self.crew else None
 
     async def _fetch_crew(self) -> None:
         crew = await self._link.call(GetCrew(run=self.run))

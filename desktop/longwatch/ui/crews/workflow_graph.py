@@ -19,7 +19,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication, QFrame, QScrollArea, QWidget
 
 from longwatch.core import wording
-from longwatch.core.crews import Crew, latest_runs
+from longwatch.core.crews import Crew, latest_run_by_chat
 from longwatch.core.runs import Run, Status
 from longwatch.core.workflows import Flow, StepState
 from longwatch.ui.crews.graph_layout import COLUMN_GAP, MARGIN, Cell, GraphGeometry, lay_out_steps
@@ -67,7 +67,7 @@ class StepSummary:
 
 
 def summarise_steps(crew: Crew, flow: Flow) -> list[StepSummary]:
-    chats, latest = {run.id: run.chat for run in crew.runs}, latest_runs(crew.runs)
+    chats, latest = {run.id: run.chat for run in crew.runs}, latest_run_by_chat(crew.runs)
     return [
         _summarise_step(crew.lead, flow, step, latest.get(chats.get(step.run or "", "")))
         for step in flow.steps

@@ -5,7 +5,7 @@ from typing import Final
 
 from PySide6.QtGui import QShowEvent
 
-from longwatch.core.doctor import Area, Diagnosis, Verdict, doctor_report, problem_counts_text
+from longwatch.core.doctor import Area, Diagnosis, Verdict, doctor_report, error_and_warning_counts_text
 from longwatch.rpc.methods.runtime import Diagnose, Fix
 from longwatch.ui.kit.cards import Card, CardList
 from longwatch.ui.kit.controls import button
@@ -56,7 +56,7 @@ class DoctorPage(TitledPage):
 
     def _show_findings(self, found: tuple[Diagnosis, ...]) -> None:
         self._found = found
-        self._summary.put(problem_counts_text(found) if found else "")
+        self._summary.put(error_and_warning_counts_text(found) if found else "")
         self._copy.setEnabled(bool(found))
         self._problem_cards.show_keys(
             each for status in ("error", "warning") for each in found if each.status == status

@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
     QWidgetAction,
 )
 
-from longwatch.core.form_text import format_value, parse_value
+from longwatch.core.form_text import format_as_typed, parse_value
 from longwatch.core.forms import FORMATS, FormField
 from longwatch.ui.kit.buttons import wrap_text
 from longwatch.ui.kit.controls import LONGEST_LINE, typed_in
@@ -49,12 +49,12 @@ def input_for(theme: Theme, field: FormField) -> FieldInput:
             return FieldInput(ticks, ticks.value, ticks.group.buttonToggled)
         case "json" | "text" if not field.format:
             code = field.kind == "json"
-            lines = GrowingTextEdit(format_value(field, field.default), least=3 if code else 1, code=code)
+            lines = GrowingTextEdit(format_as_typed(field, field.default), least=3 if code else 1, code=code)
             lines.setPlaceholderText(_placeholder(field))
             return FieldInput(lines, lambda: _parse_text(field, lines.text()), lines.textChanged)
         case _:
             line = QLineEdit(placeholderText=_placeholder(field), maxLength=LONGEST_LINE)
-            line.setText(format_value(field, field.default))
+            line.setText(format_as_typed(field, field.default))
             if field.format == "password":
                 line.setEchoMode(QLineEdit.EchoMode.Password)
             elif field.format in ("date", "date-time"):
@@ -74,7 +74,9 @@ def _parse_text(field: FormField, text: str) -> JsonValue:
 def _placeholder(field: FormField) -> str:
     if field.default is None and field.format in FORMATS:
         return f"Such as {FORMATS[field.format].example}"
-    return "" if _may_be_cleared(field) or field.format == "password" else format_value(field, field.default)
+    return (
+        "" if _may_be_cleared(field) or field.format == "password" else format_as_typed(field, field.default)
+    )
 
 
 def _boolean_input(field: FormField) -> FieldInput:

@@ -71,7 +71,7 @@ class FieldRow(QWidget):
     def validate(self) -> JsonValue:
         """Return the checked value, or show what is wrong with it and return None."""
         try:
-            value = self.field.checked(self.input.value())
+            value = self.field.require_valid(self.input.value())
         except UserError as error:
             self._show_error(str(error))
             return None

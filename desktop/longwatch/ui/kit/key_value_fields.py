@@ -8,7 +8,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from longwatch.core.config_variables import is_secret_name, variables_in
+from longwatch.core.config_variables import looks_like_secret_name, variables_in
 from longwatch.core.limits import KIB
 from longwatch.ui.kit.controls import button, icon_button
 from longwatch.ui.kit.fields import code_field, refuse
@@ -112,7 +112,7 @@ class _PairRow(QWidget):
 
     def _on_name_changed(self) -> None:
         name = self.name.text()
-        self.value.set_secret(is_secret_name(name))
+        self.value.set_secret(looks_like_secret_name(name))
         self.value.setAccessibleName(f"Value of {name}")
 
 

@@ -54,7 +54,9 @@ class FolderTrustBanner(Banner):
     async def _fetch_and_offer_servers(self, folder: str) -> None:
         with contextlib.suppress(UserError):  # A folder that has gone is reported when a message is sent.
             sources = await self._state.link.call(PreviewImport(where=Where(folder=folder)))
-            self._offer_servers([each for source in sources for each in source.servers if each.is_importable])
+            self._offer_servers(
+                [each for source in sources for each in source.servers if each.would_change_config]
+            )
 
     def _offer_servers(self, servers: list[Candidate]) -> None:
         dismissed = self._frame.memory.habits.dismissed_servers

@@ -312,7 +312,7 @@ class ImportPage(TitledPage):
         self._remember_ticks_and_update_buttons()
 
     def _make_card(self, candidate: Candidate) -> Card:
-        if not candidate.is_importable:
+        if not candidate.would_change_config:
             return CandidateCard(self._theme, candidate)
         if self._start.folder:  # The page names the folder, so each card need not.
             candidate = candidate.but(server=candidate.server.but(folder=None))

@@ -2,7 +2,7 @@
 
 from longwatch.core import wording
 from longwatch.core.mcp_servers import ServerPrompt
-from longwatch.core.mentions import prompt_command
+from longwatch.core.mentions import prompt_command_name
 from longwatch.rpc.methods.mcp import ListServerPrompts
 from longwatch.ui.kit.controls import button
 from longwatch.ui.kit.layout import WrappedText, section, stack
@@ -28,7 +28,7 @@ class PromptsTab(ListTab[ServerPrompt]):
 class _PromptPage(TitledPage):
     def __init__(self, theme: Theme, server: ServerModel, prompt: ServerPrompt) -> None:
         super().__init__(theme, prompt.name, prompt.description, back=True)
-        command = f"/{prompt_command(server.name, prompt.name)}"
+        command = f"/{prompt_command_name(server.name, prompt.name)}"
         parts = [section("In the composer", WrappedText(command, "code", selectable=True))]
         if prompt.arguments:
             arguments = (

@@ -7,7 +7,7 @@ from typing import Final
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QLineEdit
 
-from longwatch.core.agent_presets import AGENT_PRESETS, AgentPreset, preset_of, program_of
+from longwatch.core.agent_presets import AGENT_PRESETS, AgentPreset, matching_preset, program_of
 from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
 from longwatch.core.models import DEFAULT, LOCAL
@@ -28,7 +28,7 @@ def command_line(agent: Agent) -> str:
 
 
 def not_found_message(agent: Agent) -> str:
-    preset = preset_of(agent)
+    preset = matching_preset(agent)
     way = f"Install it with npm install -g {preset.package}, or give" if preset else "Give"
     return f"{program_of(agent)} was not found. {way} its whole path."
 
@@ -81,7 +81,7 @@ class AgentForm(TitledPage):
 
     async def _select_installed_preset(self) -> None:
         found = await fetch_installed_presets(self._state)
-        have = [preset_of(agent) for agent in self._state.config.agents.values()]
+        have = [matching_preset(agent) for agent in self._state.config.agents.values()]
         if not self._command.isModified():
             with self.filling_in():
                 self._preset.select(next((each for each in found if each not in have), AGENT_PRESETS[0]))
@@ -114,7 +114,7 @@ class AgentForm(TitledPage):
             self._command_hint.put(_COMMAND_HINT, "muted")
             self._login.setPlaceholderText("None")
             return
-        preset, program = preset_of(agent), program_of(agent)
+        preset, program = matching_preset(agent), program_of(agent)
         self._login.setPlaceholderText(" ".join(preset.login) if preset else "None")
         if path := (await self._state.link.call(FindPrograms(programs=(program,)))).get(program):
             sign_in = f" To sign in, run {preset.sign_in} in a terminal." if preset else ""

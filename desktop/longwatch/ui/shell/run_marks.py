@@ -93,7 +93,7 @@ def terminal_mark(run: Run) -> Mark:
 
 def describe_place(run: Run, link: Link) -> str:
     """Say where a terminal runs, and whether the agent started it."""
-    place = run.terminal.place if run.terminal else ""
+    place = run.terminal.location_text if run.terminal else ""
     return link.with_host_name(f"The agent’s, {place}" if run.parent else place.capitalize())
 
 

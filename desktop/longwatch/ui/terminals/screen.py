@@ -40,7 +40,7 @@ def _wrapped_line_cells(view: View, point: Point) -> dict[Point, str]:
     """The visible cells of the line at a point, through all the rows that it wraps to."""
     cells: dict[Point, str] = {}
     for place, row in enumerate(view.rows, view.place):
-        number = view.extent.number_at(place)
+        number = view.extent.row_number_at_index(place)
         cells |= {Point(number, column): cell for column, cell in enumerate(row.cells)}
         if not row.wrapped:
             if number >= point.row:
@@ -89,7 +89,7 @@ class TerminalScreen(QAbstractScrollArea):
 
     def select_all(self) -> None:
         if view := self._feed.view:
-            self._select(Point(0), Point(view.extent.number_at(view.extent.length)))
+            self._select(Point(0), Point(view.extent.row_number_at_index(view.extent.length)))
 
     def select_nothing(self) -> None:
         self._select(Point(0), Point(0))
@@ -122,7 +122,7 @@ class TerminalScreen(QAbstractScrollArea):
         with QPainter(self.viewport()) as painter:
             painter.translate(self._grid_origin)
             for y, row in enumerate(view.rows):
-                number = view.extent.number_at(view.place + y)
+                number = view.extent.row_number_at_index(view.place + y)
                 self._grid.paint(painter, y, row, self._selected_columns(number, row))
                 if view.cursor and view.cursor.row == number:
                     x = min(view.cursor.column, self._columns - 1)
@@ -204,7 +204,7 @@ class TerminalScreen(QAbstractScrollArea):
             return Point(0)
         y = min(max(int(position.y() - _TOP) // grid.cell_height, 0), len(view.rows) - 1)
         x = max(round((position.x() - _SIDE) / grid.cell_width) + self.horizontalScrollBar().value(), 0)
-        return Point(view.extent.number_at(view.place + y), x)
+        return Point(view.extent.row_number_at_index(view.place + y), x)
 
     def _update_scroll_bars_and_repaint(self) -> None:
         view, bar, across = self._feed.view, self.verticalScrollBar(), self.horizontalScrollBar()
@@ -225,7 +225,7 @@ class TerminalScreen(QAbstractScrollArea):
         view, bar = self._feed.view, self.verticalScrollBar()
         if view:
             place = bar.sliderPosition()
-            self._feed.scroll_to(view.extent.number_at(place) if place < bar.maximum() else None)
+            self._feed.scroll_to(view.extent.row_number_at_index(place) if place < bar.maximum() else None)
 
 
 def _row_width(row: Row) -> int:

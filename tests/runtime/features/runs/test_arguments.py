@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from longwatch.core.errors import UserError
 from longwatch.runtime.features.runs.commands import parse_loop
-from longwatch.runtime.features.schedules.scheduler import parse_schedule
+from longwatch.runtime.features.schedules.scheduler import split_cron_and_text
 
 WORDS = ["fix", "it's", "green", "é😀", "-x", "--untilled"]
 PROSE = st.lists(st.sampled_from(WORDS), min_size=1, max_size=4).map(" ".join)
@@ -41,4 +41,4 @@ def test_a_loop_that_is_not_whole_is_told_how_to_be_written(argument):
 
 @given(st.sampled_from(["@daily", "30 9 * * mon-fri", '"0 * * * *"', "'*/5 * * * *'"]), GAPS, PROSE)
 def test_a_schedules_text_is_all_that_follows_its_times(cron, gap, text):
-    assert parse_schedule(f"{cron}{gap}{text}") == (cron.strip("\"'"), text)
+    assert split_cron_and_text(f"{cron}{gap}{text}") == (cron.strip("\"'"), text)

@@ -13,7 +13,7 @@ from pydantic import BaseModel, JsonValue, ValidationError
 
 from longwatch.backends.json_values import as_object
 from longwatch.backends.outside.contract import Process
-from longwatch.core.agent_presets import preset_of
+from longwatch.core.agent_presets import matching_preset
 from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
 from longwatch.core.record import explain
@@ -61,7 +61,7 @@ class AcpError(UserError):
 
 
 def how_to_sign_in(agent: Agent) -> str:
-    preset = preset_of(agent)
+    preset = matching_preset(agent)
     way = f"Run `{preset.sign_in}` in a terminal" if preset else "Sign in with its own program"
     return f"{way}, then try again."
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from longwatch.backends.outside.acp.quirks import AgentQuirks, quirks_of
 from longwatch.backends.outside.contract import DriverHost, OutsideTurnSpec, Process
-from longwatch.core.agent_presets import preset_of
+from longwatch.core.agent_presets import matching_preset
 from longwatch.core.config import Agent
 from longwatch.core.errors import UserError
 from longwatch.core.models import Capabilities, Effort
@@ -28,7 +28,7 @@ class AcpDriver:
         return quirks_of(agent).capabilities
 
     def login_paths(self, agent: Agent) -> Sequence[str]:
-        preset = preset_of(agent)
+        preset = matching_preset(agent)
         return preset.login if preset else ()
 
     async def turn(self, spec: OutsideTurnSpec, host: DriverHost) -> None:

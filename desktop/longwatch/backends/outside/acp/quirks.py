@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Final
 
-from longwatch.core.agent_presets import preset_of
+from longwatch.core.agent_presets import matching_preset
 from longwatch.core.config import Agent
 from longwatch.core.models import Capabilities
 
@@ -98,5 +98,5 @@ _QUIRKS: Final[Mapping[str, AgentQuirks]] = {
 
 
 def quirks_of(agent: Agent) -> AgentQuirks:
-    preset = preset_of(agent)
+    preset = matching_preset(agent)
     return _QUIRKS[preset.name] if preset else AgentQuirks()

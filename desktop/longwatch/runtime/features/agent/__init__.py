@@ -111,7 +111,7 @@ async def run_turn(turn: Turn) -> Halt:
 
 
 async def _run_to_answer(turn: Turn) -> Halt:
-    return _complete_run(turn, await turn.run())
+    return _complete_with(turn, await turn.run())
 
 
 async def _run_loop(turn: Turn) -> Halt:
@@ -121,7 +121,7 @@ async def _run_loop(turn: Turn) -> Halt:
 
 async def _compact(turn: Turn) -> Halt:
     done = await turn.compactor.compact(keep_newest=False)
-    return _complete_run(turn, "The history was summarised." if done else "There was nothing to summarise.")
+    return _complete_with(turn, "The history was summarised." if done else "There was nothing to summarise.")
 
 
 async def _call_start_hooks_unless_resuming(turn: Turn) -> None:
@@ -131,7 +131,7 @@ async def _call_start_hooks_unless_resuming(turn: Turn) -> None:
             await turn.hooks.starting(turn.log.chat, run, requester, is_first=is_first)
 
 
-def _complete_run(turn: Turn, result: str) -> Halt:
+def _complete_with(turn: Turn, result: str) -> Halt:
     turn.log.store.runs.update(turn.log.run, result=result)
     return Halt(Status.COMPLETED, Reason.FINISHED)
 

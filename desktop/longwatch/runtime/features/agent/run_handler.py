@@ -108,7 +108,7 @@ class TurnHandler(RunHandler):
         executor.finish_step = partial(self._finish_step, turn, executor)
         await self._prepare(turn)
         turn.limits.tool_list()
-        executor.mark_running(turn.log)
+        executor.mark_running_and_start_clock(turn.log)
         return await self._work(turn)
 
     async def _prepare(self, turn: Turn) -> None:

@@ -135,6 +135,6 @@ def _write_piece(path: Path, offset: int, piece: bytes) -> None:
 def setup(kernel: Kernel) -> Stager:
     stager = Stager(kernel.store.staged, Converter(kernel.children), kernel.paths.uploads, kernel.keys.mask)
     kernel.router.add(methods := AttachmentMethods(kernel.store.staged, stager, kernel.paths))
-    kernel.lifecycle.on(Phase.STARTED, methods.sweep)
-    kernel.lifecycle.on(Phase.STOPPING, methods.close)
+    kernel.lifecycle.add_hook(Phase.STARTED, methods.sweep)
+    kernel.lifecycle.add_hook(Phase.STOPPING, methods.close)
     return stager

@@ -16,7 +16,7 @@ from longwatch.rpc.methods import changes as rpc
 from longwatch.runtime.kernel import Kernel
 from longwatch.runtime.kernel.lifecycle import Phase
 from longwatch.runtime.kernel.router import Transaction, endpoint
-from longwatch.store.snapshots import snapshot_alerts
+from longwatch.store.snapshots import damaged_store_warnings
 from longwatch.store.store import Store
 
 T = TypeVar("T")
@@ -94,8 +94,8 @@ def setup(kernel: Kernel) -> ChangeTracker:
     )
     kernel.router.add(ChangeMethods(kernel.store, changes))
     kernel.events.listeners.append(changes.on_notice)
-    kernel.lifecycle.alert_sources.append(partial(snapshot_alerts, kernel.paths.snapshots))
-    kernel.lifecycle.on(Phase.STARTING, changes.recover)
-    kernel.lifecycle.on(Phase.STOPPED, changes.wait_for_records)
+    kernel.lifecycle.alert_sources.append(partial(damaged_store_warnings, kernel.paths.snapshots))
+    kernel.lifecycle.add_hook(Phase.STARTING, changes.recover)
+    kernel.lifecycle.add_hook(Phase.STOPPED, changes.wait_for_records)
     kernel.lifecycle.resources.callback(changes.close)
     return changes

@@ -55,8 +55,7 @@ class DeletedChatFiles:
                 periods[Path(folder)] += self._writing_periods(run)
         return periods
 
-    async def remove(self, periods: dict[Path, list[Period]]) -> None:
-        """Remove the files of chats that have just been deleted."""
+    async def remove_after_deletion(self, periods: dict[Path, list[Period]]) -> None:
         in_use, now = self._folders_in_use(), time.time()
         async with self._sweeping:
             for folder, worked in periods.items():

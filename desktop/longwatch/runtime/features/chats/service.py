@@ -216,7 +216,7 @@ class ChatService:
                 self._store.blobs.release(each.id)
                 self._store.receipts.erase_results_of(each.id)
                 self._store.chats.delete(each.id)
-        await self._leftovers.remove(periods)
+        await self._leftovers.remove_after_deletion(periods)
         await asyncio.to_thread(self._store.chats.delete_from_backups, [each.id for each in chats])
 
     def _check_no_worktree(self, chat_id: str) -> None:

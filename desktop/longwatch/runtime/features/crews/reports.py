@@ -17,7 +17,7 @@ _NOTICE_CHARACTERS: Final = 4000
 _LAST_WORDS_CHARACTERS: Final = 2000
 
 
-def report_of(store: Store, run: Run) -> str:
+def describe_worker(store: Store, run: Run) -> str:
     standing = f"Worker {agent_name(run)} (id {run.id}) is {worker_state(run).words}."
     heading = _report_sender(run).preface if run.has_ended else standing
     return f"{heading}\n\n{_report_text(store, run)}".rstrip()

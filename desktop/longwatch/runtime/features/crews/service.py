@@ -18,7 +18,7 @@ from longwatch.core.runs import RUN_TITLE_CHARACTERS, Reason, Run, Status
 from longwatch.core.workers import EVERYONE, LEAD, Assignment, Worker
 from longwatch.library.library import Library
 from longwatch.rpc.methods.crews import GetCrew
-from longwatch.runtime.features.crews.reports import agent_name, crew_of, report_of
+from longwatch.runtime.features.crews.reports import agent_name, crew_of, describe_worker
 from longwatch.runtime.features.crews.worker_wait import WorkerWait
 from longwatch.runtime.kernel.router import Transaction, endpoint
 from longwatch.runtime.kernel.supervisor import Supervisor
@@ -128,7 +128,7 @@ class CrewService:
         raise UserError(f"There is no worker {shown} for you.{did_you_mean(shown, named)} {known}")
 
     def report_text(self, worker: Run) -> str:
-        return report_of(self._store, worker)
+        return describe_worker(self._store, worker)
 
     @endpoint(Transaction.NONE)
     def get(self, request: GetCrew) -> Crew:

@@ -14,7 +14,7 @@ from longwatch.core import wording
 from longwatch.core.doctor import Verdict
 from longwatch.core.errors import UserError
 from longwatch.core.limits import MIB
-from longwatch.runtime.features.settings.secrets import literal_secrets
+from longwatch.runtime.features.settings.secrets import handwritten_secret_values
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.doctor_types import CheckResult, DoctorCheck, Remedy
 from longwatch.store.store import Store
@@ -41,7 +41,7 @@ class RuntimeChecks:
 
     def checks(self) -> Iterator[DoctorCheck]:
         yield DoctorCheck("config", "config.toml", self._check_config_file)
-        paths, has_secrets = self._paths, bool(literal_secrets(self._config.current()))
+        paths, has_secrets = self._paths, bool(handwritten_secret_values(self._config.current()))
         for subject, path, is_secret in (
             ("the config folder", paths.config, False),
             ("the config file", paths.config_file, has_secrets),

@@ -38,14 +38,13 @@ class LibraryMethods:
             return self._library.stock
         return await asyncio.to_thread(self._library.stock_for, existing_folder(request.folder))
 
-    async def reload(self) -> str:
+    async def reload_or_raise(self) -> str:
         stock = await self._library.reload()
         if stock.bad_files:
             raise UserError(" ".join(map(str, stock.bad_files)))
         return stock.counts_text
 
-    def command(self, call: CommandCall) -> str:
-        """Handle /skills: list what the library holds for the chat's folder."""
+    def list_for_skills_command(self, call: CommandCall) -> str:
         return self._library.stock_for(Path(call.chat.folder)).as_text_table()
 
     def template_commands(self) -> Iterator[CommandEntry]:
@@ -99,11 +98,11 @@ def setup(kernel: Kernel, backend: Backend) -> Library:
     )
     kernel.router.add(methods := LibraryMethods(library, kernel.tools, backend))
     command = Command(name="skills", summary="List the skills, templates, roles and workflows")
-    kernel.commands.add(90, command, methods.command)
+    kernel.commands.add(90, command, methods.list_for_skills_command)
     kernel.commands.fallback_sources.append(methods.template_commands)
     kernel.tools.add(SkillTool(library))
     kernel.checks.append(methods.checks)
-    kernel.reloaders["skills"] = methods.reload
+    kernel.reloaders["skills"] = methods.reload_or_raise
     kernel.subscriptions.snapshot_parts.append(lambda _: {"library": library.stock})
-    kernel.lifecycle.on(Phase.STARTING, library.reload)  # A run that resumes needs its role.
+    kernel.lifecycle.add_hook(Phase.STARTING, library.reload)  # A run that resumes needs its role.
     return library

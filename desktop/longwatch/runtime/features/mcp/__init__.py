@@ -7,7 +7,7 @@ from longwatch.backends.contract import Backend
 from longwatch.core import wording
 from longwatch.core.chats import Command
 from longwatch.core.mcp_servers import ServerState
-from longwatch.core.mentions import prompt_command, prompt_usage
+from longwatch.core.mentions import prompt_command_name, prompt_usage
 from longwatch.mcp.launcher import ServerLauncher
 from longwatch.mcp.servers import Servers
 from longwatch.rpc.notices import KeyringNotice, Notice, ServersNotice
@@ -29,7 +29,7 @@ def setup(kernel: Kernel, backend: Backend, sandboxes: Sandboxes) -> Servers:
     servers = Servers(launcher, kernel.login_shell, kernel.keys, kernel.paths.tokens, requester, announce)
     methods = McpMethods(kernel.config, servers, requester)
     kernel.router.add(methods, McpConfigMethods(kernel.config, servers, kernel.keys))
-    kernel.commands.add(80, Command(name="mcp", summary="List the MCP servers"), methods.command)
+    kernel.commands.add(80, Command(name="mcp", summary="List the MCP servers"), methods.list_for_mcp_command)
     kernel.commands.hints.append(partial(_prompt_commands, servers))
     kernel.tools.add(
         mcp_tools.McpSearchTool(servers),
@@ -44,14 +44,14 @@ def setup(kernel: Kernel, backend: Backend, sandboxes: Sandboxes) -> Servers:
     kernel.config.listeners.append(lambda config: servers.configure(config.mcp))
     kernel.events.listeners.append(partial(_restart_servers_waiting_for_keyring, servers))
     kernel.subscriptions.snapshot_parts.append(lambda _: {"servers": servers.states})
-    kernel.lifecycle.on(Phase.DISCONNECTING, servers.close)
+    kernel.lifecycle.add_hook(Phase.DISCONNECTING, servers.close)
     return servers
 
 
 def _prompt_commands(servers: Servers) -> Iterator[Command]:
     for server in servers.all:
         for prompt in server.catalog.listing.prompts:
-            name = prompt_command(server.name, prompt.name)
+            name = prompt_command_name(server.name, prompt.name)
             summary = wording.one_line(prompt.description, 120)
             yield Command(name=name, argument=prompt_usage(prompt), summary=summary, completes=True)
 

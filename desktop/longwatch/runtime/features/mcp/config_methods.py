@@ -13,7 +13,7 @@ from longwatch.core.record import JsonObject
 from longwatch.mcp.imports.secrets import SplitServer, secret_names_in, split_secrets
 from longwatch.mcp.servers import Servers
 from longwatch.rpc.methods.mcp import ImportServers, PreviewImport, RemoveServer, SaveServer, SetSecret, Where
-from longwatch.runtime.features.settings.secrets import delete_unused_secrets, secret_names
+from longwatch.runtime.features.settings.secrets import delete_unused_secrets, referenced_secret_names
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.folders import absolute_path, existing_folder
 from longwatch.runtime.kernel.router import Transaction, endpoint
@@ -36,7 +36,7 @@ class McpConfigMethods:
         async with self._changing:
             config = self._config.checked()
             others = {name: each for name, each in config.mcp.items() if name != request.name}
-            taken = secret_names(config.but(mcp=others))
+            taken = referenced_secret_names(config.but(mcp=others))
             split = split_secrets(request.server, request.name, taken)
             return await self._save_servers({request.name: split})
 
@@ -81,7 +81,7 @@ class McpConfigMethods:
     async def _save_servers(self, servers: Mapping[str, SplitServer]) -> Settings:
         """Save the secrets and then the servers, since a server starts as soon as the config has it."""
         before = self._config.checked()
-        in_use = secret_names(before)
+        in_use = referenced_secret_names(before)
         for each in servers.values():
             for secret, value in each.values.items():
                 await asyncio.to_thread(self._keys.save_secret, secret, value)
@@ -131,7 +131,7 @@ def _sources_after_import(
 
     def done(candidate: Candidate) -> Candidate:
         if candidate.status != "present":
-            return candidate.but(status="imported") if candidate.is_importable else candidate
+            return candidate.but(status="imported") if candidate.would_change_config else candidate
         notes = [
             f"{name} had no value, and now has this one."
             if stored[name] is None

@@ -154,8 +154,7 @@ class McpMethods:
             raise UserError(" ".join(errors))
         return f"{sum(each.status == 'connected' for each in states)} connected"
 
-    def command(self, call: CommandCall) -> str:
-        """Handle /mcp: list the servers and their states."""
+    def list_for_mcp_command(self, call: CommandCall) -> str:
         rows = [(state.name, state.status, state.remark) for state in self._servers.states]
         return wording.columns(rows) or "No MCP server is set up. Add one in Settings."
 

@@ -12,7 +12,7 @@ from longwatch.core import wording
 from longwatch.core.errors import UserError
 from longwatch.core.forms import Option
 from longwatch.core.mcp_servers import Resource
-from longwatch.core.mentions import Mention, PromptUse, argument_at_end, parse_prompt_use, path_mention
+from longwatch.core.mentions import Mention, PromptUse, argument_being_typed, parse_prompt_use, path_mention
 from longwatch.mcp import requests
 from longwatch.mcp.server import ManagedServer
 from longwatch.mcp.servers import Servers
@@ -100,12 +100,12 @@ class CompletionMethods:
     def _cached_resources(self, server: ManagedServer) -> asyncio.Task[tuple[Resource, ...]]:
         known, now = self._listings.get(server.name), time.monotonic()
         if not known or known.version != server.state.version or now > known.at + _FRESH_SECONDS:
-            known = _Listing(server.state.version, now, asyncio.create_task(_list_resources(server)))
+            known = _Listing(server.state.version, now, asyncio.create_task(_resources_or_empty(server)))
             self._listings[server.name] = known
         return known.resources
 
 
-async def _list_resources(server: ManagedServer) -> tuple[Resource, ...]:
+async def _resources_or_empty(server: ManagedServer) -> tuple[Resource, ...]:
     try:
         return await requests.list_resources(server)
     except UserError:
@@ -118,7 +118,7 @@ async def _complete_uri_placeholder(server: ManagedServer, template: Resource, t
     for name, after, more in zip(rest[::2], rest[1::2], range(len(rest) - 2, -1, -2), strict=True):
         values[name], passed, _ = typed[len(start) :].partition(after or "\0")
         if not (passed and more):
-            suggested = await _fetch_suggestions(server, template.uri, name, values, is_prompt=False)
+            suggested = await _suggestions_or_empty(server, template.uri, name, values, is_prompt=False)
             uris = [start + value + after.partition("{")[0] for value in suggested]
             return [_option(_mention(server, uri, goes_on=more > 0), uri, template.name) for uri in uris]
         start += values[name] + after
@@ -130,10 +130,10 @@ async def _complete_prompt_argument(server: ManagedServer, use: PromptUse, end: 
         prompt = server.catalog.prompt(use.name)
     except UserError:
         return Completions(start=end)
-    if (typing := argument_at_end(use, prompt)) is None:
+    if (typing := argument_being_typed(use, prompt)) is None:
         return Completions(start=end)
     argument = typing.argument
-    suggested = await _fetch_suggestions(server, prompt.name, argument.name, typing.values, is_prompt=True)
+    suggested = await _suggestions_or_empty(server, prompt.name, argument.name, typing.values, is_prompt=True)
     options = (
         _option(f'"{each}" ' if re.search(r"[\s=]", each) else f"{each} ", each) for each in suggested[:_MOST]
     )
@@ -145,7 +145,7 @@ async def _complete_prompt_argument(server: ManagedServer, use: PromptUse, end: 
     )
 
 
-async def _fetch_suggestions(
+async def _suggestions_or_empty(
     server: ManagedServer, subject: str, argument: str, values: dict[str, str], *, is_prompt: bool
 ) -> list[str]:
     try:

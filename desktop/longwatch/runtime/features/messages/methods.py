@@ -76,16 +76,16 @@ class MessageMethods:
         if run.routine is None:
             raise UserError(f"Run {run.id} is not a plugin's. Retry its message instead.")
         if run.routine.kind == "command":
-            return await self.send(Send(text=run.routine.typed, chat=run.chat), access)
+            return await self.send(Send(text=run.routine.slash_command, chat=run.chat), access)
         if run.routine.kind == "job":
             access.require(Level.TRUSTED, "Running a job")
         spec, limits = RunSpec.of_plugin(run.routine, run.title), RunLimits(access)
-        return Commit(lambda: self._runs.launcher.launch(self._chat_with_defaults(run.chat), spec, limits))
+        return Commit(lambda: self._runs.launcher.launch(self._checked_chat(run.chat), spec, limits))
 
     @endpoint(Transaction.ATOMIC)
     def retry(self, request: Retry, access: Level) -> Sent:
         """Send a message again, retry a workflow's failed steps, or continue an unanswered turn."""
-        chat = self._chat_with_defaults(request.chat)
+        chat = self._checked_chat(request.chat)
         last = self._store.runs.last_work_in(chat.id)
         if request.message is not None:
             message = self._require_user_message(chat, request.message)
@@ -102,7 +102,7 @@ class MessageMethods:
     @endpoint(Transaction.ATOMIC)
     def fork(self, request: Fork, access: Level) -> Sent:
         """Copy a chat up to a message, and start a turn in the copy with that message edited."""
-        source = self._chat_with_defaults(request.chat)
+        source = self._checked_chat(request.chat)
         if source.worker:
             raise UserError("A worker's chat cannot be forked. Send it a follow-up instead.")
         edited = self._require_user_message(source, request.message).but(text=request.text, author="user")
@@ -141,6 +141,7 @@ class MessageMethods:
                 prompt_arguments(use, server.catalog.prompt(use.name))
 
     def _start_turn_or_steer(self, request: Send, text: str, limits: RunLimits) -> Sent:
+        """Start a turn, or give the chat's run the message and any new limits, and resume it."""
         chat = self._chat_for(request, limits.access, is_command=False)
         self._check_server_prompt(chat, text)
         run = self._store.runs.unended_in(chat.id)
@@ -154,7 +155,7 @@ class MessageMethods:
         steering = SteerRun(run=run.id, text=text, attachments=request.attachments, delivery=request.delivery)
         run = self._runs.steer(steering, limits.access)
         if run.status is Status.SUSPENDED:
-            run = self._runs.resume(ResumeRun(run=run.id))
+            run = self._runs.resume_with_workers(ResumeRun(run=run.id))
         return Sent(chat=chat, run=run, after=after)
 
     def _open_terminal(self, request: Send, wanted: TerminalCommand, access: Level) -> Sent:
@@ -211,7 +212,7 @@ class MessageMethods:
             chat = self._store.chats.get(request.chat)
         return self._chats.with_checked_options(chat, request.options, access)
 
-    def _chat_with_defaults(self, chat: str) -> Chat:
+    def _checked_chat(self, chat: str) -> Chat:
         self._config.checked()
         return self._chats.with_options(self._store.chats.get(chat), ChatOptions())
 

@@ -23,6 +23,6 @@ def setup(kernel: Kernel) -> Models:
         lambda _: {"downloads": downloads.all, "today": kernel.store.spending.today()}
     )
     kernel.lifecycle.reasons_to_stay.append(lambda: any(each.state == "running" for each in downloads.all))
-    kernel.lifecycle.on(Phase.DISCONNECTING, models.close)
-    kernel.lifecycle.on(Phase.DISCONNECTING, downloads.close)
+    kernel.lifecycle.add_hook(Phase.DISCONNECTING, models.close)
+    kernel.lifecycle.add_hook(Phase.DISCONNECTING, downloads.close)
     return models

@@ -29,7 +29,7 @@ class LocalModelMethods:
     _on_downloads: Callable[[tuple[Download, ...]], None]
 
     def __post_init__(self) -> None:
-        self.downloads = Downloads(self._folder, self._on_downloads, self._add_to_config)
+        self.downloads = Downloads(self._folder, self._on_downloads, self._check_and_add_to_config)
 
     @endpoint(Transaction.NONE)
     def suggest(self, request: rpc.SuggestLocalModels) -> tuple[Suggestion, ...]:
@@ -39,7 +39,7 @@ class LocalModelMethods:
     async def add(self, request: rpc.AddLocalModel) -> ModelInfo:
         path = absolute_path(request.path)
         # The name comes from the path as given: in Hugging Face's cache, links lead to bare hashes.
-        return await self._backend.describe(self._add_to_config(path, model_name(request.path)))
+        return await self._backend.describe(self._check_and_add_to_config(path, model_name(request.path)))
 
     @endpoint(Transaction.ATOMIC)
     def remove(self, request: rpc.RemoveLocalModel) -> Settings:
@@ -64,7 +64,7 @@ class LocalModelMethods:
     async def stop_download(self, request: rpc.StopDownload) -> None:
         await self.downloads.stop(request.repository, request.file, discard=request.discard)
 
-    def _add_to_config(self, path: Path, stem: str = "") -> str:
+    def _check_and_add_to_config(self, path: Path, stem: str = "") -> str:
         check_gguf(path)
         known = self._config.checked().local.models
         names = numbered(stem or model_name(path.name))

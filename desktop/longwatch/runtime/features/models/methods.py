@@ -76,4 +76,4 @@ class ProviderMethods:
 
     @endpoint(Transaction.NONE)
     def spending(self, request: rpc.GetSpending) -> Spending:
-        return self._store.spending.of_last(request.days)
+        return self._store.spending.of_last_days(request.days)

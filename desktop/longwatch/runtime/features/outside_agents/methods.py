@@ -68,7 +68,7 @@ class OutsideAgentMethods:
             if request.name in (*before.providers, LOCAL):
                 raise UserError(f"A provider has the name {request.name}. Choose another.")
             others = {name: each for name, each in before.agents.items() if name != request.name}
-            taken = secrets.secret_names(before.but(agents=others))
+            taken = secrets.referenced_secret_names(before.but(agents=others))
             kept = secrets.split_agent_secrets(request.agent, request.name, taken)
             if kept.wanted:
                 raise UserError(f"{min(kept.wanted.values())} only stands in for a value. Give the real one.")

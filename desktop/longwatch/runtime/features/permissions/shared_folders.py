@@ -26,7 +26,6 @@ class SharedFolders:
 
     @endpoint(Transaction.ATOMIC)
     def share_or_unshare_folder(self, request: ShareFolder) -> Settings:
-        """Add a folder to those that members may work in, or remove it."""
         folder = existing_folder(request.folder) if request.shared else absolute_path(request.folder)
         listed = self._config.checked().shared_folders
         others = [each for each in listed if absolute_path(each) != folder]
@@ -38,7 +37,7 @@ class SharedFolders:
 
         It goes by the names of the fields, so that a new method is covered without asking to be.
         """
-        if access.covers(Level.TRUSTED):
+        if access.is_at_least(Level.TRUSTED):
             return
         fields = dict(asked)
         if folder := fields.get("folder"):

@@ -36,15 +36,15 @@ class PluginCommands:
     def entries(self) -> Iterator[CommandEntry]:
         for _, command in self._host.index.commands.values():
             complete = command.line.complete if command.line else None
-            handler = partial(self._start_run, command)
+            handler = partial(self._show_help_or_start_run, command)
             yield CommandEntry(command.shown, handler, complete, check=command.arguments)
 
-    def _start_run(self, command: ReadyCommand, call: CommandCall) -> str | Sent:
+    def _show_help_or_start_run(self, command: ReadyCommand, call: CommandCall) -> str | Sent:
         if command.line and command.line.wants_help(call.argument):
             return f"{description_of(command.function)}\n\n{command.line.help()}".strip()
         command.arguments(call.argument)  # A mistake is refused before there is a run.
         routine = Routine(kind="command", name=command.shown.name, text=call.argument)
-        spec = RunSpec.of_plugin(routine, routine.typed)
+        spec = RunSpec.of_plugin(routine, routine.slash_command)
         if not self._store.runs.unended_in(call.chat.id):
             return self._launcher.launch(call.chat, spec, call.limits)
         own_chat = self._chats.blank_like(call.chat).but(title=call.title)
@@ -61,7 +61,7 @@ def setup(
     scheduler: Scheduler,
 ) -> None:
     def schedule_jobs(index: PluginIndex) -> None:
-        if index.is_complete:
+        if index.all_loaded_or_failed:
             with contextlib.suppress(CannotSave):
                 _sync_schedules(kernel.store, index, kernel.config.settings().zone)
             scheduler.wake()

@@ -26,7 +26,7 @@ from longwatch.store.store import Store
 
 class PluginRunHandler(TurnHandler):
     def __init__(self, turns: TurnRunner, host: PluginHost, store: Store) -> None:
-        super().__init__(turns, self._run)
+        super().__init__(turns, self._run_plugin_then_turn)
         self._host = host
         self._store = store
 
@@ -45,7 +45,7 @@ class PluginRunHandler(TurnHandler):
         elif run.is_working:
             await asyncio.wait([executor.task])
 
-    async def _run(self, turn: Turn) -> Halt:
+    async def _run_plugin_then_turn(self, turn: Turn) -> Halt:
         routine = turn.log.current.routine
         assert routine
         await self._call_plugin(routine, turn)
@@ -76,6 +76,7 @@ class PluginRunHandler(TurnHandler):
             return self._save_outcome(turn, outcome)
 
     def _save_outcome(self, turn: Turn, outcome: PluginOutcome) -> None:
+        """Store a plugin's result. If it asks for a turn, the run becomes that turn."""
         with self._store.transaction():
             if outcome.message or outcome.data is not None:
                 turn.log.record(CommandRan(text="", output=outcome.message, data=outcome.data))

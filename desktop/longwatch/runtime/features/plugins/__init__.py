@@ -21,7 +21,7 @@ from longwatch.sandbox.sandboxes import Sandboxes
 def setup(kernel: Kernel, sandboxes: Sandboxes, restarts: RestartRequests, crews: CrewService) -> PluginHost:
     def offer_tools(index: PluginIndex) -> None:
         kernel.tools.set_plugin_tools({name: PluginTool(offered) for name, offered in index.tools.items()})
-        if index.is_complete:
+        if index.all_loaded_or_failed:
             kernel.config.set_tools(kernel.tools.catalog)
 
     store, keys, paths, publish = kernel.store, kernel.keys, kernel.paths, kernel.events.publish
@@ -34,12 +34,12 @@ def setup(kernel: Kernel, sandboxes: Sandboxes, restarts: RestartRequests, crews
     host.listeners.append(offer_tools)
     kernel.router.add(methods := PluginMethods(host, kernel.config, store))
     kernel.checks.append(PluginChecks(host, kernel.config).checks)
-    kernel.reloaders["plugins"] = methods.reload_all
+    kernel.reloaders["plugins"] = methods.reload_all_or_raise
     kernel.config.listeners.append(lambda config: host.configure(config.plugins))
     kernel.subscriptions.snapshot_parts.append(
-        lambda _: {"plugins": host.index.states, "segments": segments.all}
+        lambda _: {"plugins": host.index.states, "segments": segments.highest_priority_first}
     )
     kernel.lifecycle.loaders.append(host.wait_until_ready)
-    kernel.lifecycle.on(Phase.STARTING, host.start)
-    kernel.lifecycle.on(Phase.DISCONNECTING, host.close)
+    kernel.lifecycle.add_hook(Phase.STARTING, host.start)
+    kernel.lifecycle.add_hook(Phase.DISCONNECTING, host.close)
     return host

@@ -32,8 +32,6 @@ class _Mistake(Exception):
 
 @dataclass(frozen=True)
 class CommandParameter:
-    """A parameter, as a command line fills it."""
-
     parameter: Parameter
     kind: type
     choices: tuple[Any, ...]
@@ -95,7 +93,7 @@ class CommandParameter:
 
 
 @dataclass
-class _Reading:
+class _SortedWords:
     named: list[tuple[CommandParameter, str]] = field(default_factory=list)
     positional: list[str] = field(default_factory=list)
     awaited: CommandParameter | None = None
@@ -112,7 +110,7 @@ class ArgumentParser:
 
     def parse(self, text: str) -> dict[str, Any]:
         try:
-            reading = self._classify_words(_split(text))
+            reading = self._classify_words(_split_words(text))
             if reading.awaited:
                 raise _Mistake(f"{reading.awaited.flag} needs a value.")
             values: dict[str, Any] = {}
@@ -139,7 +137,7 @@ class ArgumentParser:
         """Return how many of the text's last characters an option replaces, the options, and a hint."""
         typed = re.split(r"\s", text)[-1]
         try:
-            reading = self._classify_words(_split(text[: len(text) - len(typed)]))
+            reading = self._classify_words(_split_words(text[: len(text) - len(typed)]))
             placed = [slot for slot, _ in self._pair_with_parameters(reading)]
         except _Mistake:
             return 0, [], self.usage
@@ -151,18 +149,16 @@ class ArgumentParser:
         choices = slot.choices if slot else ()
         options = [Option(value=f"{shlex.quote(str(each))} ", label=str(each)) for each in choices]
         if not (reading.awaited or reading.flags_ended or equals) and typed.startswith("-"):
-            free = (
-                each for each in self._slots if not each.is_positional and (each.many or each not in placed)
-            )
-            for each in free:
+            flags = (each for each in self._slots if not each.is_positional)
+            for each in (flag for flag in flags if flag.many or flag not in placed):
                 spelled = each.usage.strip("[]").split()[0]
                 options.append(Option(value=f"{spelled} ", label=spelled, description=each.parameter.help))
             slot = None
         hint = f"{slot.name}: {slot.parameter.help}" if slot and slot.parameter.help else self.usage
         return len(typed), [each for each in options if each.label.startswith(typed)], hint
 
-    def _classify_words(self, words: list[str]) -> _Reading:
-        reading = _Reading()
+    def _classify_words(self, words: list[str]) -> _SortedWords:
+        reading = _SortedWords()
         for word in words:
             if reading.awaited and not word.startswith("--"):
                 reading.named.append((reading.awaited, word))
@@ -177,7 +173,7 @@ class ArgumentParser:
                 self._read_flag(word, reading)
         return reading
 
-    def _read_flag(self, word: str, reading: _Reading) -> None:
+    def _read_flag(self, word: str, reading: _SortedWords) -> None:
         flag, equals, value = word.partition("=")
         flag = flag.replace("_", "-")
         negated = self._flags.get(f"--{flag.removeprefix('--no-')}")
@@ -191,7 +187,7 @@ class ArgumentParser:
         else:
             raise _Mistake(f"There is no flag {wording.one_line(flag, 60)}.{did_you_mean(flag, self._flags)}")
 
-    def _positional_parameters(self, reading: _Reading) -> list[CommandParameter]:
+    def _positional_parameters(self, reading: _SortedWords) -> list[CommandParameter]:
         """Return the parameter for each word with no flag. A list takes all that are left."""
         named, slots = [slot for slot, _ in reading.named], []
         for slot in self._slots:
@@ -199,7 +195,7 @@ class ArgumentParser:
                 slots += [slot] * (len(reading.positional) + 1 if slot.many else 1)
         return slots
 
-    def _pair_with_parameters(self, reading: _Reading) -> Iterator[tuple[CommandParameter, str]]:
+    def _pair_with_parameters(self, reading: _SortedWords) -> Iterator[tuple[CommandParameter, str]]:
         slots = self._positional_parameters(reading)
         if extra := reading.positional[len(slots) :]:
             raise _Mistake(
@@ -209,7 +205,7 @@ class ArgumentParser:
         yield from reading.named
 
 
-def _split(text: str) -> list[str]:
+def _split_words(text: str) -> list[str]:
     try:
         return shlex.split(text)
     except ValueError as error:

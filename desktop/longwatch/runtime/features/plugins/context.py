@@ -58,6 +58,7 @@ class PluginContext:
 
     @property
     def data_folder(self) -> Path:
+        """The plugin's own folder, which is created if it is missing."""
         make_private_folder(folder := self._paths.data / "plugins" / self._invocation.plugin)
         return folder
 

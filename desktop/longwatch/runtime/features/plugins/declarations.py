@@ -14,7 +14,7 @@ from longwatch.core.forms import FormField, fields_of
 from longwatch.core.messages import ToolSpec
 from longwatch.core.plugins import ChatType, PluginAction
 from longwatch.core.record import JsonObject, explain
-from longwatch.core.tools import placeholders
+from longwatch.core.tools import placeholder_names
 from longwatch.plugin import Plugin, PluginError, declarations
 from longwatch.plugin.declarations import Function
 from longwatch.runtime.features.plugins.command_arguments import ArgumentParser, CommandParameter
@@ -142,7 +142,7 @@ def _checked_summary(declared: declarations.ToolDeclaration) -> str | None:
     if not (isinstance(template, str) and template.isprintable() and len(template) <= _SUMMARY_CHARACTERS):
         why = f"needs a summary that is one line of up to {_SUMMARY_CHARACTERS} characters"
         raise signature_error(declared.function, why)
-    for name in placeholders(template):
+    for name in placeholder_names(template):
         if name not in names:
             raise signature_error(declared.function, f"has no parameter {name}, which its summary names")
     return template.strip() or None

@@ -48,10 +48,11 @@ class PluginHooks:
         revise: Callable[[JsonObject], Awaitable[ProposedCall]],
         tool_context: ToolContext,
     ) -> HookDecision:
+        """Ask each guard about a call, and merge their decisions. Raises Denied if one refuses or fails."""
         guards, call_context = await self._guards_or_deny(proposal), call_context_of(tool_context)
         decisions, changed_at = list[object](), 0
         for guard in guards:
-            decisions.append(decision := await _ask_guard(guard, proposal, call_context))
+            decisions.append(decision := await _ask_guard_or_deny(guard, proposal, call_context))
             if isinstance(decision, Change) and decision.arguments not in (None, proposal.arguments):
                 try:
                     proposal = await revise(dict(decision.arguments or {}))
@@ -62,7 +63,7 @@ class PluginHooks:
                 changed_at = len(decisions) - 1
         # Guards that ran before the last change see the final arguments, and can no longer change them.
         for position, guard in enumerate(guards[:changed_at]):
-            decisions[position] = await _ask_guard(guard, proposal, call_context)
+            decisions[position] = await _ask_guard_or_deny(guard, proposal, call_context)
         asks = [
             f"{guard.by.name}: {each.reason}"
             for guard, each in zip(guards, decisions, strict=True)
@@ -82,7 +83,7 @@ class PluginHooks:
         call_context = CallContext(chat, run, requester)
         try:
             guards = await self._guards_or_deny(proposal)
-            decisions = [await _ask_guard(guard, proposal, call_context) for guard in guards]
+            decisions = [await _ask_guard_or_deny(guard, proposal, call_context) for guard in guards]
         except Denied:
             return True
         return any(
@@ -158,7 +159,7 @@ class PluginHooks:
             by.spawn(hooked.function, f"on {event}", call_context, HOOK_SECONDS)
 
 
-async def _ask_guard(
+async def _ask_guard_or_deny(
     guard: Offered[HookDeclaration], proposal: ProposedCall, call_context: CallContext
 ) -> object:
     async def judge(context: Context) -> object:

@@ -36,7 +36,7 @@ class PluginHost:
         self._ready = asyncio.Event()
 
     async def wait_until_ready(self) -> PluginIndex:
-        """Return once each has loaded or failed, so that no call slips past a guard that is on its way."""
+        """Wait until each plugin has loaded or failed, so that no call skips a guard that is loading."""
         while not self._ready.is_set():
             await self._ready.wait()
         return self.index

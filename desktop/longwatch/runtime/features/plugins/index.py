@@ -51,8 +51,7 @@ class PluginIndex:
         self.states = tuple(self._add(slot, slot.loaded) if slot.loaded else slot.state for slot in slots)
 
     @property
-    def is_complete(self) -> bool:
-        """Whether every plugin has loaded or failed."""
+    def all_loaded_or_failed(self) -> bool:
         return not any(state.status == "loading" for state in self.states)
 
     def _add(self, slot: PluginSlot, loaded: RunningPlugin) -> PluginState:

@@ -98,6 +98,7 @@ class Invocation:
             self._loop.call_soon_threadsafe(work)
 
     async def ask(self, prompt: Prompt, timeout: float | None) -> Prompt:
+        """Open a prompt, and return it once it is answered, dismissed or withdrawn after `timeout`."""
         if self._closed:
             return prompt
         prompt = prompt.but(
@@ -139,7 +140,7 @@ class Invocation:
                 self.services.store.journal.append(chat, run.id, note)
 
     async def close(self) -> None:
-        """Return once its questions are closed and the programs that it ran are dead."""
+        """Clear the call's progress, cancel its questions and programs, and wait until they end."""
         self._closed = True
         self.services.segments.clear(self)
         if under_way := [task for task in self._under_way if task.cancel()]:

@@ -51,7 +51,7 @@ class PluginMethods:
         await self._host.load(slot)
         return self._host.get_state(slot.name)
 
-    async def reload_all(self) -> str:
+    async def reload_all_or_raise(self) -> str:
         await self._host.wait_until_ready()
         await self._host.reload()
         states = self._host.index.states

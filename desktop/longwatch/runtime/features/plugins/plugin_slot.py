@@ -61,6 +61,7 @@ class PluginSlot:
     async def load(
         self, tables: Callable[[], Mapping[str, JsonObject]], holder: Callable[[str], PluginSource | None]
     ) -> None:
+        """Replace the running version, or unload a disabled plugin. A failure is kept in `error`."""
         async with self._loading:
             candidate = RunningPlugin(self.source, self._services, self._record_fault)
             table = tables().get(self.name, {})

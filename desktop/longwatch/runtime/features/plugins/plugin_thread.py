@@ -91,7 +91,7 @@ class ThreadTask(Generic[T]):
         self.outcome.add_done_callback(lambda done: done.cancelled() or done.exception())
 
     def stack(self) -> traceback.StackSummary:
-        """Return where it is held up: at an `await` of its own, or behind whatever has the thread."""
+        """Return the stack at which the task is stuck: its own `await`, or the code that has the thread."""
         frame = sys._current_frames().get(self._worker.thread.ident or 0)
         if frame and asyncio.current_task(self._worker.loop):
             return traceback.extract_stack(frame)

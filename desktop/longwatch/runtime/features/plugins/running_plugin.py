@@ -113,12 +113,12 @@ class RunningPlugin:
         except TimeoutError:
             at = plugin_thread.plugin_location(piece.stack(), self._source.root)
             limit = wording.duration(seconds or 0)
-            raise self._report_fault(what, f"it did not finish within {limit}{at}") from None
+            raise self._report_and_build_fault(what, f"it did not finish within {limit}{at}") from None
         except Raised as raised:
             if isinstance(raised.error, plugin.PluginError):
                 raise UserError(self._services.keys.mask(str(raised.error))) from None
             cause = plugin_thread.describe_error(raised.error, self._source.root)
-            raise self._report_fault(what, cause) from None
+            raise self._report_and_build_fault(what, cause) from None
         except asyncio.CancelledError:
             if invocation.is_asking:  # It is about to get None, and may have something to tidy.
                 await asyncio.wait([piece.outcome], timeout=_PARTING_SECONDS)
@@ -130,7 +130,7 @@ class RunningPlugin:
                 self._worker.stop()
             await invocation.close()
 
-    def _report_fault(self, what: str, cause: str) -> PluginFault:
+    def _report_and_build_fault(self, what: str, cause: str) -> PluginFault:
         words = self._services.keys.mask(f"The plugin {self.name} failed {what}: {cause}.")
         log.warning("%s", words)
         self._on_fault(words)

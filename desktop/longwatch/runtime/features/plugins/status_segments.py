@@ -17,8 +17,7 @@ class StatusSegments:
         self._timer: asyncio.TimerHandle | None = None
 
     @property
-    def all(self) -> tuple[Segment, ...]:
-        """The segments, the highest priority first."""
+    def highest_priority_first(self) -> tuple[Segment, ...]:
         segments = (segment for own in self._by_owner.values() for segment in own.values())
         return tuple(sorted(segments, key=lambda segment: -segment.priority))
 
@@ -41,4 +40,4 @@ class StatusSegments:
 
     def _announce(self) -> None:
         self._timer = None
-        self._on_change(self.all)
+        self._on_change(self.highest_priority_first)

@@ -18,13 +18,13 @@ def setup(kernel: Kernel, sandboxes: Sandboxes, servers: Servers) -> RestartRequ
     runner = RestartRunner(store, sandboxes, pauses, kernel.config, servers.restart_confined_in)
     kernel.router.add(methods := SandboxMethods(store, sandboxes, requests, runner))
     command = Command(name="restart", summary="Restart the container", needs=RestartSandbox.needs)
-    kernel.commands.add_prepared(120, command, methods.prepare_command)
+    kernel.commands.add_prepared(120, command, methods.choose_engine_and_get_restart_handler)
     kernel.tools.add(RequestRestartTool(requests, sandboxes))
     kernel.inbox.handlers.append(requests)
-    kernel.events.listeners.append(requests.on_notice)
+    kernel.events.listeners.append(requests.refresh_prompts_on_run_change)
     kernel.lifecycle.reasons_to_stay.append(
         lambda: runner.is_busy or any(prompt.wish for prompt in store.prompts.open())
     )
-    kernel.lifecycle.on(Phase.STARTED, runner.start)
-    kernel.lifecycle.on(Phase.STOPPING, runner.close)
+    kernel.lifecycle.add_hook(Phase.STARTED, runner.start)
+    kernel.lifecycle.add_hook(Phase.STOPPING, runner.close)
     return requests

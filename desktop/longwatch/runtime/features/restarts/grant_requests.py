@@ -70,7 +70,7 @@ def sandboxed_terminals(store: Store, folder: str) -> list[Run]:
     return [run for run in runs if run.terminal and run.terminal.sandboxed and run.terminal.folder == folder]
 
 
-def swaps_a_container(sandboxes: Sandboxes, folder: str, add: Grants) -> bool:
+def needs_container_swap(sandboxes: Sandboxes, folder: str, add: Grants) -> bool:
     return add.container or sandboxes.needs_restart(folder)
 
 
@@ -109,7 +109,7 @@ class RestartRequests(PromptHandler):
             if not (await self._sandboxes.engine_of(sandbox)).confines:
                 return Output(NOTHING_TO_RESTART, CallStatus.ERROR)
             add = await missing_grants(self._sandboxes, sandbox, wanted)
-            if not add and not swaps_a_container(self._sandboxes, sandbox.folder, add):
+            if not add and not needs_container_swap(self._sandboxes, sandbox.folder, add):
                 return Output("The sandbox has all that already." if wanted else NOTHING_TO_SWAP)
             prompt = self._build_prompt(asker, reason, Wish(folder=sandbox.folder, add=add))
         self._is_any_open = True
@@ -137,8 +137,7 @@ class RestartRequests(PromptHandler):
             await self._changed.wait()
         return found
 
-    def on_notice(self, notice: Notice) -> None:
-        """Keep the list of runs that each open prompt would pause up to date."""
+    def refresh_prompts_on_run_change(self, notice: Notice) -> None:
         if isinstance(notice, RunNotice) and self._is_any_open and not self._refreshing:
             self._refreshing = True
             asyncio.get_running_loop().call_soon(self._refresh_prompts)
@@ -153,7 +152,7 @@ class RestartRequests(PromptHandler):
                         self._store.prompts.put(prompt.but(wish=wish))
 
     def _with_affected_runs(self, wish: Wish, asking: str | None) -> Wish:
-        pauses = swaps_a_container(self._sandboxes, wish.folder, wish.add)
+        pauses = needs_container_swap(self._sandboxes, wish.folder, wish.add)
         runs = runs_to_pause(self._store, wish.folder) if pauses else ()
         ends = sandboxed_terminals(self._store, wish.folder) if pauses else ()
         return wish.but(
@@ -164,7 +163,7 @@ class RestartRequests(PromptHandler):
         title, yes = "Change the sandbox?", "Allow"
         if wish.add.container:
             title, yes = "Use a container for this folder?", "Use a container"
-        elif swaps_a_container(self._sandboxes, wish.folder, wish.add):
+        elif needs_container_swap(self._sandboxes, wish.folder, wish.add):
             title, yes = "Restart the container?", "Restart"
         return Prompt(
             id=new_id(),

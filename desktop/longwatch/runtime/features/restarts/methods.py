@@ -69,8 +69,7 @@ class SandboxMethods:
     def read_build_log(self, request: rpc.ReadBuildLog) -> str:
         return self._sandboxes.builds.read(absolute_path(request.folder))
 
-    async def prepare_command(self, argument: str) -> CommandHandler:
-        """Choose the sandbox engine, then return the handler of `/restart`."""
+    async def choose_engine_and_get_restart_handler(self, argument: str) -> CommandHandler:
         await self._sandboxes.choose()
         return lambda call: self._restart_if_needed(call.chat.folder, call.chat.id).detail
 

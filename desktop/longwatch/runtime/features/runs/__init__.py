@@ -17,5 +17,5 @@ def setup(kernel: Kernel, backend: Backend, chats: ChatService) -> RunMethods:
     RunCommands(store, runs).add_to(kernel.commands)
     kernel.events.listeners.append(watch.wake_if_folder_lost)
     kernel.lifecycle.background_tasks.append(watch.resume_runs_forever)
-    kernel.lifecycle.reasons_to_stay.append(lambda: bool(watch.waiting_runs))
+    kernel.lifecycle.reasons_to_stay.append(lambda: bool(watch.runs_waiting_for_folder))
     return runs

@@ -28,8 +28,6 @@ from longwatch.tools.tool import Toolbox
 
 @dataclass(frozen=True)
 class RunSpec:
-    """What a new run is to be."""
-
     kind: Kind
     title: str
     message: UserMessage | None = None
@@ -41,7 +39,7 @@ class RunSpec:
     def first_event(self) -> Event | None:
         """What the chat shows as having asked for the run."""
         if self.routine and self.routine.kind == "command":
-            return CommandRan(text=self.routine.typed, output="")
+            return CommandRan(text=self.routine.slash_command, output="")
         return self.message
 
     @classmethod
@@ -80,21 +78,19 @@ class Launcher:
     _backend: Backend
     _paths: Paths
 
-    def check(self, chat: Chat, limits: RunLimits, *, with_model: bool = True) -> None:
-        """Raise if a run with these limits could not work in the chat."""
+    def require_run_can_work(self, chat: Chat, limits: RunLimits, *, with_model: bool = True) -> None:
         self.checked_tools(limits.tools)
         if with_model:
             check_model(chat, self._backend, self._paths)
             if not chat.scratch and not Path(chat.folder).is_dir():
                 raise UserError(f"The folder {chat.folder} is gone. Choose another for this chat.")
-        self.check_budget(chat, limits.budget or Budget())
+        self.require_price_if_cost_limited(chat, limits.budget or Budget())
 
     def checked_tools(self, entries: Sequence[str] | None) -> tuple[str, ...] | None:
         self._config.checked()
         return self._toolbox.validate_tool_list(entries)
 
-    def check_budget(self, chat: Chat, budget: Budget) -> None:
-        """Raise if the budget limits cost and the model's price is unknown."""
+    def require_price_if_cost_limited(self, chat: Chat, budget: Budget) -> None:
         if budget.cost and chat.model and not self._backend.has_price(chat.model):
             raise UserError(
                 f"The price of {chat.model} is unknown, so a cost budget could not be kept. "
@@ -102,13 +98,15 @@ class Launcher:
             )
 
     def launch(self, chat: Chat, spec: RunSpec, limits: RunLimits) -> Sent:
+        """Check a new run, store it with its chat and attachments, and start it."""
         if chat.worker:
             if spec.kind in ("loop", "workflow"):
                 raise UserError(f"This is a worker's chat, so it cannot hold a {spec.kind}.")
             chat = chat.in_folder_of(self._store.chats.get(chat.worker.parent))
         # When a schedule fires, nobody is there to be told. What is wrong fails the run, where it is seen.
         if limits.schedule is None:
-            self.check(chat, limits, with_model=not (spec.routine or (chat.type and spec.kind == "turn")))
+            is_plugins = spec.routine or (chat.type and spec.kind == "turn")
+            self.require_run_can_work(chat, limits, with_model=not is_plugins)
         if self._store.runs.unended_in(chat.id):
             raise UserError("This chat has a run that has not ended. Wait for it, or stop it first.")
         last = self._store.runs.last_work_in(chat.id)

@@ -51,7 +51,7 @@ class RunMethods:
 
     @endpoint(Transaction.ATOMIC)
     def clear_finished(self, request: rpc.ClearFinished) -> None:
-        self._runs.clear_finished()
+        self._runs.unlist_finished()
 
     @endpoint(Transaction.NONE)
     def health(self, request: rpc.GetHealth) -> Health:
@@ -69,7 +69,7 @@ class RunMethods:
     @endpoint(Transaction.NONE)
     async def wait(self, request: rpc.WaitForRun) -> Run:
         while not (run := self._runs.get(request.run)).has_ended:
-            await self._events.wait_for_any_end()
+            await self._events.wait_for_run_end_or_chat_deletion()
         return run
 
     @endpoint(Transaction.INTENT_FIRST)
@@ -81,7 +81,7 @@ class RunMethods:
         return await self._supervisor.suspend(self._require_controllable(request.run), Reason.USER)
 
     @endpoint(Transaction.ATOMIC)
-    def resume(self, request: rpc.ResumeRun) -> Run:
+    def resume_with_workers(self, request: rpc.ResumeRun) -> Run:
         self._config.checked()
         run = self._runs.get(request.run)
         if run.status is Status.SUSPENDED:
@@ -95,7 +95,7 @@ class RunMethods:
         run = self._supervisor.resume(run)
         for worker in self._runs.unended_workers_of(run.id):
             if worker.reason is not Reason.USER and self._can_resume(worker.id):
-                self.resume(rpc.ResumeRun(run=worker.id))
+                self.resume_with_workers(rpc.ResumeRun(run=worker.id))
         return run
 
     @endpoint(Transaction.ATOMIC)
@@ -106,10 +106,10 @@ class RunMethods:
             for run in self._runs.unended()
             if self._can_resume(run.id)
             # Not looked up unless needed: one damaged chat must not keep the others from resuming.
-            and (access.covers(Level.TRUSTED) or may_work_in(access, chats.lead_of(run.chat), config))
+            and (access.is_at_least(Level.TRUSTED) or may_work_in(access, chats.lead_of(run.chat), config))
         ]
         for run in filter(self._can_resume, suspended):  # A worker may have resumed with its parent.
-            self.resume(rpc.ResumeRun(run=run))
+            self.resume_with_workers(rpc.ResumeRun(run=run))
         return tuple(map(self._runs.get, suspended))
 
     def _can_resume(self, run_id: str) -> bool:
@@ -128,7 +128,7 @@ class RunMethods:
         if request.tools is not None:
             run = self._apply_changes(run, tools=self.launcher.checked_tools(request.tools))
         if request.budget is not None:
-            self.launcher.check_budget(self._store.chats.get(run.chat), request.budget)
+            self.launcher.require_price_if_cost_limited(self._store.chats.get(run.chat), request.budget)
             run = self._apply_changes(run, budget=request.budget)
         return run
 
@@ -148,7 +148,7 @@ class RunMethods:
         delivery = self._chats.delivery_to(run, request.delivery)
         message = QueuedMessage(id=new_id(), text=text, delivery=delivery, attachments=attachments)
         for prompt in store.prompts.open_for(run.id) if delivery is Delivery.STEER else ():
-            if prompt.is_from_stuck_worker and access.covers(prompt.needs):
+            if prompt.is_from_stuck_worker and access.is_at_least(prompt.needs):
                 self._inbox.withdraw(prompt.id, "You answered with a message.")
         return self._apply_changes(run, queued=(*run.queued, message), access=run.access.at_most(access))
 

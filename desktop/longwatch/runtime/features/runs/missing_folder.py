@@ -21,8 +21,7 @@ class MissingFolderWatch:
         self._suspended = asyncio.Event()
 
     @property
-    def waiting_runs(self) -> list[Run]:
-        """The runs that wait for their folder, oldest first."""
+    def runs_waiting_for_folder(self) -> list[Run]:
         return [run for run in self._store.runs.unended() if _waits_for_folder(run)]
 
     def wake_if_folder_lost(self, notice: Notice) -> None:
@@ -31,7 +30,7 @@ class MissingFolderWatch:
 
     async def resume_runs_forever(self) -> None:
         while True:
-            while waiting := self.waiting_runs:
+            while waiting := self.runs_waiting_for_folder:
                 for run in waiting:
                     with contextlib.suppress(UserError):  # It is tried again at the next look.
                         await self._resume_if_back(run)

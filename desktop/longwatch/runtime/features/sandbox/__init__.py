@@ -29,7 +29,7 @@ class SandboxCleanup:
         self._sandboxes.invalidate()
         self._reconfigured.set()
 
-    async def run(self) -> None:
+    async def clean_up_and_rechoose_forever(self) -> None:
         while True:
             try:
                 await asyncio.wait_for(self._reconfigured.wait(), _TIDY_SECONDS)
@@ -59,12 +59,12 @@ def setup(kernel: Kernel) -> Sandboxes:
     cleanup = SandboxCleanup(store, sandboxes)
     sandboxes.git.listeners.append(partial(_add_git_guard_note, store))
     kernel.config.listeners.append(lambda _: cleanup.invalidate_and_wake())
-    kernel.checks.append(lambda: [DoctorCheck("sandbox", "the sandbox", partial(_check_sandbox, sandboxes))])
+    kernel.checks.append(lambda: [DoctorCheck("sandbox", "the sandbox", partial(_probe_sandbox, sandboxes))])
     kernel.subscriptions.snapshot_parts.append(lambda _: {"sandboxes": sandboxes.state})
-    kernel.lifecycle.on(Phase.STARTING, sandboxes.recover)
-    kernel.lifecycle.background_tasks.append(cleanup.run)
+    kernel.lifecycle.add_hook(Phase.STARTING, sandboxes.recover)
+    kernel.lifecycle.background_tasks.append(cleanup.clean_up_and_rechoose_forever)
     # A container that was used lately stays, for the next runtime to find.
-    kernel.lifecycle.on(Phase.STOPPED, partial(sandboxes.remove_idle, ()))
+    kernel.lifecycle.add_hook(Phase.STOPPED, partial(sandboxes.remove_idle, ()))
     return sandboxes
 
 
@@ -76,7 +76,7 @@ def _add_git_guard_note(store: Store, chat: str, note: Note, tell_model: bool) -
             store.chats.put(known.with_news(f"[{note.text}]"))
 
 
-async def _check_sandbox(sandboxes: Sandboxes) -> CheckResult:
+async def _probe_sandbox(sandboxes: Sandboxes) -> CheckResult:
     sandboxes.invalidate()
     engine, problem, lost = await sandboxes.choose()
     if lost or (problem and engine.confines):

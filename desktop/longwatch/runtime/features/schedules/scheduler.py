@@ -67,7 +67,7 @@ class Scheduler:
         chat = self._chats.with_options(self._chats.blank(), wanted.options)
         budget = wanted.budget or Budget()
         if not self._commands.check(checked_text(wanted.text), access):
-            self._launcher.check(chat, RunLimits(access, wanted.tools, budget))
+            self._launcher.require_run_can_work(chat, RunLimits(access, wanted.tools, budget))
         options = wanted.options.but(model=chat.model, effort=chat.effort) if chat.role else wanted.options
         schedule = Schedule(
             id=new_id(),
@@ -102,7 +102,7 @@ class Scheduler:
 
     def command(self, call: CommandCall) -> str:
         """Handle /schedule: add a schedule with this chat's options."""
-        expression, text = parse_schedule(call.argument)
+        expression, text = split_cron_and_text(call.argument)
         options, (access, tools, budget, _) = _options_from_chat(call.chat), call.limits
         request = rpc.SaveSchedule(text=text, cron=expression, options=options, tools=tools, budget=budget)
         schedule = self.add(request, access)
@@ -151,7 +151,7 @@ class Scheduler:
         try:
             return await self._commands.parse(schedule.text, schedule.access)
         except UserError as error:
-            return PreparedCommand(schedule.text, "", partial(_refuse, error))
+            return PreparedCommand(schedule.text, "", partial(_raise_error, error))
 
     def _fire(self, schedule_id: str, command: PreparedCommand | str) -> None:
         """Start a schedule's run, and commit its next time with it. Missed firings together make one."""
@@ -195,12 +195,11 @@ class Scheduler:
             return blank.but(title=schedule.id, titled=True)
 
 
-def _refuse(error: UserError, call: CommandCall) -> NoReturn:
+def _raise_error(error: UserError, call: CommandCall) -> NoReturn:
     raise error
 
 
-def parse_schedule(argument: str) -> tuple[str, str]:
-    """Split what follows /schedule into the cron expression and the text."""
+def split_cron_and_text(argument: str) -> tuple[str, str]:
     found = _SCHEDULE.fullmatch(argument)
     if found is None:
         raise UserError(

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
 from pydantic import JsonValue
 
@@ -12,7 +13,7 @@ from longwatch.core.access import Level
 from longwatch.core.config import Config, Settings
 from longwatch.core.errors import UserError
 from longwatch.rpc.methods import settings as rpc
-from longwatch.runtime.features.settings.secrets import literal_secrets
+from longwatch.runtime.features.settings.secrets import handwritten_secret_values
 from longwatch.runtime.kernel import Kernel
 from longwatch.runtime.kernel.config import Configuration
 from longwatch.runtime.kernel.folders import existing_folder, is_valid_text
@@ -21,13 +22,11 @@ from longwatch.system.config_file import KeyPath
 from longwatch.tools.tool import Toolbox
 
 
+@dataclass(eq=False)
 class SettingsMethods:
-    def __init__(
-        self, config: Configuration, toolbox: Toolbox, loaded: Callable[[], Awaitable[None]]
-    ) -> None:
-        self._config = config
-        self._toolbox = toolbox
-        self._loaded = loaded
+    _config: Configuration
+    _toolbox: Toolbox
+    _loaded: Callable[[], Awaitable[None]]
 
     @endpoint(Transaction.NONE)
     async def get(self, request: rpc.GetSettings, access: Level) -> Settings:
@@ -94,7 +93,7 @@ def setup(kernel: Kernel) -> None:
         """Mask the keys that the config names or holds. Each config change stores them in its receipt."""
         for provider in config.providers.values():
             kernel.keys.conceal(os.environ.get(provider.api_key_env or "", "").strip())
-        for value in literal_secrets(config):
+        for value in handwritten_secret_values(config):
             kernel.keys.conceal(value)
 
     methods = SettingsMethods(kernel.config, kernel.tools, kernel.lifecycle.wait_until_loaded)

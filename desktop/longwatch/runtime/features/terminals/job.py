@@ -52,7 +52,7 @@ class TerminalJob(ActiveRun):
         self._life = asyncio.create_task(self._save_until_exit())
 
     def sheet(self) -> Sheet:
-        """Return its output, less what plugins asked to have masked."""
+        """Return the terminal's output, with the texts masked that plugins asked to hide."""
         return self.session.screen.sheet().masked(self.mask)
 
     async def wait_until_halted(self, seconds: float | None = None) -> None:

@@ -57,7 +57,7 @@ class TerminalMethods:
         session.type(request.keys, pasted=request.pasted)
 
     @endpoint(Transaction.NONE)
-    def resize(self, request: rpc.ResizeTerminal) -> None:
+    def resize_and_set_default(self, request: rpc.ResizeTerminal) -> None:
         self._terminals.size = request.columns, request.rows
         if session := self._terminals.session(request.run):
             session.resize(request.columns, request.rows)

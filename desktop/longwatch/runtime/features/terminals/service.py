@@ -135,7 +135,6 @@ class TerminalService(RunHandler):
         return Reading(text=text, version=session.version, going_on=going_on, settled=len(settled))
 
     def saved_sheet(self, run: str) -> Sheet:
-        """Return the stored screen of a terminal that has ended."""
         if self.get_run(run).kind != "terminal":
             raise UserError(f"Run {run} is not a terminal.")
         return self._store.sheets.get(run)
@@ -143,8 +142,7 @@ class TerminalService(RunHandler):
     def get_run(self, run: str) -> Run:
         return self._store.runs.get(run)
 
-    async def wait_for_end(self, run: str, seconds: float) -> None:
-        """Return once the terminal has ended, or after that long."""
+    async def wait_for_end_or_timeout(self, run: str, seconds: float) -> None:
         if job := self._jobs.get(run):
             await job.wait_until_halted(seconds)
 
@@ -152,7 +150,6 @@ class TerminalService(RunHandler):
         return await self._supervisor.stop(self.get_run(run), Reason.USER, detail)
 
     def cannot_resume(self, run: Run) -> Halt:
-        """Return the halt that ends a terminal which was cut off."""
         return Halt(Status.INTERRUPTED, run.reason, _WHY_CUT_OFF.get(run.reason, run.detail))
 
     def _check_can_open(self, chat: Chat, wanted: TerminalCommand, parent: Run | None) -> None:

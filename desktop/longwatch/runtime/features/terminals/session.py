@@ -76,7 +76,7 @@ class TerminalSession:
         self._give_up_at = time.monotonic() + _LAST_SECONDS
 
     async def close(self) -> None:
-        """Return once the last of the output is on the screen."""
+        """Hang up the terminal, and wait until the last of its output is on the screen."""
         self.pty.hang_up()
         if self._drawing:
             await asyncio.shield(self._drawing)

@@ -64,7 +64,7 @@ class BackgroundTool(Tool[BackgroundArguments]):
         self, run_id: str, seconds: float, *, stop: bool = False, remark: str = ""
     ) -> Output:
         with contextlib.suppress(asyncio.CancelledError):  # The status can be reported all the same.
-            await self._terminals.wait_for_end(run_id, seconds)
+            await self._terminals.wait_for_end_or_timeout(run_id, seconds)
             if stop:
                 await self._terminals.stop(run_id, "The agent stopped it.")
         run = self._terminals.get_run(run_id)

@@ -31,5 +31,5 @@ def setup(
     command = Command(
         name="workflow", argument="NAME TEXT", summary="Have a workflow do this", completes=True
     )
-    kernel.commands.add_prepared(60, command, methods.prepare_command, methods.complete)
+    kernel.commands.add_prepared(60, command, methods.reload_and_get_command_handler, methods.complete)
     return methods

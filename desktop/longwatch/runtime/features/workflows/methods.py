@@ -60,8 +60,7 @@ class WorkflowMethods:
                 raise UserError(f"The step {step.name} in {workflow.path} cannot be done. {error}") from None
         return replace(spec, workflow=Flow.of(workflow.name, message.text, workflow.steps))
 
-    async def prepare_command(self, argument: str) -> CommandHandler:
-        """Reload the workflows, then return the handler of `/workflow`."""
+    async def reload_and_get_command_handler(self, argument: str) -> CommandHandler:
         await self.reload_library()
         return self._start_workflow
 

@@ -51,9 +51,9 @@ class WorkflowRunner:
             if (flow := self._flow.with_disputed_work_reset()) != self._flow:
                 self._save_progress(flow)
             for step in self._startable_steps():
-                self._start_step(step, has_worktrees=has_worktrees)
+                self._try_to_start_step(step, has_worktrees=has_worktrees)
             if not (self._flow.steps_in("working") or self._flow.ready_steps):
-                return self._finish()
+                return self._fail_or_save_result()
             await self._crews.worker_wait.until(self._log.run, lambda: self._can_advance(has_worktrees))
 
     @property
@@ -85,7 +85,7 @@ class WorkflowRunner:
         ready = self._flow.ready_steps
         return [step for step in ready if (run := self._latest_run(step)) is None or run.has_ended]
 
-    def _start_step(self, step: StepState, *, has_worktrees: bool) -> None:
+    def _try_to_start_step(self, step: StepState, *, has_worktrees: bool) -> None:
         if not has_worktrees and self._conflicts_with_a_writer(step):
             return
         flow, parent, earlier = self._flow, self._log.current, self._latest_run(step)
@@ -179,7 +179,7 @@ class WorkflowRunner:
                     runs.update(worker.id, queued=(*worker.queued, *messages))
                     runs.lower_access(worker.id, [self._log.current.access])
 
-    def _finish(self) -> Halt:
+    def _fail_or_save_result(self) -> Halt:
         flow = self._flow
         if failed := flow.steps_in("failed"):
             causes = (f"The step {step.name} failed. {wording.gist(step.detail, 300)}" for step in failed)

@@ -12,7 +12,7 @@ def setup(kernel: Kernel, sandboxes: Sandboxes, changes: ChangeTracker) -> ChatW
     git = Worktrees(kernel.children, sandboxes.engines.trusted_path, sandboxes.git)
     worktrees = ChatWorktrees(kernel.store, changes, git, kernel.paths.worktrees)
     kernel.inbox.handlers.append(worktrees)
-    kernel.events.listeners.append(worktrees.on_notice)
-    kernel.lifecycle.on(Phase.STARTED, worktrees.recover)
-    kernel.lifecycle.on(Phase.STOPPED, worktrees.close)
+    kernel.events.listeners.append(worktrees.offer_or_delete_on_notice)
+    kernel.lifecycle.add_hook(Phase.STARTED, worktrees.recover)
+    kernel.lifecycle.add_hook(Phase.STOPPED, worktrees.close)
     return worktrees

@@ -66,8 +66,7 @@ def kept_files_prompt(prompt: str, place: Path, names: list[str], worktree: Work
     )
 
 
-def describe_contents(contents: WorktreeContents, hook_warnings: list[str]) -> str:
-    """Say what is in a worktree, a line for each kind of thing."""
+def describe_worktree_contents(contents: WorktreeContents, hook_warnings: list[str]) -> str:
     files, histories = contents.changed_files, [each.history for each in contents.checkouts]
     commits = sum(each.commits for each in histories)
     left = sum(len(each.abandoned_tips) for each in histories)

@@ -61,11 +61,11 @@ class ChatWorktrees(PromptHandler):
             if prompt.about_worktree and prompt.chat and not self._store.chats.get(prompt.chat).worktree:
                 self._store.prompts.put(prompt.but(state="cancelled"))
         for chat in self._store.chats.in_worktrees():
-            self._run_in_background(self._offer_if_idle(chat.id))
+            self._run_in_background(self._offer_or_remove_if_idle(chat.id))
         for chat in self._store.chats.get_many(home.name for home in self._home.glob("*")):
             self._run_in_background(self._remove_crash_leftover(chat.id))
 
-    def on_notice(self, notice: Notice) -> None:
+    def offer_or_delete_on_notice(self, notice: Notice) -> None:
         if isinstance(notice, ChatDeleted):  # Its run may have left a half-made worktree.
             self._run_in_background(self._worktrees.delete_home(self._home / notice.chat))
         if isinstance(notice, RunNotice) and notice.run.has_ended and notice.run.kind != "command":
@@ -75,7 +75,7 @@ class ChatWorktrees(PromptHandler):
                 lead = [self._store.chats.get(own.worker.lead)] if own.worker else []
                 for chat in (own, *crew, *lead):
                     if chat.worktree:
-                        self._run_in_background(self._offer_if_idle(chat.id))
+                        self._run_in_background(self._offer_or_remove_if_idle(chat.id))
 
     async def can_create_in(self, folder: Path) -> bool:
         try:
@@ -104,7 +104,7 @@ class ChatWorktrees(PromptHandler):
         return prompt.about_worktree
 
     async def prepare(self, prompt: Prompt) -> str:
-        """Carry out an answer before it is saved, and say how it went. A failure leaves the prompt open."""
+        """Apply, keep or discard as answered, and say how it went. A failure leaves the prompt open."""
         if prompt.chat is None:
             return await self._keep_or_delete_files(prompt)
         async with self._locks[prompt.chat]:
@@ -163,8 +163,8 @@ class ChatWorktrees(PromptHandler):
         if tasks := [task for task in self._tasks if task.cancel()]:
             await asyncio.wait(tasks)
 
-    async def _offer_if_idle(self, chat_id: str) -> None:
-        """Ask what becomes of an idle worktree. An open offer that has become untrue is replaced."""
+    async def _offer_or_remove_if_idle(self, chat_id: str) -> None:
+        """Remove an idle worktree with no changes, or else ask about it, replacing an outdated offer."""
         async with self._locks[chat_id]:
             chat = self._store.chats.get(chat_id)
             if (worktree := chat.worktree) is None or self._is_in_use(chat):
@@ -180,7 +180,7 @@ class ChatWorktrees(PromptHandler):
                     await self._remove_unasked(chat, contents, is_gone=is_gone)
                     return
                 warnings = await self._worktrees.hook_warnings(contents, with_files=True)
-                detail = messages.describe_contents(contents, warnings)
+                detail = messages.describe_worktree_contents(contents, warnings)
             except UserError as error:
                 detail = str(error)
             is_offered = any(each.detail == self._store.masked(detail) for each in self._open_offers(chat))
