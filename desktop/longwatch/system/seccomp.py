@@ -155,6 +155,8 @@ class Filter:
         the call go on at once. That part is inlined: just after a switch between processes, each call of a
         Python function takes a microsecond or two.
         """
+        if sys.platform != "linux":
+            return
         ioctl, descriptor, busy = self._ioctl, self._descriptor, self._busy_threads
         while not self._is_stopped:
             try:  # A signal can interrupt a call until it is received. So this waits here, not in `poll`.
