@@ -311,6 +311,12 @@ async def test_utf8_with_stray_bytes_takes_no_character_in_their_code_page(use, 
     [
         ("cp1251", "Вторая строка содержит ошибку, и в первой печатается текст.\n", "ошибку", "опечатку"),
         ("cp1252", "Schöne Grüße aus München, auf Wiedersehen\n", "auf Wiedersehen", "tschüß"),
+        (
+            "gbk",
+            "学校通知。明天上午学生统一体检,请准时到达。\n实际时间为十一时,原来写的是十时。\n",
+            "十时",
+            "十一时",
+        ),
         ("gbk", "姓名,城市,备注\n张三,北京,已经付款\n李四,上海,尚未付款\n", "尚未", "已经"),
     ],
 )

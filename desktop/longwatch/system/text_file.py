@@ -75,10 +75,10 @@ class TextFile:
 
 
 def _may_be_damaged_utf8(content: bytes) -> bool:
-    """Say whether just one byte is invalid as UTF-8, or a third of the bytes outside ASCII are valid."""
-    invalid = len(content) - len(content.decode(errors="ignore").encode())
-    outside_ascii = len(content) - len(content.decode("ascii", errors="ignore"))
-    return invalid < 2 or 3 * invalid <= 2 * outside_ascii
+    """Say whether much of what is not ASCII is valid UTF-8. Legacy text has short valid bits by chance."""
+    runs = re.findall(rb"[\x80-\xff]+", content)
+    invalid = [len(run) - len(run.decode(errors="ignore").encode()) for run in runs]
+    return sum(invalid) <= max(1, sum(map(len, runs)) // 4) or 3 * invalid.count(0) >= len(runs)
 
 
 def _writing_codec(encoding: str, content: bytes) -> str:
