@@ -246,6 +246,8 @@ def test_files_can_be_left_out_of_an_undo(either):
         "mkdir __pycache__; mv file folder __pycache__",
         "mkdir new; mv file new; echo 'Signature: 8a477f597d28d172789f06886806bc55' >new/CACHEDIR.TAG",
         "ln file other; echo lost >other",
+        "ln -s file link; ln -L link other; echo lost >other",
+        """ln -s file link; perl -MFcntl -e 'sysopen F, "link", O_WRONLY | O_EXCL | O_TRUNC or die'""",
         "ln -s folder link; echo lost >link/../link/file",
         "exec 3<file; echo lost >/dev/fd/3",
         "cd folder; chmod 600 file; dd if=/dev/zero of=file bs=1 count=1 conv=notrunc; sed -i 1d ../file",

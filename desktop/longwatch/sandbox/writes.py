@@ -24,14 +24,14 @@ _QUIET_SECONDS: Final = 0.05
 _FOLDERS_KNOWN_SECONDS: Final = 0.2
 _MOST_LINKS: Final = 40
 _PATHS_BEFORE_PRUNING: Final = 100_000
-_AT_SYMLINK_NOFOLLOW: Final = 0x100
+_AT_SYMLINK_NOFOLLOW, _AT_SYMLINK_FOLLOW = 0x100, 0x400
 _RENAME_NOREPLACE, _RENAME_EXCHANGE = 1, 2
 _O_NOFOLLOW: Final[int] = getattr(os, "O_NOFOLLOW", 0)
 
 
 class WriteKind(Enum):
     CREATE = auto()
-    """Makes a new name, and fails if the name is taken."""
+    """Makes a new name, and changes nothing if the name is taken."""
     OVERWRITE = auto()
     """Changes a file's bytes in place, or creates it."""
     UPDATE = auto()
@@ -112,7 +112,7 @@ class _Path(NamedTuple):
     """The descriptor that a relative path starts from. With none, it starts from the working folder."""
 
 
-class _PlainFolder(NamedTuple):
+class _KnownFolder(NamedTuple):
     """A folder within the first shared one, with no link in its path."""
 
     start: str
@@ -143,7 +143,7 @@ _MOVES: Final[Mapping[str, tuple[_Path, _Path]]] = {
 
 
 class WriteListener:
-    """Serves one command. `on_write` is called on its thread, at the first write after a pause."""
+    """Serves one command. `on_write` is called on the listener's thread, at the first write after a pause."""
 
     def __init__(
         self, observer: Observer, folders: Sequence[str] = (), on_write: Callable[[], object] = lambda: None
@@ -175,7 +175,7 @@ class WriteListener:
         self._root: tuple[int, int] | None = None
         self._real_folders = {""}
         """Paths that are known to have no link in them, until `_forget_at`."""
-        self._plain_folders: dict[str, _PlainFolder] = {}
+        self._known_folders: dict[str, _KnownFolder] = {}
         self._forget_at = 0.0
 
     def attach(self) -> None:
@@ -193,7 +193,7 @@ class WriteListener:
             made.put(self._filter)
 
     def close(self) -> None:
-        """Return once the observer is no longer in use."""
+        """Stop listening, and return once the observer is no longer in use."""
         if self._filter and self._thread:
             self._filter.stop()
             self._thread.join()
@@ -238,12 +238,12 @@ class WriteListener:
             self._top = os.open(self._shared[0], os.O_RDONLY)
         for call in self._after_setup(held):
             with self._lock:
-                held.answer(call, self._error_for(held, call))
+                held.answer(call, self._error_for(held, call))  # Ignored if the interceptor has answered.
 
     def _error_for(self, held: Filter, call: HeldCall) -> int:
         """Report a call, and return the errno that it must fail with, or 0."""
         if (now := time.monotonic()) > self._forget_at:  # The user, too, can put a link in a folder's place.
-            self._real_folders, self._plain_folders, self._forget_at = {""}, {}, now + _FOLDERS_KNOWN_SECONDS
+            self._real_folders, self._known_folders, self._forget_at = {""}, {}, now + _FOLDERS_KNOWN_SECONDS
         try:
             if path := self._report(held, call):
                 self._writers[call.thread], self._written_at = path, time.monotonic()
@@ -263,7 +263,7 @@ class WriteListener:
         """Quickly report the next of many new files. Returns False if the call needs `_report`."""
         above, _, name = path.rpartition("/")
         with self._lock:
-            start, special_names = self._plain_folders.get(above) or self._as_plain_folder(above)
+            start, special_names = self._known_folders.get(above) or self._learn_folder(above)
             if (
                 not (start and name)
                 or (now := time.monotonic()) > self._forget_at
@@ -278,17 +278,17 @@ class WriteListener:
             except Exception:  # noqa: BLE001 - `_report` meets it again, and fails the call
                 return False
             self._writers[thread], self._written_at = path, now
-            return self.is_busy  # `_report` announces the first write after a pause.
+            return self.is_busy  # The first write after a pause is left to `_report`, which announces it.
 
-    def _as_plain_folder(self, folder: str) -> _PlainFolder:
+    def _learn_folder(self, folder: str) -> _KnownFolder:
         """Describe a folder if its new files can be reported quickly, and otherwise give it no `start`."""
         if not (self._top and folder in self._real_folders and f"{folder}/".startswith(self._shared[0])):
-            return _PlainFolder("", ())
+            return _KnownFolder("", ())
         names = self.interceptor.names_of_concern(folder) if self.interceptor else ()
         if names is None:
-            return _PlainFolder("", ())
-        self._plain_folders[folder] = _PlainFolder(f".{folder[len(self._shared[0]) - 1 :]}/", names)
-        return self._plain_folders[folder]
+            return _KnownFolder("", ())
+        self._known_folders[folder] = _KnownFolder(f".{folder[len(self._shared[0]) - 1 :]}/", names)
+        return self._known_folders[folder]
 
     def _after_setup(self, held: Filter) -> Iterator[HeldCall]:
         """Yield the held calls, less the many by which the launcher builds the sandbox before the command."""
@@ -307,7 +307,7 @@ class WriteListener:
             interceptor.write_finished_drafts()
         if call.name in _MOVES:
             source, target = (
-                self._resolve(call.thread, _named(held, call, each), follow=False)
+                self._resolve(call.thread, _path_argument(held, call, each), follow=False)
                 for each in _MOVES[call.name]
             )
             flags = call.arguments[4] if call.name == "renameat2" else 0
@@ -315,14 +315,14 @@ class WriteListener:
             self.moved_or_chmodded.update((source, target))
             replaces, exchange = not flags & _RENAME_NOREPLACE, bool(flags & _RENAME_EXCHANGE)
             is_concerned = interceptor and (interceptor.concerns(source) or interceptor.concerns(target))
-            if interceptor and is_concerned and (exchange or _is_free(target, replaces=replaces)):
-                self._plain_folders.clear()
+            if interceptor and is_concerned and (exchange or _can_move_to(target, replaces=replaces)):
+                self._known_folders.clear()
                 for old, new in [(source, target), *[(target, source)] * exchange]:
                     interceptor.before_move(old, new, partial(self._observer.before, WriteKind.DELETE))
             cares = self._observer.before_move(source, target, replaces=replaces, exchange=exchange)
             return target if cares else ""
         write, place = _WRITES[call.name]
-        path = _named(held, call, place)
+        path = _path_argument(held, call, place)
         follow = write in (WriteKind.OVERWRITE, WriteKind.METADATA)
         if call.name.startswith("open"):
             flags = call.arguments[1 if call.name == "open" else 2]
@@ -334,14 +334,15 @@ class WriteListener:
                 write = WriteKind.UPDATE
             if flags & os.O_CREAT and (flags & os.O_EXCL or not flags & WRITING_FLAGS & ~os.O_CREAT):
                 write = WriteKind.CREATE
-            follow = not flags & (_O_NOFOLLOW | os.O_EXCL)
+            follow = not (flags & _O_NOFOLLOW or (flags & os.O_CREAT and flags & os.O_EXCL))
         elif call.name == "fchmodat2":
             follow = not call.arguments[3] & _AT_SYMLINK_NOFOLLOW
         path = self._resolve(call.thread, path, follow=follow)
         if write is WriteKind.CREATE and "link" in call.name:
             self._forget_folder(path)
             if linked := _LINKED.get(call.name):  # It can now be written by its new name.
-                source = self._resolve(call.thread, _named(held, call, linked), follow=False)
+                follow = call.name == "linkat" and bool(call.arguments[4] & _AT_SYMLINK_FOLLOW)
+                source = self._resolve(call.thread, _path_argument(held, call, linked), follow=follow)
                 self.moved_or_chmodded.add(source)
                 self._observer.before(WriteKind.METADATA, source)
                 for each in (source, path):
@@ -350,7 +351,7 @@ class WriteListener:
         (self.moved_or_chmodded if write is WriteKind.METADATA else self.written).add(path)
         cares = self._observer.before(write, path)
         if interceptor and write is not WriteKind.DELETE and interceptor.concerns(path):
-            self._plain_folders.clear()  # The interceptor may learn of more paths.
+            self._known_folders.clear()  # The interceptor may learn of more paths.
             _intercept(interceptor, held, call, path)
             # Another file will take its place, as with a move.
             if path in interceptor.drafts.copy().values():
@@ -360,7 +361,7 @@ class WriteListener:
     def _forget_folder(self, *paths: str) -> None:
         """Clear the cache of real folders if it holds one of these, since a link may replace it."""
         if not self._real_folders.isdisjoint(paths):
-            self._real_folders, self._plain_folders = {""}, {}
+            self._real_folders, self._known_folders = {""}, {}
 
     def _resolve(self, thread: int, path: str, *, follow: bool) -> str:
         """Return a path without links, as that thread sees it. `follow` is for a link at its very end."""
@@ -414,7 +415,7 @@ class WriteListener:
             self._root = None
 
 
-def _named(held: Filter, call: HeldCall, place: _Path) -> str:
+def _path_argument(held: Filter, call: HeldCall, place: _Path) -> str:
     """Return the absolute path that a call names, which may have links in it."""
     path = "" if place.text is None else held.read_path(call, call.arguments[place.text])
     if path[:1] == "/":
@@ -444,12 +445,12 @@ def _intercept(interceptor: WriteInterceptor, held: Filter, call: HeldCall, path
             flags, mode = struct.unpack("=QQ", held.read(call, first, 16))
         if (descriptor := interceptor.open(path, flags & 0x7FFFFFFF, mode & 0o777)) is not None:
             try:
-                held.give(call, descriptor, flags)
+                held.answer_with_descriptor(call, descriptor, flags)
             finally:
                 os.close(descriptor)
 
 
-def _is_free(target: str, *, replaces: bool) -> bool:
+def _can_move_to(target: str, *, replaces: bool) -> bool:
     """Say whether a move to this path can succeed. `mv` tries a folder's own name before a name in it."""
     if not (replaces and (path := Path(target)).is_dir()) or path.is_symlink():
         return replaces or not os.path.lexists(target)

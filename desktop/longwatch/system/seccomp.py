@@ -1,6 +1,6 @@
-"""Holds each system call that can change a file until a listener has seen it, with Linux's seccomp.
+"""Holds each system call that can write, move, delete or chmod a file until a listener has seen it.
 
-See seccomp_unotify(2). This is no security boundary: a process can change a path after it has been read.
+See Linux's seccomp_unotify(2). This is no security boundary: a path can change after it has been read.
 """
 
 import contextlib
@@ -191,7 +191,7 @@ class Filter:
         except OSError:
             return  # It has its answer, or its caller has been killed.
 
-    def give(self, call: HeldCall, descriptor: int, flags: int) -> None:
+    def answer_with_descriptor(self, call: HeldCall, descriptor: int, flags: int) -> None:
         """Make an `open` return a copy of this descriptor. It needs Linux 5.9."""
         request = bytearray(struct.pack("=Q4I", call.id, 0, descriptor, 0, flags & _O_CLOEXEC))
         self.answer(call, result=self._ioctl(self._descriptor, _ADD_DESCRIPTOR, request))
