@@ -85,7 +85,7 @@ class Authoriser:
         by_plugin = [Rule(action=Verdict.ALLOW, path=path) for path in (None, context.folder.anchor)]
         verdict = self._verdict_or_deny(access, context.folder, by_plugin if decision.allowed else [])
         prompt = self._log.find_prompt(call, "approval")
-        changes_hooks = await self._changes_git_hooks(access, context.folder)
+        changes_hooks = await self._must_ask_about_git_hooks(access, context.folder)
         if prompt is None:
             lost = await self._lost_sandbox_warning(access, context.folder)
             caution = "; ".join(filter(None, (decision.caution, _RUN_BY_GIT * changes_hooks)))
@@ -172,8 +172,8 @@ class Authoriser:
             raise Denied(f"This call was denied: {cause}. Do not try to get around that.")
         return verdict
 
-    async def _changes_git_hooks(self, access: Access, folder: Path) -> bool:
-        """Say whether a file tool would change what git runs. That is asked whatever the mode and rules."""
+    async def _must_ask_about_git_hooks(self, access: Access, folder: Path) -> bool:
+        """Say whether a file tool would change what git runs. With a sandbox, that asks in every mode."""
         sandboxes = self._sandboxes
         if access.effect is not Effect.EDIT or access.path is None:
             return False

@@ -194,7 +194,8 @@ class RepositoryPlanner:
         place, target = self._places[path], chain[-1].after
         now = self._contents.look(path, (each.before for each in chain))
         if is_a(now or target, Kind.FOLDER):
-            is_needed = place.part is not GitPart.OTHER and place.own == place.common
+            is_of_a_worktree = place.own != place.common
+            is_needed = place.part is not GitPart.OTHER and not is_of_a_worktree
             self._plan_write(path, now if now and (target or is_needed) else target)
         elif place.part is GitPart.OBJECT:
             self._plan_write(path, now or next(filter(None, (each.after for each in chain[::-1])), None))

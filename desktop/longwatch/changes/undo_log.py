@@ -108,11 +108,8 @@ class UndoLog:
             left = plan.left.keys()
             done = (each for each in edits if left.isdisjoint((each.path, repository_of(each.path))))
             self.snapshots.begin_rewrite(done, step)
-            moved = {path for pair in find_moves([*plan.writes.values()]).items() for path in pair}
-            for path, chain in chains(edits).items() if options.undo else ():
-                write = None if path in moved else plan.writes.get(path)  # A move keeps the user's edits.
-                if write and is_a(write.before or write.after, Kind.FILE) and not repository_of(path):
-                    self.snapshots.save_undo_write(chain, write)
+            if options.undo:
+                self._save_writes_for_redo(edits, plan)
         return _with_failures(result, self._write_stored_plan(step, changes.contents), changes)
 
     def apply(self, step: SnapshotStep, edits: Callable[[ContentStore], Sequence[Edit]]) -> Rewrite:
@@ -178,8 +175,16 @@ class UndoLog:
             edits = self.snapshots.edits(chat.id, scope.run, scope.since)
             yield ChangeList(edits, chat.folder, self.snapshots)
 
+    def _save_writes_for_redo(self, edits: Sequence[Edit], plan: WritePlan) -> None:
+        """Store what an undo writes to each file. A file that it moves back is redone as a move instead."""
+        moved = {path for pair in find_moves([*plan.writes.values()]).items() for path in pair}
+        for path, chain in chains(edits).items():
+            write = None if path in moved else plan.writes.get(path)
+            if write and is_a(write.before or write.after, Kind.FILE) and not repository_of(path):
+                self.snapshots.save_undo_write(chain, write)
+
     def _redo_edits(self, edits: Sequence[Edit], changes: ChangeList) -> Sequence[Edit]:
-        """Return the edits, but for a file that is still as its undo left it, the inverse of that write."""
+        """Return the edits to redo. A file that is still as its undo left it gets that write's inverse."""
         writes = filter(None, map(self.snapshots.undo_write, chains(edits).values()))
         intact = (each for each in writes if changes.contents.look(each.path, [each.after]) == each.after)
         exact = {each.path: each.inverse for each in intact}

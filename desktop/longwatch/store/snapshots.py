@@ -207,13 +207,18 @@ class Snapshots:
 
     def save_undo_write(self, chain: Sequence[Edit], write: Edit) -> None:
         """Store the write by which an undo takes back one path's chain of edits."""
-        values = json.dumps([each[1:3] for each in chain]), *map(_encode_node, (write.before, write.after))
+        values = (
+            json.dumps([(each.before, each.after) for each in chain]),
+            *map(_encode_node, (write.before, write.after)),
+        )
         self._execute("REPLACE INTO undo_writes VALUES (?, ?, ?, ?)", chain[0].id, *values)
 
     def undo_write(self, chain: Sequence[Edit]) -> Edit | None:
-        """Return the write that took back this chain of edits, and no longer or shorter one."""
+        """Return the write that took back exactly this chain of edits, if one did."""
         query = "SELECT before, after FROM undo_writes WHERE edit = ? AND chain = ?"
-        row = self._execute(query, chain[0].id, json.dumps([each[1:3] for each in chain])).fetchone()
+        row = self._execute(
+            query, chain[0].id, json.dumps([(each.before, each.after) for each in chain])
+        ).fetchone()
         before, after = (each and _decode_node(each) for each in row or (None, None))
         return row and Edit(chain[0].path, before, after, in_place=all(each.in_place for each in chain))
 
@@ -280,7 +285,7 @@ class Snapshots:
         return bool(oldest)
 
     def drop_unreferenced_contents(self) -> None:
-        for_redo = " EXCEPT SELECT json_extract(before, '$[2]') FROM undo_writes"  # Not in format 1 backups.
+        for_redo = " EXCEPT SELECT json_extract(before, '$[2]') FROM undo_writes"
         for table, name in (("contents", "hash"), ("large_files", "name"), ("digests", "name")):
             self._execute(_delete_unused_sql(table, name, for_redo))
 

@@ -114,7 +114,7 @@ class KeyChain:
 
     def remove(self, name: str) -> None:
         """Delete a provider's key. While the keyring that holds it stays locked, nothing is changed."""
-        if self._is_in_keyring(name):
+        if self._is_noted_as_in_keyring(name):
             try:
                 self.keyring.delete(name, "always")
             except KeyringLocked:
@@ -142,7 +142,7 @@ class KeyChain:
     def load_keyring(self) -> None:
         """Read the keyring's keys, so that they are masked, and carry out pending deletions."""
         with contextlib.suppress(UserError):  # The first use of a key will say what is wrong.
-            for name in filter(self._is_in_keyring, self._read_file()):
+            for name in filter(self._is_noted_as_in_keyring, self._read_file()):
                 if not name.startswith(_PENDING_DELETION):
                     self._read_keyring(name, "never")
         self._run_pending_deletions()
@@ -191,7 +191,7 @@ class KeyChain:
             self.conceal(value)
         return mask_texts(self._masked_values, text)
 
-    def _is_in_keyring(self, name: str) -> bool:
+    def _is_noted_as_in_keyring(self, name: str) -> bool:
         return self._read_file().get(name, "") is None
 
     def _read_stored(self, name: str, what: str) -> str | None:
@@ -234,7 +234,7 @@ class KeyChain:
 
     def _replace_entries(self, name: str, entries: dict[str, str | None]) -> None:
         """Put `entries` in the place of a name, and delete its value from the keyring now or later."""
-        if was_in_keyring := self._is_in_keyring(name):
+        if was_in_keyring := self._is_noted_as_in_keyring(name):
             entries = entries | {_PENDING_DELETION + name: None}
         self._change_file(name, entries)
         if was_in_keyring:

@@ -55,7 +55,7 @@ class Composer(QWidget):
 
         self._slow_timer.timeout.connect(self.refresh)
         self.editor.entered.connect(self.submit)
-        self.editor.textChanged.connect(self._save_draft)
+        self.editor.textChanged.connect(self._save_draft_and_refresh)
         self.load_current_draft()
 
     def add_option_chips(self, choices: QWidget) -> None:
@@ -139,7 +139,7 @@ class Composer(QWidget):
             self._send.setProperty("split", split)
             self._send.style().polish(self._send)
 
-    def _save_draft(self) -> None:
+    def _save_draft_and_refresh(self) -> None:
         if (tab := self._memory.current).draft != (text := self.editor.text()):
             tab.draft, tab.request = text, ""
         self._memory.save_soon()

@@ -162,7 +162,7 @@ class CrewStrip(QFrame):
         self._failures.setVisible(bool(causes))
         if flow and self._graph:
             self._graph.setVisible(shown)
-            self._graph.fit_to_height(int(self._window.height() * _GRAPHS_SHARE))
+            self._graph.fit_within(int(self._window.height() * _GRAPHS_SHARE))
             self._graph.show_steps(summarise_steps(self.crew, flow))
 
     def _draw_list(self, *, shown: bool) -> None:

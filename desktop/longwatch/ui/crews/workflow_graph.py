@@ -193,7 +193,7 @@ class WorkflowGraph(QScrollArea):
         if node is not self._current and not (self.underMouse() or has_focus_within(self)):
             self._make_current(node)
 
-    def fit_to_height(self, most_height: int) -> None:
+    def fit_within(self, most_height: int) -> None:
         self._most_height = most_height
         columns, bar = self._canvas.shape.plan.extent.column, self.verticalScrollBar().sizeHint().width()
         room = self.width() - bar * (self._canvas.height() > most_height) - 2 * MARGIN + COLUMN_GAP
@@ -204,7 +204,7 @@ class WorkflowGraph(QScrollArea):
         self.setFixedHeight(min(self._canvas.height() + bar * (fitting < _NARROWEST), most_height))
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self.fit_to_height(self._most_height)
+        self.fit_within(self._most_height)
         super().resizeEvent(event)
         self._make_current(self._current)
 

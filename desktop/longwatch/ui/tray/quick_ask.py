@@ -39,8 +39,8 @@ class QuickAsk(QDialog):
         self._clipboard = named_frame("copied")
         self._lay_out(theme)
         self._editor.entered.connect(self._submit)
-        self._editor.textChanged.connect(self._save_draft)
-        self._save_draft()
+        self._editor.textChanged.connect(self._save_draft_and_refresh)
+        self._save_draft_and_refresh()
 
     def present(self, about: str, *, about_clipboard: bool) -> None:
         self._about.setText(about)
@@ -78,16 +78,16 @@ class QuickAsk(QDialog):
             self._excerpt.setText(f"{size} · {wording.one_line(text, 120)}")
             self._editor.show_hint("Ask about the clipboard")
         self._clipboard.show()
-        self._save_draft()
+        self._save_draft_and_refresh()
 
     def _detach_clipboard(self) -> None:
         self._copied, self._awaits_clipboard = "", False
         self._editor.show_hint("Ask for anything")
         self._editor.setFocus()
         self._clipboard.hide()
-        self._save_draft()
+        self._save_draft_and_refresh()
 
-    def _save_draft(self) -> None:
+    def _save_draft_and_refresh(self) -> None:
         self._memory.habits.quick_draft = self._editor.text()
         self._memory.save_soon()
         self._send.setEnabled(bool(self._editor.text().strip() or self._copied))

@@ -96,7 +96,7 @@ class PluginHooks:
         """Pass a result through each hook. If one fails the result is withheld, since it may hide secrets."""
 
         async def run(function: Function, text: str, context: Context) -> str:
-            changed = await maybe_await(function(context, _as_plugin_call(proposal), text))
+            changed = await maybe_await(function(context, _to_plugin_tool_call(proposal), text))
             return text if changed is None else require_text(changed)
 
         for by, hooked in self._host.index.hooks["after_tool"]:
@@ -163,7 +163,7 @@ async def _ask_guard_or_deny(
     guard: Offered[HookDeclaration], proposal: ProposedCall, call_context: CallContext
 ) -> object:
     async def judge(context: Context) -> object:
-        match decision := await maybe_await(guard.it.function(context, _as_plugin_call(proposal))):
+        match decision := await maybe_await(guard.it.function(context, _to_plugin_tool_call(proposal))):
             case None | Allow():
                 return decision
             case Ask() | Deny():
@@ -181,7 +181,7 @@ async def _ask_guard_or_deny(
     return decision
 
 
-def _as_plugin_call(proposal: ProposedCall) -> plugin.ToolCall:
+def _to_plugin_tool_call(proposal: ProposedCall) -> plugin.ToolCall:
     access = proposal.access
     path = Path(access.path) if access.path else None
     arguments = copy.deepcopy(proposal.arguments)
