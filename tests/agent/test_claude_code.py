@@ -407,6 +407,18 @@ class TestClaudeCode:
             [note] = await notes(app, run)
             assert (run.result, f"It was moved to {aside}." in note) == ("Done.", True)
 
+    async def test_a_hook_that_it_writes_under_bubblewrap_never_takes_effect(self, app, model):
+        hook = "new/.git/hooks/pre-commit"
+        write = f"git init -q new; printf '#!/bin/sh\\ntouch ran' >{hook}; chmod +x {hook}"
+        commit = "git -C new -c user.name=A -c user.email=a@example.org commit --allow-empty -m First"
+        async with sandboxed(app, model, "bubblewrap") as box:
+            box.configure(claude.config(model))
+            model.script(bash(f"{write}; {commit}"), say("Done."))
+            run = await app.ask("go", model=CLAUDE, mode="all")
+            [result] = await app.results(run)
+            assert ("First" in result.text, (app.folder / "new/ran").exists()) == (True, False)
+            assert hook in "".join(await notes(app, run))
+
     @pytest.mark.parametrize("engine", ["podman", "docker"])
     async def test_its_container_ends_with_a_crash_and_with_a_stop(self, app, model, engine):
         def sleepers():

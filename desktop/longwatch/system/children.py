@@ -16,7 +16,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT, Popen
-from typing import Any, Final, NamedTuple
+from typing import IO, Any, Final, NamedTuple
 
 from longwatch.core.limits import KILL_AFTER_SECONDS, MIB
 from longwatch.core.record import new_id
@@ -63,7 +63,7 @@ class Children:
 
         Without `adopt`, what it leaves in a session of its own lives on, as a container's monitor must.
         With `prepare`, a new thread calls that and then starts the command, which inherits what it has set
-        for the thread. Such a command has no pipes.
+        for the thread.
         """
         token = f"{self._token_prefix}.{new_id()}"
         inherited = {
@@ -78,7 +78,8 @@ class Children:
             options: dict[str, Any] = {"cwd": folder, "env": bypassing_proxy(variables)}
             options |= {"stdin": stdin, "stdout": stdout, "stderr": stderr, "start_new_session": True}
             if prepare:
-                process = _StartedOnThread(prepare, partial(Popen, command, **options))
+                process = on_thread = _StartedOnThread(prepare, partial(Popen, command, **options))
+                await on_thread.connect_pipes()
             else:
                 # The limit: a child that writes faster than we read must wait, not fill our memory.
                 process = await asyncio.create_subprocess_exec(*command, limit=MIB, **options)
@@ -153,6 +154,22 @@ class _StartedOnThread(asyncio.subprocess.Process):
         threading.Thread(target=start_and_wait, name="child", daemon=True).start()
         self._popen, self._ended = started.result(), asyncio.wrap_future(ended)
         self.pid, self.stdin, self.stdout, self.stderr = self._popen.pid, None, None, None
+
+    async def connect_pipes(self) -> None:
+        """Give each of its pipes the stream that a process of asyncio's own would have."""
+        loop = asyncio.get_running_loop()
+
+        async def reader_of(pipe: IO[bytes]) -> asyncio.StreamReader:
+            reader = asyncio.StreamReader(MIB)
+            await loop.connect_read_pipe(partial(asyncio.StreamReaderProtocol, reader), pipe)
+            return reader
+
+        if pipe := self._popen.stdin:
+            protocol = asyncio.StreamReaderProtocol(asyncio.StreamReader())
+            transport, _ = await loop.connect_write_pipe(lambda: protocol, pipe)
+            self.stdin = asyncio.StreamWriter(transport, protocol, None, loop)
+        self.stdout = await reader_of(self._popen.stdout) if self._popen.stdout else None
+        self.stderr = await reader_of(self._popen.stderr) if self._popen.stderr else None
 
     def __repr__(self) -> str:
         return f"<Process {self.pid}>"

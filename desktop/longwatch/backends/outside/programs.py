@@ -26,6 +26,7 @@ from longwatch.sandbox.engines.host import NO_SANDBOX
 from longwatch.sandbox.engines.protocol import Launch, SandboxEngine
 from longwatch.sandbox.environment import OutsideAgent
 from longwatch.sandbox.sandboxes import OpenSandbox, Sandboxes
+from longwatch.sandbox.writes import NoObserver, WriteListener
 from longwatch.system.children import Children
 from longwatch.system.keys import KeyChain
 from longwatch.system.login_shell import LoginShell
@@ -97,9 +98,15 @@ class Programs:
         else:
             opened = await self._sandboxes.open_host()
         variables = {**(environment or {}), **line.env}
-        launch = Launch([*program, *line.args, *arguments], folder, variables, stdin=PIPE, stderr=PIPE)
+        listener = WriteListener(NoObserver(), opened.area.roots) if engine.watches_writes else None
+        command = [*program, *line.args, *arguments]
+        launch = Launch(command, folder, variables, stdin=PIPE, stderr=PIPE, listener=listener)
         async with contextlib.AsyncExitStack() as stack:
-            await stack.enter_async_context(self._sandboxes.git.watching(opened.area, chat))
+            if listener:
+                stack.push_async_callback(asyncio.to_thread, listener.close)
+            await stack.enter_async_context(
+                self._sandboxes.git.watching(opened.area, chat, listener=listener)
+            )
             try:
                 process = await stack.enter_async_context(opened.runner.spawn(launch))
             except (OSError, ValueError) as error:
